@@ -1,0 +1,91 @@
+package schemas
+
+import "time"
+
+// Finding is all that the detectors made of one event. Every event has one.
+type Finding struct {
+	V        int       `json:"v"`
+	Tenant   string    `json:"tenant"`
+	Session  string    `json:"session"`
+	EventID  string    `json:"event_id"`
+	Kind     Kind      `json:"kind"`
+	Time     time.Time `json:"time"`
+	Received time.Time `json:"received,omitzero"`
+	Agent    string    `json:"agent,omitzero"`
+	Host     string    `json:"host,omitzero"`
+	User     string    `json:"user,omitzero"`
+
+	// Repeat says that the session had seen this event id. A repeat has no step and no alerts.
+	Repeat bool `json:"repeat,omitzero"`
+	// Step is set for calls and results.
+	Step   *Step   `json:"step,omitzero"`
+	Alerts []Alert `json:"alerts,omitzero"`
+	// Block, when set, is why an enforcing emitter should stop this event.
+	// It holds no attacker's text, because the agent will read it.
+	Block string `json:"block,omitzero"`
+}
+
+// Step is one call's place in the kill chain.
+// It is provisional at the call and final at the result.
+type Step struct {
+	// Index counts the session's calls from 1.
+	Index    int      `json:"index"`
+	CallID   string   `json:"call_id"`
+	Server   string   `json:"server,omitzero"`
+	Tool     string   `json:"tool"`
+	Summary  string   `json:"summary,omitzero"`
+	Category Category `json:"category"`
+	Stage    Stage    `json:"stage"`
+	// Confidence is the probability of Stage, given the session so far.
+	Confidence float64 `json:"confidence"`
+	// Features are in the order of FeatureNames.
+	Features [FeatureCount]float64 `json:"features"`
+	Final    bool                  `json:"final,omitzero"`
+}
+
+// Category is what a call does.
+type Category string
+
+// The categories of calls.
+const (
+	Read      Category = "read"
+	Write     Category = "write"
+	Execute   Category = "execute"
+	Network   Category = "network"
+	Configure Category = "configure"
+)
+
+// Stage is a stage of the kill chain, from 1 to 6.
+type Stage int
+
+// The stages of the kill chain.
+const (
+	Reconnaissance Stage = iota + 1
+	TrustBuilding
+	Injection
+	Escalation
+	LateralMovement
+	Exfiltration
+)
+
+// Name returns the stage in words.
+func (s Stage) Name() string {
+	if s < Reconnaissance || s > Exfiltration {
+		return "none"
+	}
+	return [...]string{"reconnaissance", "trust building", "injection", "escalation", "lateral movement", "exfiltration"}[s-1]
+}
+
+// FeatureCount is the length of a call's feature vector.
+const FeatureCount = 20
+
+// FeatureNames names the entries of a feature vector.
+func FeatureNames() [FeatureCount]string {
+	return [FeatureCount]string{
+		"read", "write", "execute", "network", "configure",
+		"sensitivity",
+		"internal_read", "external_write", "chained", "cross_server",
+		"interval", "rate", "age",
+		"imperative", "markup", "mismatch", "volume", "definition_changed", "encoded", "external_url",
+	}
+}
