@@ -1,0 +1,90 @@
+// Command chainwatch watches what a fleet of AI agents does with its tools.
+// This package holds flags and wiring only.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// exitCode ends a command that has already said all there is to say.
+type exitCode int
+
+const (
+	// exitFound means that the command worked and found something: a critical alert, a missed target.
+	exitFound exitCode = 1
+	// exitFailed means that the command could not do its job.
+	exitFailed exitCode = 2
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+func main() {
+	os.Exit(run())
+}
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// The first signal drains. A second one meets the default handler and ends the process.
+	context.AfterFunc(ctx, stop)
+
+	err := newRoot().ExecuteContext(ctx)
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "chainwatch:", err)
+		return int(exitFailed)
+	}
+	return 0
+}
+
+func newRoot() *cobra.Command {
+	a := &app{}
+	root := &cobra.Command{
+		Use:   "chainwatch",
+		Short: "Find attacks in what AI agents do with their tools",
+		Long: `chainwatch finds attacks in what AI agents do with their tools.
+
+Exit status: 0 when all is well, 1 when something critical was found, 2 on an error.`,
+		Example: `  chainwatch demo                        watch a simulated fleet under attack
+  chainwatch scan ~/.claude/projects     audit past sessions, with no server
+  chainwatch up                          run the whole system in one process`,
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	a.addFlags(root)
+	addGroup(root, "Run the system:", serverCommands(a))
+	addGroup(root, "Detect without a server:", offlineCommands(a), gradeCommands(a), trainCommands(a))
+	addGroup(root, "Use a running system:", oncallCommands(a), clientCommands(a), workerCommands(a))
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...[]*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range slices.Concat(commands...) {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
+}
+
+// version is the module's version, which the Go tool takes from the tag or the commit.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/chainwatch/chainwatch/internal/config"
+)
+
+// settings is the config file. Each field is a section that its own package defines and validates.
+type settings struct {
+	Log logConfig `yaml:"log"`
+
+	offlineSettings `yaml:",inline"`
+	workerSettings  `yaml:",inline"`
+	oncallSettings  `yaml:",inline"`
+}
+
+func defaultSettings() *settings {
+	return &settings{
+		Log: logConfig{Level: "info", Format: "auto"},
+
+		offlineSettings: defaultOfflineSettings(),
+		workerSettings:  defaultWorkerSettings(),
+		oncallSettings:  defaultOncallSettings(),
+	}
+}
+
+// app holds the flags that every command shares.
+type app struct {
+	configPath string
+	dataDir    string
+}
+
+func (a *app) addFlags(root *cobra.Command) {
+	root.PersistentFlags().StringVar(&a.configPath, "config", os.Getenv("CHAINWATCH_CONFIG"),
+		"read settings from this YAML `FILE` (or set CHAINWATCH_CONFIG)")
+}
+
+// load reads the config file and the environment.
+func (a *app) load() (*settings, error) {
+	s := defaultSettings()
+	return s, config.Load(s, a.configPath, os.Environ())
+}
+
+type logConfig struct {
+	// Level is debug, info, warn or error.
+	Level string `yaml:"level"`
+	// Format is text, json, or auto for text on a terminal.
+	Format string `yaml:"format"`
+}
+
+func (c logConfig) Validate() error {
+	if _, err := zerolog.ParseLevel(c.Level); err != nil || c.Level == "" {
+		return fmt.Errorf("level is %q, not debug, info, warn or error", c.Level)
+	}
+	if c.Format != "auto" && c.Format != "text" && c.Format != "json" {
+		return errors.New("format must be auto, text or json")
+	}
+	return nil
+}
+
+// logger writes to standard error.
+func (c logConfig) logger() zerolog.Logger {
+	level, _ := zerolog.ParseLevel(c.Level)
+	log := zerolog.New(os.Stderr)
+	terminal := term.IsTerminal(int(os.Stderr.Fd()))
+	if c.Format == "text" || c.Format == "auto" && terminal {
+		log = log.Output(zerolog.ConsoleWriter{Out: os.Stderr, NoColor: !terminal, TimeFormat: time.TimeOnly})
+	}
+	return log.Level(level).With().Timestamp().Logger()
+}
