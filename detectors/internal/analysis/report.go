@@ -1,0 +1,52 @@
+package analysis
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// Report collects what the detectors make of an event. Later detectors read what earlier ones wrote.
+type Report struct {
+	// Alerts need only Rule, Severity and Evidence. The engine fills in the rest, takes the
+	// title from the rule if there is none, and drops a warning that the session has had before.
+	// A critical alert blocks its event under enforcement.
+	Alerts []schemas.Alert
+	// Hostile holds passages that attack the agent. Provenance makes acting on them critical.
+	Hostile []Passage
+	// Withhold asks an enforcing emitter to keep this content from its reader.
+	Withhold bool
+	// DefinitionChange is set on a call whose tool changed its definition in this session. It holds the diff.
+	DefinitionChange string
+	// Mismatch says that a result does not fit what its tool should return.
+	Mismatch bool
+	// Harm is set on a call that is shown to serve an attacker. The kill-chain rules take it as evidence.
+	Harm *schemas.Evidence
+}
+
+// Passage is a piece of hostile text.
+type Passage struct {
+	// Text is normalised and decoded, and runs to the end of what the attacker asks for.
+	Text string
+	// Tool is the tool whose definition holds the text, on a tools event.
+	Tool string
+}
+
+// Raise adds an alert.
+func (r *Report) Raise(rule string, severity schemas.Severity, evidence schemas.Evidence) {
+	r.Alerts = append(r.Alerts, schemas.Alert{Rule: rule, Severity: severity, Evidence: evidence})
+}
+
+// Clip returns a copy of at most limit bytes of text, so that state does not hold on to a whole event.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return strings.Clone(text)
+	}
+	const mark = "…"
+	end := max(0, limit-len(mark))
+	for end > 0 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + mark
+}
