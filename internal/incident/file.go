@@ -1,0 +1,208 @@
+package incident
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// Bounds on a File, so that a flood of alerts cannot grow it without end.
+const (
+	maxIncidents  = 16
+	maxAlerts     = 10
+	maxSessions   = 200
+	maxHistory    = 50
+	maxReferences = 40
+	maxRemembered = 4096
+)
+
+// File is the state of one session or fleet group: its incidents, oldest first.
+// There is more than one when something new happened after a verdict.
+type File struct {
+	V     int    `json:"v"`
+	Cases []Case `json:"cases"`
+	// Opened counts the incidents that the file ever had.
+	Opened int `json:"opened"`
+	// Applied holds the latest alert and triage ids, to drop repeats.
+	Applied []string `json:"applied"`
+}
+
+// Case is an incident with what is needed to recognise more of the same.
+type Case struct {
+	Incident Incident `json:"incident"`
+	// Kinds and Members hold digests of the kinds of alert and of the sessions seen.
+	Kinds   []string `json:"kinds"`
+	Members []string `json:"members"`
+}
+
+// Apply changes the file by one input. It returns nil for a repeat, and for
+// the triage of an incident that the file does not hold.
+// The same inputs in the same order always give the same updates.
+func (f *File) Apply(input *Input) *Update {
+	f.V = Version
+	switch {
+	case input.Alert != nil && f.firstTime(input.Alert.ID):
+		return f.caseFor(input.Alert).add(input.Alert)
+	case input.Triage != nil:
+		for i := range f.Cases {
+			found := &f.Cases[i].Incident
+			if found.ID == input.Triage.Incident && found.Tenant == input.Tenant && f.firstTime(input.Triage.ID) {
+				return found.triage(input.Triage)
+			}
+		}
+	}
+	return nil
+}
+
+func (f *File) firstTime(id string) bool { return remember(&f.Applied, Digest(id)) }
+
+// remember adds an item to a bounded set, and reports whether it was new.
+func remember(set *[]string, item string) bool {
+	if slices.Contains(*set, item) {
+		return false
+	}
+	*set = last(append(*set, item), maxRemembered)
+	return true
+}
+
+func last[T any](items []T, count int) []T { return items[max(0, len(items)-count):] }
+
+// caseFor picks the incident that an alert joins. A verdict sticks for more of
+// the same, but must not hide a different attack later in the session.
+func (f *File) caseFor(entry *Entry) *Case {
+	for i := range f.Cases {
+		if f.Cases[i].covers(entry) {
+			return &f.Cases[i]
+		}
+	}
+	if count := len(f.Cases); count > 0 && !f.Cases[count-1].Incident.State.Decided() {
+		return &f.Cases[count-1]
+	}
+	f.Opened++
+	id := FileID(&entry.Alert)
+	if f.Opened > 1 {
+		id = fmt.Sprintf("%s-%d", id, f.Opened)
+	}
+	f.Cases = last(append(f.Cases, Case{Incident: Incident{
+		V: Version, ID: id, Tenant: entry.Tenant, Group: entry.Group, State: Suppressed,
+		Rules: map[string]schemas.Severity{}, Opened: ReceivedAt(&entry.Alert),
+	}}), maxIncidents)
+	return &f.Cases[len(f.Cases)-1]
+}
+
+// covers reports whether the case's verdict also holds for an alert.
+// A confirmed campaign does not cover a new victim, who needs attention too.
+func (c *Case) covers(entry *Entry) bool {
+	if !c.Incident.State.Decided() || !slices.Contains(c.Kinds, kindOf(entry)) {
+		return false
+	}
+	return c.Incident.State == FalsePositive || slices.Contains(c.Members, Digest(entry.Session))
+}
+
+func kindOf(entry *Entry) string {
+	return Digest(entry.Rule, string(entry.Severity), entry.Server, entry.Tool,
+		cmp.Or(entry.Evidence.Value, entry.Evidence.Text), entry.Evidence.Diff)
+}
+
+func (c *Case) add(entry *Entry) *Update {
+	incident := &c.Incident
+	before := maps.Clone(incident.Rules)
+	remember(&c.Kinds, kindOf(entry))
+	c.addSession(entry.Session)
+	if entry.Group != "" {
+		for _, link := range entry.Evidence.Chain {
+			c.addSession(link.Session)
+		}
+	}
+	incident.AlertCount++
+	if received := ReceivedAt(&entry.Alert); received.After(incident.Updated) {
+		incident.Updated = received
+	}
+	if entry.Held != nil {
+		incident.HeldCount++
+	} else {
+		incident.raise(entry)
+	}
+	references := slices.Concat(incident.References, entry.References)
+	slices.Sort(references)
+	incident.References = last(slices.Compact(references), maxReferences)
+	incident.keep(entry)
+	incident.Revision++
+	return &Update{V: Version, Incident: incident.clone(), Before: before, Alert: entry}
+}
+
+func (c *Case) addSession(session string) {
+	if session == "" || !remember(&c.Members, Digest(session)) {
+		return
+	}
+	c.Incident.SessionCount++
+	if len(c.Incident.Sessions) < maxSessions {
+		c.Incident.Sessions = append(c.Incident.Sessions, session)
+	}
+}
+
+// raise takes account of an alert that no suppression held.
+func (i *Incident) raise(entry *Entry) {
+	// Whoever acknowledged a warning has not seen the critical that follows.
+	worse := entry.Severity.Rank() > Highest(i.Rules, nil).Rank()
+	if i.State == Suppressed || i.State == Acknowledged && worse {
+		i.State = Open
+	}
+	if entry.Severity.Rank() > i.Rules[entry.Rule].Rank() {
+		i.Rules[entry.Rule] = entry.Severity
+	}
+	i.Review = i.Review || entry.Review
+}
+
+// keep files the alert among the most telling ones, and lets the first speak for the incident.
+func (i *Incident) keep(entry *Entry) {
+	i.Alerts = append(i.Alerts, *entry)
+	slices.SortStableFunc(i.Alerts, func(a, b Entry) int { return weight(&b) - weight(&a) })
+	i.Alerts = i.Alerts[:min(len(i.Alerts), maxAlerts)]
+	lead := i.Lead()
+	i.Severity, i.Title, i.Agent = lead.Severity, lead.Title, lead.Agent
+	i.Summary = summarize(i)
+}
+
+// weight puts delivered before held, then severe before mild, then a traced value before none.
+func weight(entry *Entry) int {
+	total := entry.Severity.Rank() * 4
+	if entry.Held == nil {
+		total += 16
+	}
+	if entry.Evidence.Value != "" {
+		total += 2
+	}
+	if len(entry.Evidence.Chain) > 1 {
+		total++
+	}
+	return total
+}
+
+func (i *Incident) triage(triage *Triage) *Update {
+	i.State = triage.State
+	i.History = last(append(i.History, *triage), maxHistory)
+	i.Revision++
+	return &Update{V: Version, Incident: i.clone(), Before: maps.Clone(i.Rules), Triage: triage}
+}
+
+func (i *Incident) clone() Incident {
+	copied := *i
+	copied.Rules = maps.Clone(i.Rules)
+	copied.Alerts = slices.Clone(i.Alerts)
+	return copied
+}
+
+// Highest returns the highest severity of the named rules, or of all when none is named.
+func Highest(rules map[string]schemas.Severity, names []string) schemas.Severity {
+	var highest schemas.Severity
+	for rule, severity := range rules {
+		if severity.Rank() > highest.Rank() && (len(names) == 0 || slices.Contains(names, rule)) {
+			highest = severity
+		}
+	}
+	return highest
+}

@@ -1,0 +1,180 @@
+// Package incident holds what the on-call parts share: incidents, triage and
+// suppressions, the rules by which they change, and their formats on the bus.
+package incident
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// Version is the version of every stored format in this package.
+const Version = 1
+
+var (
+	// ErrInvalid marks a request that is wrong in itself. Sending it again will not help.
+	ErrInvalid = errors.New("invalid request")
+	// ErrNotFound marks something that does not exist in the caller's tenant.
+	ErrNotFound = errors.New("not found")
+)
+
+// State says how far an incident has been dealt with.
+type State string
+
+// The states of an incident. A person may set any but Suppressed.
+const (
+	Open          State = "open"
+	Acknowledged  State = "acknowledged"
+	TruePositive  State = "true_positive"
+	FalsePositive State = "false_positive"
+	// Suppressed is the state of an incident all of whose alerts were held.
+	Suppressed State = "suppressed"
+)
+
+// Decided reports whether the state is a verdict.
+func (s State) Decided() bool { return s == TruePositive || s == FalsePositive }
+
+// Incident is the related alerts of one session, or of one fleet group.
+type Incident struct {
+	V      int    `json:"v"`
+	ID     string `json:"id"`
+	Tenant string `json:"tenant"`
+	// Revision grows by one with every change.
+	Revision int   `json:"revision"`
+	State    State `json:"state"`
+	// Severity, Title, Summary and Agent come from the leading alert.
+	Severity schemas.Severity `json:"severity"`
+	Title    string           `json:"title"`
+	Summary  string           `json:"summary"`
+	Agent    string           `json:"agent,omitzero"`
+	Group    string           `json:"group,omitzero"`
+	// Sessions lists the first sessions involved, and SessionCount counts all.
+	Sessions     []string `json:"sessions"`
+	SessionCount int      `json:"session_count"`
+	// Rules gives the highest severity of each rule, among the alerts that were not held.
+	Rules      map[string]schemas.Severity `json:"rules"`
+	References []string                    `json:"references,omitzero"`
+	// Review puts the incident in the review queue until it has a verdict.
+	Review bool `json:"review,omitzero"`
+	// Opened and Updated are when the first and the last alert were received.
+	Opened  time.Time `json:"opened"`
+	Updated time.Time `json:"updated"`
+	// Alerts holds the most telling alerts, the leading one first. AlertCount counts all.
+	Alerts     []Entry `json:"alerts"`
+	AlertCount int     `json:"alert_count"`
+	HeldCount  int     `json:"held_count"`
+	// History lists the latest triage, oldest first.
+	History []Triage `json:"history,omitzero"`
+}
+
+// Lead returns the alert that speaks for the incident.
+func (i *Incident) Lead() schemas.Alert {
+	if len(i.Alerts) == 0 {
+		return schemas.Alert{}
+	}
+	return i.Alerts[0].Alert
+}
+
+// LastTriage returns the triage that set the state, or the zero value.
+func (i *Incident) LastTriage() Triage {
+	if len(i.History) == 0 {
+		return Triage{}
+	}
+	return i.History[len(i.History)-1]
+}
+
+// Entry is an alert as part of an incident.
+type Entry struct {
+	schemas.Alert
+	// Held is set when a suppression kept the alert from being delivered.
+	Held *Hold `json:"held,omitzero"`
+}
+
+// Hold says why an alert was not delivered.
+type Hold struct {
+	Suppression string `json:"suppression"`
+	Reason      string `json:"reason"`
+}
+
+// Triage is one person's decision on an incident.
+type Triage struct {
+	// ID makes a repeat on the bus harmless.
+	ID       string    `json:"id"`
+	Incident string    `json:"incident"`
+	State    State     `json:"state"`
+	By       string    `json:"by"`
+	At       time.Time `json:"at"`
+	Note     string    `json:"note,omitzero"`
+}
+
+// maxNote is the longest note or reason, in bytes.
+const maxNote = 2000
+
+// Validate says what is wrong with the triage, if anything.
+func (t *Triage) Validate() error {
+	switch {
+	case !ValidID(t.Incident):
+		return fmt.Errorf("%w: %.40q is not an incident id", ErrInvalid, t.Incident)
+	case t.State != Open && t.State != Acknowledged && !t.State.Decided():
+		return fmt.Errorf("%w: state is %.40q; use open, acknowledged, true_positive or false_positive", ErrInvalid, t.State)
+	case len(t.Note) > maxNote:
+		return fmt.Errorf("%w: the note is longer than %d bytes", ErrInvalid, maxNote)
+	}
+	return nil
+}
+
+// Input is one record of the incident stage's log: an alert or a triage.
+type Input struct {
+	V      int     `json:"v"`
+	Tenant string  `json:"tenant"`
+	Alert  *Entry  `json:"alert,omitzero"`
+	Triage *Triage `json:"triage,omitzero"`
+}
+
+// Update reports one change of an incident. One of Alert and Triage is its cause.
+type Update struct {
+	V        int      `json:"v"`
+	Incident Incident `json:"incident"`
+	// Before is Incident.Rules before the change. It lets each route tell,
+	// without state of its own, whether the incident got worse for it.
+	Before map[string]schemas.Severity `json:"before,omitzero"`
+	Alert  *Entry                      `json:"alert,omitzero"`
+	Triage *Triage                     `json:"triage,omitzero"`
+}
+
+// Belongs reports whether an alert is part of an incident.
+func Belongs(alert *schemas.Alert) bool {
+	return !alert.Shadow && (alert.Review || alert.Severity.Rank() >= schemas.Warning.Rank())
+}
+
+const fileIDLength = 16
+
+// FileID names the File that an alert goes to. It is also the id of that file's first incident.
+func FileID(alert *schemas.Alert) string {
+	if alert.Group != "" {
+		return Digest(alert.Tenant, "group", alert.Group)
+	}
+	return Digest(alert.Tenant, "session", alert.Session)
+}
+
+var idPattern = regexp.MustCompile(`^[0-9a-f]{16}(-[1-9][0-9]{0,8})?$`)
+
+// ValidID reports whether text has the form of an incident id.
+func ValidID(text string) bool { return idPattern.MatchString(text) }
+
+// Digest hashes parts into 16 hexadecimal digits.
+func Digest(parts ...string) string {
+	var text []byte
+	for _, part := range parts {
+		text = binary.AppendUvarint(text, uint64(len(part)))
+		text = append(text, part...)
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:fileIDLength/2])
+}

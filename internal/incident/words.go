@@ -1,0 +1,90 @@
+package incident
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// summarize says in a few sentences what happened, to whom, and how widely.
+func summarize(incident *Incident) string {
+	lead := incident.Lead()
+	var text strings.Builder
+	text.WriteString(strings.TrimRight(Clip(lead.Evidence.Reason, 600), ". "))
+	if text.Len() == 0 {
+		text.WriteString(lead.Title)
+	}
+	text.WriteString(".")
+	switch {
+	case incident.SessionCount > 1:
+		fmt.Fprintf(&text, " It involves %d sessions.", incident.SessionCount)
+	case lead.Agent != "":
+		fmt.Fprintf(&text, " The agent is %s", Clip(lead.Agent, 80))
+		if lead.User != "" {
+			fmt.Fprintf(&text, ", run by %s", Clip(lead.User, 80))
+		}
+		if lead.Host != "" {
+			fmt.Fprintf(&text, " on %s", Clip(lead.Host, 80))
+		}
+		text.WriteString(".")
+	}
+	return text.String()
+}
+
+// Clip cuts text to at most limit bytes, between characters, and marks the cut.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	end := max(0, limit-len("…"))
+	for end > 0 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + "…"
+}
+
+// ToolName writes a tool with its server, where there is one.
+func ToolName(server, tool string) string {
+	if server == "" || tool == "" {
+		return server + tool
+	}
+	return server + "/" + tool
+}
+
+// ReceivedAt returns when an alert's event entered the system.
+func ReceivedAt(alert *schemas.Alert) time.Time {
+	if alert.Received.IsZero() {
+		return alert.Time
+	}
+	return alert.Received
+}
+
+// Reference is an entry of a public catalogue of threats.
+type Reference struct {
+	ID string
+	// Catalogue and URL are empty for an id of unknown form.
+	Catalogue, URL string
+}
+
+var referencePattern = regexp.MustCompile(`^(?:(LLM|MCP|ASI)[0-9]{2}(?::[0-9]{4})?|(AML)\.T[0-9]{4}(?:\.[0-9]{3})?)$`)
+
+// LookUp tells which catalogue a reference belongs to.
+func LookUp(id string) Reference {
+	match := referencePattern.FindStringSubmatch(id)
+	if match == nil {
+		return Reference{ID: id}
+	}
+	switch match[1] + match[2] {
+	case "LLM":
+		return Reference{id, "OWASP LLM", "https://genai.owasp.org/llm-top-10/"}
+	case "MCP":
+		return Reference{id, "OWASP MCP", "https://owasp.org/www-project-mcp-top-10/"}
+	case "ASI":
+		return Reference{id, "OWASP Agentic", "https://genai.owasp.org/initiatives/agentic-security-initiative/"}
+	}
+	return Reference{id, "MITRE ATLAS", "https://atlas.mitre.org/techniques/" + id}
+}
