@@ -1,0 +1,273 @@
+package schemas
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// ErrTooLarge refuses an event of more than MaxEventBytes.
+var ErrTooLarge = errors.New("the event is larger than the limit of 16 MiB")
+
+// ParseEvent reads one event as it enters the system. It fills in no defaults
+// and keeps no reference to data. Its errors quote no content.
+//
+// It is lenient where the intent is plain: null is an absent field, a number
+// may stand for a string and the reverse, and args and tools may come as a
+// string of JSON. Invalid UTF-8 and lone surrogates become U+FFFD.
+func ParseEvent(data []byte) (Event, error) {
+	if len(data) > MaxEventBytes {
+		return Event{}, ErrTooLarge
+	}
+	var e Event
+	if err := e.UnmarshalJSON(data); err != nil {
+		return Event{}, err
+	}
+	return e, nil
+}
+
+// UnmarshalJSON is ParseEvent without the size limit. It is for events that
+// were accepted earlier, which stamping and redaction may have made larger.
+func (e *Event) UnmarshalJSON(data []byte) error {
+	*e = Event{}
+	s := scanner{data: validUTF8(data)}
+	if s.peek() != '{' {
+		return errors.New("an event must be a JSON object")
+	}
+	// A later version may have changed any field, so its error outranks a field's.
+	var fieldErr error
+	err := s.object(func(quoted []byte) error {
+		raw, err := s.take(1)
+		if err != nil {
+			return err
+		}
+		name := unquote(quoted)
+		if err := e.set(name, field{raw, s.irregular}); err != nil && fieldErr == nil {
+			fieldErr = fmt.Errorf("field %q: %w", string(name), err)
+		}
+		return nil
+	})
+	if err == nil {
+		err = s.finish()
+	}
+	switch {
+	case err != nil:
+		return err
+	case e.V > Version || e.V < 0:
+		return fmt.Errorf(`field "v": the event has version %d, and this chainwatch reads version %d`, e.V, Version)
+	case fieldErr != nil:
+		return fieldErr
+	case e.Session == "":
+		return errors.New(`field "session" is missing or empty`)
+	case e.Kind == "":
+		return errors.New(`field "kind" is missing or empty`)
+	}
+	return nil
+}
+
+func (e *Event) set(name []byte, f field) (err error) {
+	if target := e.label(name); target != nil {
+		*target, err = f.label()
+		return err
+	}
+	switch string(name) {
+	case "kind":
+		e.Kind, err = f.kind()
+	case "time":
+		e.Time, err = f.time()
+	case "received":
+		e.Received, err = f.time()
+	case "seq":
+		e.Seq, err = f.integer()
+	case "v":
+		var v int64
+		v, err = f.integer()
+		e.V = int(v)
+	case "text":
+		e.Text = f.text()
+	case "instructions":
+		e.Instructions = f.text()
+	case "args":
+		e.Args, err = f.args()
+	case "result":
+		e.Result = f.json()
+	case "tools":
+		e.Tools, err = f.tools()
+	case "is_error":
+		e.IsError, err = f.boolean()
+	case "truncated":
+		e.Truncated, err = f.boolean()
+	case "attrs":
+		e.Attrs, err = f.attrs()
+	default:
+		if e.Extra == nil {
+			e.Extra = map[string]json.RawMessage{}
+		}
+		e.Extra[string(name)] = appendCanonical(nil, f.raw)
+	}
+	return err
+}
+
+// label returns the short string field of that name, or nil.
+func (e *Event) label(name []byte) *string {
+	switch string(name) {
+	case "session":
+		return &e.Session
+	case "id":
+		return &e.ID
+	case "tenant":
+		return &e.Tenant
+	case "agent":
+		return &e.Agent
+	case "host":
+		return &e.Host
+	case "user":
+		return &e.User
+	case "cwd":
+		return &e.Cwd
+	case "source":
+		return &e.Source
+	case "subagent":
+		return &e.Subagent
+	case "parent_session":
+		return &e.ParentSession
+	case "origin":
+		return &e.Origin
+	case "call_id":
+		return &e.CallID
+	case "server":
+		return &e.Server
+	case "server_id":
+		return &e.ServerID
+	case "tool":
+		return &e.Tool
+	case "outcome":
+		return &e.Outcome
+	}
+	return nil
+}
+
+// field is one checked JSON value, still pointing into the input.
+type field struct {
+	raw       []byte
+	irregular bool
+}
+
+func (f field) null() bool { return f.raw[0] == 'n' }
+
+func (f field) wrongType(want string) error {
+	found := map[byte]string{'{': "an object", '[': "an array", '"': "a string", 't': "true", 'f': "false"}[f.raw[0]]
+	if found == "" {
+		found = "a number"
+	}
+	return fmt.Errorf("found %s, want %s", found, want)
+}
+
+func (f field) json() json.RawMessage {
+	switch {
+	case f.null():
+		return nil
+	case f.irregular:
+		return appendCanonical(make([]byte, 0, len(f.raw)), f.raw)
+	}
+	return bytes.Clone(f.raw)
+}
+
+// text returns a string's content, and any other value as JSON.
+func (f field) text() string {
+	if f.raw[0] == '"' {
+		return string(unquote(f.raw))
+	}
+	return string(f.json())
+}
+
+func (f field) label() (string, error) {
+	switch f.raw[0] {
+	case '{', '[', 't', 'f':
+		return "", f.wrongType("a string")
+	}
+	return f.text(), nil
+}
+
+// kind takes "Call" for "call": as an unknown kind it would pass unexamined.
+func (f field) kind() (Kind, error) {
+	if f.raw[0] != '"' && !f.null() {
+		return "", f.wrongType("a string")
+	}
+	name := f.text()
+	switch known := Kind(strings.ToLower(strings.TrimSpace(name))); known {
+	case KindPrompt, KindCall, KindResult, KindTools, KindReply, KindEnd, "":
+		return known, nil
+	}
+	return Kind(name), nil
+}
+
+func (f field) boolean() (bool, error) {
+	switch strings.ToLower(f.text()) {
+	case "true", "1":
+		return true, nil
+	case "false", "0", "":
+		return false, nil
+	}
+	return false, f.wrongType("true or false")
+}
+
+// unwrapped returns the JSON that a string holds, if it starts with opener, or else f.
+func (f field) unwrapped(opener byte) field {
+	if f.raw[0] != '"' {
+		return f
+	}
+	s := scanner{data: unquote(f.raw)}
+	if s.peek() != opener {
+		return f
+	}
+	raw, err := s.take(1)
+	if err != nil || s.finish() != nil {
+		return f
+	}
+	return field{raw, s.irregular}
+}
+
+// args puts what is not an object under the name "input", so that the call is still examined.
+func (f field) args() (json.RawMessage, error) {
+	f = f.unwrapped('{')
+	switch {
+	case f.raw[0] == '{':
+		return f.json(), nil
+	case f.null() || string(f.raw) == `""`:
+		return nil, nil
+	}
+	s := scanner{data: append(appendCanonical([]byte(`{"input":`), f.raw), '}')}
+	return s.take(1)
+}
+
+func (f field) tools() (json.RawMessage, error) {
+	if f = f.unwrapped('['); f.raw[0] != '[' && !f.null() {
+		return nil, f.wrongType("an array of tool definitions")
+	}
+	return f.json(), nil
+}
+
+func (f field) attrs() (map[string]string, error) {
+	if f.null() {
+		return nil, nil
+	}
+	if f.raw[0] != '{' {
+		return nil, f.wrongType("an object")
+	}
+	var attrs map[string]string
+	s := scanner{data: f.raw}
+	err := s.object(func(name []byte) error {
+		raw, err := s.take(2)
+		if value := (field{raw, s.irregular}); err == nil && !value.null() {
+			if attrs == nil {
+				attrs = map[string]string{}
+			}
+			attrs[string(unquote(name))] = value.text()
+		}
+		return err
+	})
+	return attrs, err
+}
