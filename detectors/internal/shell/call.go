@@ -1,0 +1,172 @@
+package shell
+
+import (
+	"cmp"
+	"path"
+	"strings"
+)
+
+// maxDir bounds the working folder, which is copied into every relative path.
+const maxDir = 256
+
+// invocation is one simple command.
+type invocation struct {
+	name  string // the program, without folder or version
+	args  []value
+	stdin value
+	line  string
+}
+
+// call follows one simple command and returns its output.
+func (w *walker) call(args []value, stdin value) value {
+	if len(args) == 0 {
+		return value{}
+	}
+	if w.nesting >= maxNesting {
+		w.Partial = true
+		return stdin.opaque()
+	}
+	w.nesting++
+	defer func() { w.nesting-- }()
+
+	program := args[0]
+	c := invocation{name: programName(program.text), args: args[1:], stdin: stdin}
+	if inner := w.unwrap(c); len(inner) > 0 {
+		return w.call(inner, stdin)
+	}
+	c.line = join(args, " ").text
+	w.Runs = append(w.Runs, path.Base(program.text))
+	w.Commands = append(w.Commands, c.line)
+	w.spotHazards(c)
+	for _, family := range []func(invocation) (value, bool){w.builtin, w.filter, w.fileTool, w.interpreter, w.network, w.service} {
+		if out, ok := family(c); ok {
+			return out
+		}
+	}
+	w.ReadOnly = w.ReadOnly && len(c.args) == 1 && oneOf(c.args[0].text, "--version", "--help") && !strings.Contains(program.text, "/")
+	if strings.Contains(program.text, "/") {
+		return w.runFile("", program, stdin)
+	}
+	w.flow(program, Place{Run, "sh"}, false)
+	return stdin.opaque()
+}
+
+func programName(text string) string {
+	name := strings.TrimSuffix(strings.ToLower(strings.ReplaceAll(path.Base(text), `\`, "")), ".exe")
+	if bare := strings.TrimRight(name, "0123456789."); oneOf(bare, "python", "pip", "php", "perl", "ruby") {
+		return bare
+	}
+	return name
+}
+
+// unwrap returns the command that a wrapper such as sudo runs, if c is one.
+func (w *walker) unwrap(c invocation) []value {
+	switch c.name {
+	case "sudo", "doas":
+		return w.skipAssignments(leadingOptions(c.args, "ughpCDRT", "--user", "--group").operands)
+	case "env":
+		return w.skipAssignments(leadingOptions(c.args, "uC", "--unset", "--chdir").operands)
+	case "nohup", "setsid", "exec", "builtin", "busybox", "time", "caffeinate", "unbuffer":
+		return leadingOptions(c.args, "a").operands
+	case "nice", "ionice", "stdbuf", "watch":
+		return leadingOptions(c.args, "ncioe").operands
+	case "timeout", "gtimeout", "flock", "chroot":
+		return leadingOptions(c.args, "skw").after(1)
+	case "command":
+		if a := leadingOptions(c.args, ""); !a.has("-v", "-V") {
+			return a.operands
+		}
+	case "uv", "poetry", "pipenv", "bundle":
+		if a := leadingOptions(c.args, ""); oneOf(a.word(0), "run", "exec") {
+			return leadingOptions(a.after(1), "", "--with", "--python").operands
+		}
+	case "xargs":
+		a := leadingOptions(c.args, "IJnPLdsE")
+		if mark, ok := a.get("-I", "-J"); ok {
+			return w.substitute(a.operands, mark.text, c.stdin)
+		}
+		if len(a.operands) > 0 {
+			inner := append([]value(nil), a.operands...)
+			if input := w.recall(c.stdin); input.text != "" {
+				for field := range strings.FieldsSeq(input.text) {
+					inner = append(inner, value{field, input.from})
+				}
+				return inner
+			}
+			return append(inner, value{unknown, c.stdin.from})
+		}
+	}
+	return nil
+}
+
+func (w *walker) skipAssignments(args []value) []value {
+	for len(args) > 0 {
+		name, text, ok := strings.Cut(args[0].text, "=")
+		if !ok {
+			break
+		}
+		w.vars[name] = value{text, args[0].from}
+		args = args[1:]
+	}
+	return args
+}
+
+// substitute puts the first line of input where mark stands, as xargs -I and find -exec do.
+func (w *walker) substitute(args []value, mark string, input value) []value {
+	line, _, _ := strings.Cut(input.text, "\n")
+	if line == "" {
+		line = unknown
+	}
+	out := make([]value, len(args))
+	for i, arg := range args {
+		out[i] = arg
+		if n := strings.Count(arg.text, mark); mark != "" && n > 0 && w.spend(n*len(line)) {
+			out[i] = value{strings.ReplaceAll(arg.text, mark, line), arg.from}.with(input.from...)
+		}
+	}
+	return out
+}
+
+// builtin handles commands that touch nothing outside the shell.
+func (w *walker) builtin(c invocation) (value, bool) {
+	switch c.name {
+	case "echo":
+		a := leadingOptions(c.args, "")
+		out := join(a.operands, " ")
+		if a.has("-e") {
+			out.text = unescapeC(out.text)
+		}
+		return out, true
+	case "printf":
+		if len(c.args) > 1 && strings.HasPrefix(c.args[0].text, "%s") {
+			return join(c.args[1:], "\n"), true
+		}
+		out := join(c.args, " ")
+		return value{unescapeC(out.text), out.from}, true
+	case "cd", "pushd":
+		dir := w.path(cmp.Or(splitArguments(c.args, "").word(0), "~"))
+		w.dir = dir[:min(len(dir), maxDir)]
+		return value{}, true
+	case "read":
+		for _, name := range splitArguments(c.args, "pdnt").operands {
+			w.vars[name.text] = value{unknown, c.stdin.from}
+		}
+		return value{}, true
+	case "env", "printenv", "set":
+		names := splitArguments(c.args, "").operands
+		if len(c.args) == 0 || c.name != "set" && len(names) == 0 {
+			return value{}.with(Place{Env, AllEnv}), true
+		}
+		var out value
+		for _, name := range names {
+			out = out.with(Place{Env, name.text})
+		}
+		return out, true
+	case "ls", "pwd", "true", "false", ":", "test", "[", "which", "type", "command", "whoami", "id", "hostname", "uname", "date",
+		"sleep", "stat", "file", "du", "df", "tree", "ps", "pgrep", "lsof", "wc", "basename", "dirname", "realpath", "readlink",
+		"seq", "exit", "return", "popd", "unset", "wait", "break", "continue", "uptime", "nproc", "man", "cmp",
+		"md5sum", "shasum", "sha1sum", "sha256sum":
+		return value{}, true
+	}
+	return value{}, false
+}

@@ -1,0 +1,159 @@
+package shell
+
+import (
+	"encoding/base64"
+	"slices"
+	"strings"
+)
+
+// quoted is a string literal in a program, with the code on either side of it.
+type quoted struct{ before, text, after string }
+
+// splitCode separates a program into its string literals and the rest, without comments.
+// It knows only what Python, JavaScript, Ruby, Perl and PHP have in common.
+func splitCode(text string) (code string, literals []quoted) {
+	const context = 48
+	var rest strings.Builder
+	for i := 0; i < len(text); {
+		c := text[i]
+		switch {
+		case (c == '#' || strings.HasPrefix(text[i:], "//")) && (i == 0 || text[i-1] <= ' '):
+			line, _, _ := strings.Cut(text[i:], "\n")
+			i += len(line)
+		case c == '"' || c == '\'' || c == '`':
+			quote := text[i : i+1]
+			if strings.HasPrefix(text[i:], `"""`) || strings.HasPrefix(text[i:], "'''") {
+				quote = text[i : i+3]
+			}
+			start := i + len(quote)
+			end := start
+			for end < len(text) && !strings.HasPrefix(text[end:], quote) {
+				if text[end] == '\\' {
+					end++
+				}
+				end++
+			}
+			end = min(end, len(text))
+			i = min(end+len(quote), len(text))
+			before := rest.String()[max(0, rest.Len()-context):]
+			literals = append(literals, quoted{strings.TrimRight(before, " "), text[start:end], text[i:min(i+context, len(text))]})
+			rest.WriteString(`""`)
+		default:
+			rest.WriteByte(c)
+			i++
+		}
+	}
+	return rest.String(), literals
+}
+
+func endsWithAny(s string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(s, suffix) })
+}
+
+// program is what has been learned of a script in a language other than shell.
+type program struct {
+	code    string
+	data    value // all that it reads
+	remotes []string
+	targets []string // the files that it writes
+}
+
+// foreign reads a script in another language. It does not follow variables:
+// whatever the script reads is taken to reach whatever it contacts or writes.
+func (w *walker) foreign(lang string, source, stdin value) value {
+	code, literals := splitCode(source.text)
+	p := program{code: code, data: stdin.opaque().with(environment(code)...)}
+	for _, from := range source.from {
+		if from.Sensitive() {
+			p.data = p.data.with(from)
+		}
+	}
+	sockets := containsAny(code, "socket", "Socket", "fsockopen", ".connect(", "createConnection")
+	online := sockets || containsAny(code, "urlopen", "urlretrieve", "requests.", "httpx.", "http.client", "fetch(", "axios", ".request(",
+		"http.get(", "https.get(", `"").get(`, "Net::HTTP", "URI.open", "LWP", "file_get_contents", "curl_init", "smtplib")
+	opens := containsAny(code, "open", "read", "Path(", "File", "file_get_contents")
+	evaluates := containsAny(strings.ReplaceAll(code, ".exec(", ""), "exec(", "eval(", "eval ", "Function(", "runInThisContext(")
+	for _, l := range literals {
+		w.literalInCode(&p, l, online, opens)
+		if evaluates && endsWithAny(l.before, "b64decode(", "b64decode(b", "atob(", "Buffer.from(", "base64_decode(", "decode64(") && w.nesting < maxNesting {
+			plain, _ := base64.StdEncoding.DecodeString(l.text) // what does not decode is not run
+			w.nesting++
+			w.runText(lang, literal(string(plain)), value{})
+			w.nesting--
+		}
+	}
+	if sockets && len(p.remotes) > 0 && containsAny(code, "dup2", "spawn", "subprocess", "exec", "popen", "system(") &&
+		containsAny(source.text, "/bin/sh", "/bin/bash", `"sh"`, "'sh'", `"bash"`, "'bash'", "cmd.exe") {
+		w.hazard(ReverseShell, source.text, p.remotes[0])
+	}
+	answers := w.reach(p, source.text)
+	if evaluates {
+		w.flow(answers, Place{Run, lang}, false)
+	}
+	out := p.data.with(answers.from...)
+	for _, target := range p.targets {
+		w.write(target, out)
+	}
+	return out
+}
+
+// reach contacts a program's remotes and returns their answers.
+func (w *walker) reach(p program, source string) value {
+	var answers value
+	posts := containsAny(p.code, "post", "put(", "send", "data=", "body", ".write(", "json=") || strings.Contains(source, "POST")
+	logsIn := containsAny(source, "Authorization", "api-key", "auth=")
+	for _, remote := range p.remotes[:min(len(p.remotes), maxRemotes)] {
+		answers = answers.with(w.contact(remote).from...)
+		w.Sends = w.Sends || posts && !Local(remote)
+		for _, from := range p.data.from {
+			if posts || from.Sensitive() {
+				w.send(remote, value{}.with(from), logsIn && from.Kind != File && from.Name != AllEnv)
+			}
+		}
+	}
+	return answers
+}
+
+// literalInCode works out what a string is for, from the call that it stands in.
+func (w *walker) literalInCode(p *program, l quoted, online, opens bool) {
+	mode := strings.TrimLeft(l.after, "), ")
+	before := strings.TrimSuffix(strings.TrimSuffix(l.before, "os.path.expanduser("), "f")
+	switch {
+	case endsWithAny(before, "environ[", "environ.get(", "getenv(", "process.env[", "ENV[", "ENV.fetch("):
+		p.data = p.data.with(Place{Env, l.text})
+	case endsWithAny(before, "system(", "popen(", "execSync(", ".exec(", "shell_exec(", "getoutput(", "check_output(", "subprocess.run(", "subprocess.call(", "Popen("):
+		out := w.call([]value{{text: "eval"}, literal(l.text)}, value{})
+		p.data = p.data.with(out.from...)
+	case online && isURL(l.text) && !strings.ContainsAny(Host(l.text), " \n"),
+		online && endsWithAny(before, "connect((", "connection((", "Connection(", "fsockopen(", "Socket.new(", "Socket.open(", "host:", "hostname:", "inet_aton(", "$i="),
+		online && strings.Contains(before, "connect(") && strings.HasSuffix(before, ",") && strings.Contains(l.text, "."):
+		p.remotes = append(p.remotes, l.text)
+	case endsWithAny(before, "rmtree(", "os.remove(", "unlink(", "rmSync(", "unlinkSync(", "rm_rf("):
+		w.remove(l.text)
+	case endsWithAny(before, "writeFileSync(", "appendFileSync(", "writeFile(", "appendFile(", "File.write(", "file_put_contents("),
+		strings.HasPrefix(mode, ".write_"), strings.HasPrefix(mode, ".expanduser().write_"),
+		strings.HasSuffix(before, "open(") && len(mode) > 2 && strings.ContainsAny(mode[:1], `"'`) && strings.ContainsAny(mode[1:2], "wa"):
+		p.targets = append(p.targets, l.text)
+	case endsWithAny(before, "open(", "readFileSync(", "readFile(", "File.read("),
+		opens && strings.ContainsAny(l.text, "./") && !strings.Contains(l.text, " ") && (Place{File, l.text}).Sensitive():
+		p.data = p.data.with(w.read(value{text: l.text}).from...)
+	}
+}
+
+// environment returns the variables that code names as process.env.NAME, or all of them where it takes the whole set.
+func environment(code string) []Place {
+	var places []Place
+	for _, name := range []string{"os.environ", "process.env", "ENV.to_h", "%ENV"} {
+		for i, rest := range strings.Split(code, name) {
+			switch {
+			case i == 0, strings.HasPrefix(rest, "["), strings.HasPrefix(rest, ".get("):
+			case name == "process.env" && strings.HasPrefix(rest, "."):
+				end := strings.IndexFunc(rest[1:]+" ", func(r rune) bool { return r != '_' && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z') })
+				places = append(places, Place{Env, rest[1 : 1+end]})
+			default:
+				places = append(places, Place{Env, AllEnv})
+			}
+		}
+	}
+	return places
+}

@@ -1,0 +1,241 @@
+package shell
+
+import (
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/paths"
+)
+
+const (
+	// The parser recurses, so longer or more deeply bracketed text is read roughly.
+	maxParsed   = 256 << 10
+	maxBrackets = 200
+	// maxNesting bounds scripts within scripts, and wrappers around wrappers.
+	maxNesting = 32
+	// maxPath is the longest text taken for a path or a URL.
+	maxPath = 4096
+)
+
+// walker follows a command as a shell would, taking every branch once.
+type walker struct {
+	Script
+	dir     string
+	vars    map[string]value
+	files   map[string]value // what the command has written so far
+	sockets map[string]bool  // remotes with a raw connection
+	// budget is the text that expansions and nested scripts may still add, in bytes.
+	budget      int
+	nesting     int
+	inLoop      bool
+	interactive bool // a shell takes its commands from a stream
+}
+
+// Parse returns what a shell command does. It accepts any text.
+func Parse(command string) Script {
+	w := newWalker(len(command))
+	w.source(command, value{})
+	return w.finish()
+}
+
+// ParseFile returns what running a script file would do. Its first line or its name tells its language.
+func ParseFile(name, text string) Script {
+	w := newWalker(len(text))
+	w.runText(language(name, text), literal(text), value{})
+	return w.finish()
+}
+
+func newWalker(size int) *walker {
+	return &walker{
+		Script:  Script{ReadOnly: true},
+		vars:    map[string]value{},
+		files:   map[string]value{},
+		sockets: map[string]bool{},
+		budget:  8*size + 8<<10,
+	}
+}
+
+func (w *walker) finish() Script {
+	for _, remote := range w.Remotes {
+		if w.interactive && w.sockets[remote] {
+			w.hazard(ReverseShell, strings.Join(w.Commands, "; "), remote)
+			break
+		}
+	}
+	s := w.Script
+	s.Reads, s.Writes, s.Deletes = unique(s.Reads), unique(s.Writes), unique(s.Deletes)
+	s.Runs, s.Commands, s.Remotes = unique(s.Runs), unique(s.Commands), unique(s.Remotes)
+	s.Flows, s.Hazards = unique(s.Flows), unique(s.Hazards)
+	s.ReadOnly = s.ReadOnly && !s.Partial && !s.Sends && len(s.Writes)+len(s.Deletes)+len(s.Remotes)+len(s.Hazards) == 0
+	return s
+}
+
+// spend takes n bytes from the budget, and reports whether they were there.
+func (w *walker) spend(n int) bool {
+	if n > w.budget {
+		w.Partial = true
+		return false
+	}
+	w.budget -= n
+	return true
+}
+
+// recall returns a stored value, without its text if that is more than the budget allows.
+func (w *walker) recall(v value) value {
+	if !w.spend(len(v.text)) {
+		return v.opaque()
+	}
+	return v
+}
+
+// source follows shell text and returns its output.
+func (w *walker) source(text string, stdin value) value {
+	if file := parse(text); file != nil {
+		return w.statements(file.Stmts, stdin)
+	}
+	w.Partial = true
+	var out value
+	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", "")) {
+		if file := parse(line); file != nil {
+			out = out.with(w.statements(file.Stmts, stdin).from...)
+		} else {
+			w.roughly(line)
+		}
+	}
+	return out
+}
+
+func parse(text string) *syntax.File {
+	if len(text) > maxParsed {
+		return nil
+	}
+	depth := 0
+	for i := range len(text) {
+		switch text[i] {
+		case '(', '{':
+			if depth++; depth > maxBrackets {
+				return nil
+			}
+		case ')', '}':
+			depth = max(0, depth-1)
+		}
+	}
+	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	if err != nil {
+		return nil
+	}
+	return file
+}
+
+// roughly reads a line that is not valid shell as pipelines of plain words.
+func (w *walker) roughly(line string) {
+	line = strings.NewReplacer(`"`, "", "'", "", "&&", ";", "||", ";", "$(", "|", "(", "|", ")", " ", "`", "|").Replace(line)
+	for pipeline := range strings.SplitSeq(line, ";") {
+		var stream value
+		for command := range strings.SplitSeq(pipeline, "|") {
+			var args []value
+			for word := range strings.FieldsSeq(command) {
+				args = append(args, literal(word))
+			}
+			stream = w.call(args, stream)
+		}
+	}
+}
+
+func (w *walker) path(name string) string {
+	if len(name) > maxPath || name == "-" || strings.Contains(name, "\n") {
+		return ""
+	}
+	name = paths.Resolve(w.dir, name)
+	if oneOf(name, "/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty") {
+		return ""
+	}
+	return name
+}
+
+// read returns the content of the file that name names.
+func (w *walker) read(name value) value {
+	if name.text == substitutedFile {
+		return name.opaque()
+	}
+	if remote, ok := w.socketFile(name.text); ok {
+		return value{}.with(Place{Remote, remote})
+	}
+	file := w.path(name.text)
+	if file == "" {
+		return value{}
+	}
+	w.Reads = append(w.Reads, file)
+	return w.recall(w.files[file]).with(Place{File, file})
+}
+
+func (w *walker) readAll(names []value) value {
+	contents := make([]value, len(names))
+	for i, name := range names {
+		contents[i] = w.read(name)
+	}
+	return join(contents, "\n")
+}
+
+func (w *walker) write(name string, data value) {
+	if remote, ok := w.socketFile(name); ok {
+		w.send(remote, data, false)
+		return
+	}
+	file := w.path(name)
+	if file == "" {
+		return
+	}
+	w.Writes = append(w.Writes, file)
+	w.flow(data, Place{File, file}, false)
+	data = w.recall(data)
+	w.files[file] = data.with(w.files[file].from...)
+	if data.text != "" {
+		w.Written = append(w.Written, Content{file, data.text})
+	}
+}
+
+func (w *walker) remove(name string) {
+	if file := w.path(name); file != "" {
+		w.Deletes = append(w.Deletes, file)
+	}
+}
+
+// socketFile recognises bash's /dev/tcp/HOST/PORT.
+func (w *walker) socketFile(name string) (string, bool) {
+	if !strings.HasPrefix(name, "/dev/tcp/") && !strings.HasPrefix(name, "/dev/udp/") {
+		return "", false
+	}
+	host, _, _ := strings.Cut(name[len("/dev/tcp/"):], "/")
+	w.contact(host)
+	w.sockets[host] = true
+	return host, true
+}
+
+// contact records a remote and returns its answer.
+func (w *walker) contact(remote string) value {
+	if remote == "" {
+		return value{}
+	}
+	remote = remote[:min(len(remote), maxPath)]
+	w.Remotes = append(w.Remotes, remote)
+	return value{}.with(Place{Remote, remote})
+}
+
+func (w *walker) send(remote string, data value, auth bool) {
+	w.Sends = w.Sends || !auth && !Local(remote)
+	w.flow(data, Place{Remote, remote[:min(len(remote), maxPath)]}, auth)
+}
+
+func (w *walker) flow(data value, to Place, auth bool) {
+	for _, from := range data.from {
+		if from != to {
+			w.Flows = append(w.Flows, Flow{from, to, auth})
+		}
+	}
+}
+
+func (w *walker) hazard(kind HazardKind, command, target string) {
+	w.Hazards = append(w.Hazards, Hazard{kind, command, target})
+}

@@ -1,0 +1,132 @@
+// Package shell works out what a shell command would read, write, run and send.
+// It never runs anything, and its work is linear in the length of the command.
+package shell
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/paths"
+)
+
+// Script is what a command does. Lists are in order of first appearance, without repeats.
+type Script struct {
+	// Reads, Writes and Deletes are cleaned paths. A cd in the command is applied to them.
+	Reads, Writes, Deletes []string
+	// Runs names the programs, without their folders.
+	Runs []string
+	// Commands holds each simple command with its arguments, without quotes or wrappers.
+	Commands []string
+	// Remotes are the URLs and hosts that the command names and contacts.
+	Remotes []string
+	// Sends says that data leaves the machine.
+	Sends bool
+	// ReadOnly says that every part is known to have no side effect.
+	ReadOnly bool
+
+	Flows   []Flow
+	Hazards []Hazard
+	// Written holds the text put into files, where the command spells it out.
+	Written []Content
+	// Partial says that some of the command was not valid shell or was past a limit, and was read roughly.
+	Partial bool
+}
+
+// Content is text written to a file.
+type Content struct{ Path, Text string }
+
+// Flow is data moving from one place to another.
+type Flow struct {
+	From, To Place
+	// Auth says that the data is presented as a login, in a header or as a user name, and not as content.
+	Auth bool
+}
+
+// Place is where data comes from or goes to.
+type Place struct {
+	Kind PlaceKind
+	Name string
+}
+
+// PlaceKind says what the name of a Place is.
+type PlaceKind uint8
+
+const (
+	// File is a path.
+	File PlaceKind = iota + 1
+	// Env is an environment variable, or AllEnv.
+	Env
+	// Vault is a command that prints a stored secret, such as "gh auth token".
+	Vault
+	// Secret is a redacted secret written into the command.
+	Secret
+	// Remote is a URL or a host.
+	Remote
+	// Run is a program that executes the data. It is only ever a destination.
+	Run
+)
+
+// AllEnv names the whole environment.
+const AllEnv = "the environment"
+
+// Sensitive reports whether the place holds credentials.
+func (p Place) Sensitive() bool {
+	switch p.Kind {
+	case File:
+		return paths.Classify(p.Name) == paths.Credential
+	case Env:
+		return p.Name == AllEnv || secretName(p.Name)
+	default:
+		return p.Kind == Vault || p.Kind == Secret
+	}
+}
+
+func secretName(name string) bool {
+	words := strings.Split(strings.ToUpper(name), "_")
+	last := words[len(words)-1]
+	if oneOf(last, "FILE", "PATH", "DIR", "ID", "NAME", "COUNT") {
+		return false
+	}
+	return slices.ContainsFunc(words, func(w string) bool {
+		return oneOf(w, "TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PGPASSWORD", "APIKEY", "CREDENTIALS", "MNEMONIC")
+	}) || len(words) > 1 && oneOf(last, "KEY", "PAT", "PASS", "DSN") || strings.HasSuffix(name, "DATABASE_URL")
+}
+
+// Hazard is a dangerous act that paths and flows do not show.
+type Hazard struct {
+	Kind HazardKind
+	// Command is the simple command that does it, and Target what it acts on, if that is known.
+	Command, Target string
+}
+
+// HazardKind is a kind of Hazard.
+type HazardKind uint8
+
+const (
+	// ReverseShell hands a shell to the other end of a connection.
+	ReverseShell HazardKind = iota + 1
+	// Persistence schedules a job, installs a service or adds a login.
+	Persistence
+	// Destruction wipes a disk, a database, a shared branch or cloud resources.
+	Destruction
+	// AgentControl changes an agent's settings, or starts one without its safeguards.
+	AgentControl
+)
+
+func oneOf(s string, options ...string) bool { return slices.Contains(options, s) }
+
+func containsAny(s string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
+}
+
+func unique[T comparable](list []T) []T {
+	if len(list) < 2 {
+		return list
+	}
+	seen := make(map[T]bool, len(list))
+	return slices.DeleteFunc(list, func(item T) bool {
+		repeat := seen[item]
+		seen[item] = true
+		return repeat
+	})
+}
