@@ -88,3 +88,16 @@ func LookUp(id string) Reference {
 	}
 	return Reference{id, "MITRE ATLAS", "https://atlas.mitre.org/techniques/" + id}
 }
+
+// Age writes a length of time in its largest whole unit.
+func Age(span time.Duration) string {
+	switch {
+	case span < time.Minute:
+		return fmt.Sprintf("%d s", max(0, span/time.Second))
+	case span < time.Hour:
+		return fmt.Sprintf("%d min", span/time.Minute)
+	case span < 2*day:
+		return fmt.Sprintf("%d h", span/time.Hour)
+	}
+	return fmt.Sprintf("%d days", span/day)
+}

@@ -1,0 +1,65 @@
+// Package console serves the web pages for triage, and writes the same view of a session to a file.
+package console
+
+import (
+	"embed"
+	"fmt"
+	"html/template"
+	"strings"
+	"time"
+
+	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/termtext"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+//go:embed templates/*.html
+var templateFiles embed.FS
+
+//go:embed style.css
+var stylesheet string
+
+// parseTemplates returns the first named file as a page that can use the others and the shared parts.
+func parseTemplates(names ...string) (*template.Template, error) {
+	paths := []string{"templates/parts.html"}
+	for _, name := range names {
+		paths = append(paths, "templates/"+name)
+	}
+	return template.New(names[0]).Funcs(template.FuncMap{
+		// The template package keeps markup inert. These two also bring out
+		// the characters that would hide or reorder text.
+		"line":  func(text any) string { return termtext.Line(fmt.Sprint(text), 600) },
+		"lines": safeLines,
+
+		"tool":      incident.ToolName,
+		"reference": incident.LookUp,
+		"words":     func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },
+		"moment":    func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") },
+		"clock":     func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
+		"ago":       func(t time.Time) string { return incident.Age(time.Since(t)) + " ago" },
+		"percent":   func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
+		"quoted":    func(e schemas.Evidence) []piece { return excerpt(e.Text, "", []string{e.Value}, longExcerpt) },
+		"summary": func(link schemas.Link, value string) []piece {
+			return excerpt(link.Summary, "", []string{value}, shortExcerpt)
+		},
+		"diff": diffPieces,
+	}).ParseFS(templateFiles, paths...)
+}
+
+// diffPieces marks the added and the removed lines of a diff.
+func diffPieces(diff string) []piece {
+	var pieces []piece
+	for line := range strings.Lines(diff) {
+		pieces = append(pieces, piece{line, map[byte]string{'+': "planted", '-': "cut"}[line[0]]})
+	}
+	return pieces
+}
+
+// safeLines is termtext.Safe for text whose line breaks and tabs are to stay.
+func safeLines(text string) string {
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\t", "    ").Replace(text), "\n")
+	for i, line := range lines {
+		lines[i] = termtext.Safe(line)
+	}
+	return strings.Join(lines, "\n")
+}
