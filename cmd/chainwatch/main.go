@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/chainwatch/chainwatch/internal/clickhouse"
 )
 
 // exitCode ends a command that has already said all there is to say.
@@ -28,6 +30,7 @@ const (
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
 func main() {
+	clickhouse.RunEngineIfChild()
 	os.Exit(run())
 }
 

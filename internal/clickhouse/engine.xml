@@ -1,0 +1,9 @@
+<clickhouse>
+    <users_config>users.xml</users_config>
+    <timezone>UTC</timezone>
+    <mark_cache_size>268435456</mark_cache_size>
+    <max_server_memory_usage_to_ram_ratio>0.6</max_server_memory_usage_to_ram_ratio>
+    <merge_tree>
+        <old_parts_lifetime>60</old_parts_lifetime>
+    </merge_tree>
+</clickhouse>
