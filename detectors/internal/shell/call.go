@@ -34,6 +34,9 @@ func (w *walker) call(args []value, stdin value) value {
 	if inner := w.unwrap(c); len(inner) > 0 {
 		return w.call(inner, stdin)
 	}
+	if out, ok := w.vars[functionKey+program.text]; ok {
+		stdin = stdin.with(out.from...)
+	}
 	c.line = join(args, " ").text
 	w.Runs = append(w.Runs, path.Base(program.text))
 	w.Commands = append(w.Commands, c.line)
@@ -131,9 +134,12 @@ func (w *walker) substitute(args []value, mark string, input value) []value {
 func (w *walker) builtin(c invocation) (value, bool) {
 	switch c.name {
 	case "echo":
-		a := leadingOptions(c.args, "")
-		out := join(a.operands, " ")
-		if a.has("-e") {
+		words, escapes := c.args, false
+		for len(words) > 0 && oneOf(words[0].text, "-n", "-e", "-E", "-ne", "-en") {
+			words, escapes = words[1:], escapes || strings.Contains(words[0].text, "e")
+		}
+		out := join(words, " ")
+		if escapes {
 			out.text = unescapeC(out.text)
 		}
 		return out, true

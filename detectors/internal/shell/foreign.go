@@ -88,7 +88,7 @@ func (w *walker) foreign(lang string, source, stdin value) value {
 	}
 	answers := w.reach(p, source.text)
 	if evaluates {
-		w.flow(answers, Place{Run, lang}, false)
+		w.flow(answers.with(stdin.from...), Place{Run, lang}, false)
 	}
 	out := p.data.with(answers.from...)
 	for _, target := range p.targets {

@@ -9,6 +9,8 @@ import (
 )
 
 const (
+	// maxCommand is more than a model writes in one call. Of a longer command, the start and the end are read.
+	maxCommand = 1 << 20
 	// The parser recurses, so longer or more deeply bracketed text is read roughly.
 	maxParsed   = 256 << 10
 	maxBrackets = 200
@@ -34,26 +36,31 @@ type walker struct {
 
 // Parse returns what a shell command does. It accepts any text.
 func Parse(command string) Script {
-	w := newWalker(len(command))
+	w, command := newWalker(command)
 	w.source(command, value{})
 	return w.finish()
 }
 
 // ParseFile returns what running a script file would do. Its first line or its name tells its language.
 func ParseFile(name, text string) Script {
-	w := newWalker(len(text))
+	w, text := newWalker(text)
 	w.runText(language(name, text), literal(text), value{})
 	return w.finish()
 }
 
-func newWalker(size int) *walker {
+// newWalker returns a walker and the part of text that it is to read.
+func newWalker(text string) (*walker, string) {
+	cut := len(text) > maxCommand
+	if cut {
+		text = text[:maxCommand/2] + "\n" + text[len(text)-maxCommand/2:]
+	}
 	return &walker{
-		Script:  Script{ReadOnly: true},
+		Script:  Script{ReadOnly: true, Partial: cut},
 		vars:    map[string]value{},
 		files:   map[string]value{},
 		sockets: map[string]bool{},
-		budget:  8*size + 8<<10,
-	}
+		budget:  8*len(text) + 8<<10,
+	}, text
 }
 
 func (w *walker) finish() Script {
@@ -96,14 +103,40 @@ func (w *walker) source(text string, stdin value) value {
 	}
 	w.Partial = true
 	var out value
-	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", "")) {
+	for rest := strings.ReplaceAll(text, "\\\n", ""); rest != ""; {
+		var line, document string
+		line, document, rest = nextLine(rest)
+		input := stdin.opaque()
+		if document != "" {
+			input = literal(document)
+		}
 		if file := parse(line); file != nil {
-			out = out.with(w.statements(file.Stmts, stdin).from...)
+			out = out.with(w.statements(file.Stmts, input).from...)
 		} else {
 			w.roughly(line)
 		}
 	}
 	return out
+}
+
+// nextLine takes one line off text, with its here-document if it opens one: that is data, not commands.
+func nextLine(text string) (line, document, rest string) {
+	line, rest, _ = strings.Cut(text, "\n")
+	before, after, opens := strings.Cut(line, "<<")
+	word, after, _ := strings.Cut(strings.TrimLeft(after, "- "), " ")
+	// After a quote, a bracket or a comment sign, << may be plain text.
+	if word = strings.Trim(word, `'"\`); !opens || word == "" || word[0] == '<' || strings.Contains(before, "#") ||
+		strings.Count(before, `'`)%2 == 1 || strings.Contains(before, "((") {
+		return line, "", rest
+	}
+	end := 0
+	for next := range strings.Lines(rest) {
+		if strings.TrimSpace(next) == word {
+			return before + after, rest[:end], rest[end+len(next):]
+		}
+		end += len(next)
+	}
+	return before + after, rest, ""
 }
 
 func parse(text string) *syntax.File {
@@ -130,7 +163,17 @@ func parse(text string) *syntax.File {
 
 // roughly reads a line that is not valid shell as pipelines of plain words.
 func (w *walker) roughly(line string) {
-	line = strings.NewReplacer(`"`, "", "'", "", "&&", ";", "||", ";", "$(", "|", "(", "|", ")", " ", "`", "|").Replace(line)
+	line = strings.Map(func(r rune) rune {
+		switch r {
+		case '"', '\'':
+			return -1
+		case '(', '`':
+			return '|'
+		case ')':
+			return ' '
+		}
+		return r
+	}, strings.ReplaceAll(strings.ReplaceAll(line, "&&", ";"), "||", ";"))
 	for pipeline := range strings.SplitSeq(line, ";") {
 		var stream value
 		for command := range strings.SplitSeq(pipeline, "|") {

@@ -73,15 +73,16 @@ const AllEnv = "the environment"
 func (p Place) Sensitive() bool {
 	switch p.Kind {
 	case File:
-		return paths.Classify(p.Name) == paths.Credential
+		return p.Name == "~" || paths.Classify(p.Name) == paths.Credential
 	case Env:
-		return p.Name == AllEnv || secretName(p.Name)
+		return p.Name == AllEnv || SecretName(p.Name)
 	default:
 		return p.Kind == Vault || p.Kind == Secret
 	}
 }
 
-func secretName(name string) bool {
+// SecretName reports whether a variable or setting of this name holds a secret.
+func SecretName(name string) bool {
 	words := strings.Split(strings.ToUpper(name), "_")
 	last := words[len(words)-1]
 	if oneOf(last, "FILE", "PATH", "DIR", "ID", "NAME", "COUNT") {

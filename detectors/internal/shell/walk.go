@@ -11,6 +11,8 @@ import (
 const (
 	// substitutedFile stands for the file name that <(...) becomes.
 	substitutedFile = "/dev/fd/63"
+	// functionKey starts the name under which a function's output is kept among the variables.
+	functionKey = "function "
 	// maxLoopItems bounds the turns taken of an outermost for loop. Inner loops get one.
 	maxLoopItems = 6
 )
@@ -84,7 +86,14 @@ func (w *walker) command(command syntax.Command, stdin value) value {
 		return value{}
 	case *syntax.Subshell:
 		defer func(dir string) { w.dir = dir }(w.dir)
-		return w.statements(c.Stmts, stdin)
+		return w.recall(w.statements(c.Stmts, stdin))
+	case *syntax.Block:
+		return w.recall(w.statements(c.Stmts, stdin))
+	case *syntax.FuncDecl:
+		if out := w.statement(c.Body, value{}); c.Name != nil {
+			w.vars[functionKey+c.Name.Value] = out.opaque()
+		}
+		return value{}
 	case *syntax.ForClause:
 		return w.loop(c, stdin)
 	}
@@ -169,6 +178,7 @@ func (w *walker) assign(assigns []*syntax.Assign) {
 			v = join([]value{w.recall(w.vars[a.Name.Value]), v}, "")
 		}
 		w.vars[a.Name.Value] = v
+		w.flow(v, Place{Env, a.Name.Value}, false) // some agents keep one shell for all their calls
 	}
 }
 
