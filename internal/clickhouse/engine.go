@@ -53,7 +53,7 @@ type Engine struct {
 func StartEngine(ctx context.Context, dir string, c EmbeddedConfig, log zerolog.Logger) (*Engine, error) {
 	e := &Engine{log: log, stopped: make(chan struct{})}
 	var err error
-	if e.library, err = findLibrary(ctx, c.Library); err != nil {
+	if e.library, err = FindLibrary(ctx, c.Library); err != nil {
 		return nil, err
 	}
 	if err := e.prepare(dir); err != nil {

@@ -46,8 +46,8 @@ func packageForThisMachine() (enginePackage, bool) {
 	return found, ok
 }
 
-// findLibrary looks in config, CHDB_LIB_PATH and the user's cache, and then fetches the library with npm.
-func findLibrary(ctx context.Context, configured string) (string, error) {
+// FindLibrary looks in config, CHDB_LIB_PATH and the user's cache, and then fetches the library with npm.
+func FindLibrary(ctx context.Context, configured string) (string, error) {
 	if named := cmp.Or(configured, os.Getenv("CHDB_LIB_PATH")); named != "" {
 		if info, err := os.Stat(named); err == nil && info.IsDir() {
 			named = filepath.Join(named, libraryName)

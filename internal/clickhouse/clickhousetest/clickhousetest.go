@@ -36,6 +36,18 @@ func Main(m *testing.M) {
 	}
 }
 
+// NeedEngine skips the test on a machine that cannot get the engine, and fails it in CI.
+func NeedEngine(t testing.TB) {
+	t.Helper()
+	_, err := clickhouse.FindLibrary(t.Context(), "")
+	if errors.Is(err, clickhouse.ErrNoEngine) && os.Getenv("CI") != "true" {
+		t.Skip(err)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // Config names a database of the test's own, which does not exist yet.
 // Nothing in it expires, so fixtures may carry any date.
 func Config(t testing.TB) clickhouse.Config {
@@ -43,14 +55,12 @@ func Config(t testing.TB) clickhouse.Config {
 	if !shared.inMain {
 		t.Fatal("TestMain must call clickhousetest.Main")
 	}
+	NeedEngine(t)
 	shared.once.Do(func() {
 		if shared.dir, shared.err = os.MkdirTemp("", "chainwatch-clickhouse-"); shared.err == nil {
 			shared.engine, shared.err = clickhouse.StartEngine(context.Background(), shared.dir, clickhouse.EmbeddedConfig{}, zerolog.Nop())
 		}
 	})
-	if errors.Is(shared.err, clickhouse.ErrNoEngine) && os.Getenv("CI") != "true" {
-		t.Skip(shared.err)
-	}
 	if shared.err != nil {
 		t.Fatal(shared.err)
 	}
