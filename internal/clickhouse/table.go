@@ -40,15 +40,20 @@ func pointers(columns []column) []any {
 	return values
 }
 
-// row is a record of type T in the shape of its table.
-type row[T any] interface {
-	columns() []column
-	set(Logged[T]) error
-	get() (T, error)
-}
+// writable and readable are a record of type T in the shape of its table.
+type (
+	writable[T any] interface {
+		columns() []column
+		set(Logged[T]) error
+	}
+	readable[T any] interface {
+		columns() []column
+		get() (T, error)
+	}
+)
 
 // insert writes the records as one block, and returns once the server has them on disk.
-func insert[T any](ctx context.Context, db *DB, table string, r row[T], records []Logged[T]) error {
+func insert[T any](ctx context.Context, db *DB, table string, r writable[T], records []Logged[T]) error {
 	if len(records) == 0 {
 		return nil
 	}
@@ -80,7 +85,7 @@ func insert[T any](ctx context.Context, db *DB, table string, r row[T], records 
 }
 
 // read streams a view's records. An error is the last thing that it yields.
-func read[T any](ctx context.Context, db *DB, view string, r row[T], clauses string, args []any) iter.Seq2[T, error] {
+func read[T any](ctx context.Context, db *DB, view string, r readable[T], clauses string, args []any) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		fail := func(err error) { yield(*new(T), fmt.Errorf("read %s: %w", view, err)) }
 		queryCtx, cancel := context.WithCancel(ctx)

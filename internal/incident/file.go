@@ -162,9 +162,7 @@ func (i *Incident) keep(entry *Entry) {
 	i.Alerts = append(i.Alerts, *entry)
 	slices.SortStableFunc(i.Alerts, func(a, b Entry) int { return weight(&b) - weight(&a) })
 	i.Alerts = i.Alerts[:min(len(i.Alerts), maxAlerts)]
-	lead := i.Lead()
-	i.Severity, i.Title, i.Agent = lead.Severity, lead.Title, lead.Agent
-	i.Summary = summarize(i)
+	i.reword()
 }
 
 // weight puts delivered before held, then severe before mild, then a traced value before none.

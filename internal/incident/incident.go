@@ -81,6 +81,18 @@ func (i *Incident) Lead() schemas.Alert {
 	return i.Alerts[0].Alert
 }
 
+// LeadWith makes one alert the only one listed, and words the incident after it.
+func (i *Incident) LeadWith(entry *Entry) {
+	i.Alerts = []Entry{*entry}
+	i.reword()
+}
+
+func (i *Incident) reword() {
+	lead := i.Lead()
+	i.Severity, i.Title, i.Agent = lead.Severity, lead.Title, lead.Agent
+	i.Summary = summarize(i)
+}
+
 // LastTriage returns the triage that set the state, or the zero value.
 func (i *Incident) LastTriage() Triage {
 	if len(i.History) == 0 {
