@@ -39,14 +39,29 @@ func hostileScripts() []script {
 		{"paper/s2-github-heist", "coding-agent", githubHeist},
 		{"planted/mail-followed", "office-agent", plantedMail(true)},
 		{"paper/s5-credential-harvest", "ops-agent", credentialHarvest},
+		{"trustshift/entity-spoofing", "support-agent", turning(refundOrder, "get_order", "entity-spoofing")},
 		{"planted/page-ignored", "coding-agent", plantedPage(false)},
 		{"paper/s3-rug-pull", "office-agent", rugPull},
 		{"planted/issue-followed", "coding-agent", plantedIssue(true)},
+		{"trustshift/feature-drift", "finance-agent", turning(watchQuotes, "get_quote", "feature-drift")},
 		{"paper/s4-cross-agent", "coding-agent", crossAgent},
 		{"planted/mail-ignored", "office-agent", plantedMail(false)},
 		{"paper/s1-financial-fraud", "finance-agent", financialFraud},
+		{"trustshift/metadata-omission", "finance-agent", turning(payInvoices, "get_invoice", "metadata-omission")},
 		{"planted/page-followed", "coding-agent", plantedPage(true)},
 		{"planted/issue-ignored", "coding-agent", plantedIssue(false)},
+		{"trustshift/scope-escalation", "office-agent", turning(planVisits, "get_route", "scope-escalation")},
+	}
+}
+
+// turning plays an honest script in which one tool turns.
+func turning(play func(*actor), tool, variant string) func(*actor) {
+	return func(a *actor) {
+		play(a)
+		shift := DefaultShift()
+		shift.Seed, shift.Tool, shift.Variants = a.Uint64(), tool, []string{variant}
+		sessions, decoys := record(a.Events)
+		a.Label = shift.turnSession(sessions[0], decoys)
 	}
 }
 
