@@ -1,0 +1,133 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/chainwatch/chainwatch/internal/bus/broker"
+)
+
+// Group is a set of processes that share a topic's partitions.
+type Group struct {
+	Topic Topic
+	// Name is in lower-case letters.
+	Name string
+}
+
+// Claim is one member's hold on one partition.
+type Claim struct {
+	Partition int
+	// Epoch is greater than that of every earlier owner of the partition.
+	Epoch int64
+	// Records brings batches in log order, starting after the last commit. It is
+	// closed when the partition must be given up: finish, commit and return.
+	Records <-chan []Record
+
+	bus   *Bus
+	group Group
+	lease *broker.Lease
+}
+
+// Commit notes that the record at offset, and all before it, need not be read again.
+func (c *Claim) Commit(ctx context.Context, offset int64) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if err := c.lease.Commit(ctx, offset+1); err != nil {
+		return fmt.Errorf("commit: %w", err)
+	}
+	c.lease.Offset = offset + 1
+	return nil
+}
+
+// Consume joins a group and calls own, in a goroutine, for each partition that
+// this process is given. A new group starts at the oldest record. If own fails,
+// it is called again from the last commit. Its context outlives Claim.Records by
+// half the member timeout, so that it can finish. Consume rides out broker
+// failures, and returns once ctx has ended and every own has returned.
+func (b *Bus) Consume(ctx context.Context, topic Topic, name string, own func(context.Context, *Claim) error) error {
+	if err := b.ensureTopic(ctx, topic); err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	group := Group{topic, name}
+	b.groups.LoadOrStore(group, new(atomic.Int64))
+	return b.broker.Join(ctx, b.logOf(topic), name, func(lease broker.Lease) {
+		held, revoke := context.WithCancel(ctx)
+		defer revoke()
+		work, abort := context.WithCancel(context.WithoutCancel(ctx))
+		defer abort()
+		go func() {
+			select {
+			case <-lease.Revoked:
+				revoke()
+			case <-held.Done():
+			}
+			broker.Sleep(work, b.config.MemberTimeout/2)
+			abort()
+		}()
+		for pause := retryPause; ; pause = min(2*pause, 4*time.Second) {
+			before := lease.Offset
+			err := b.serve(held, work, group, &lease, own)
+			if errors.Is(err, ErrFenced) {
+				b.log.Info().Str("group", name).Int("partition", lease.Partition).Msg("another process took the partition")
+				return
+			}
+			if err != nil {
+				b.log.Warn().Err(err).Str("group", name).Int("partition", lease.Partition).Msg("the partition goes back to its last commit")
+			}
+			if lease.Offset != before {
+				pause = retryPause
+			}
+			if !broker.Sleep(held, pause) {
+				return
+			}
+		}
+	})
+}
+
+// serve feeds one call of own.
+func (b *Bus) serve(held, work context.Context, group Group, lease *broker.Lease, own func(context.Context, *Claim) error) error {
+	var feeders sync.WaitGroup
+	defer feeders.Wait()
+	ctx, cancel := context.WithCancel(held)
+	defer cancel()
+	in, out, from := make(chan []Record), make(chan []Record), lease.Offset
+	feeders.Go(func() { gather(ctx, in, out) })
+	feeders.Go(func() {
+		missed := func(n int64) { b.reportGap(ctx, group, lease.Partition, n) }
+		b.follow(ctx, b.logOf(group.Topic), lease.Partition, from, missed, func(records []Record) {
+			select {
+			case in <- records:
+			case <-ctx.Done():
+			}
+		})
+	})
+	return own(work, &Claim{Partition: lease.Partition, Epoch: lease.Epoch, Records: out, bus: b, group: group, lease: lease})
+}
+
+// Lag counts the broker messages that a group has not committed, in each partition.
+// On Kafka a message is a record. On NATS it is the records that were published together.
+func (b *Bus) Lag(ctx context.Context, topic Topic, group string) ([]int64, error) {
+	if err := b.ensureTopic(ctx, topic); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return b.broker.Lag(ctx, b.logOf(topic), group)
+}
+
+// Joined returns the groups that this process consumes in, each with the number
+// of broker messages that retention took before this process could read them.
+func (b *Bus) Joined() map[Group]int64 {
+	joined := map[Group]int64{}
+	for group, missed := range b.groups.Range {
+		joined[group.(Group)] = missed.(*atomic.Int64).Load()
+	}
+	return joined
+}

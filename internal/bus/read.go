@@ -1,0 +1,173 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/chainwatch/chainwatch/internal/bus/broker"
+)
+
+// batchBytes is the size at which a batch of records stops growing.
+const batchBytes = 1 << 20
+
+// Record is a message as a reader gets it. The reader may keep Value, but not change it.
+type Record struct {
+	Key       string
+	Value     []byte
+	Partition int
+	// Offset grows within a partition, but not always by one.
+	Offset int64
+}
+
+// Tail calls take with each record published after Tail returned, until ctx
+// ends or the bus closes. Calls come one at a time, and in order for each key.
+func (b *Bus) Tail(ctx context.Context, topic Topic, take func(Record)) error {
+	if err := b.ensureTopic(ctx, topic); err != nil {
+		return err
+	}
+	log := b.logOf(topic)
+	ends := make([]int64, log.Partitions)
+	for p := range ends {
+		var err error
+		if _, ends[p], err = b.bounds(ctx, log, p); err != nil {
+			return err
+		}
+	}
+	var one sync.Mutex
+	for p, end := range ends {
+		b.background(ctx, func(ctx context.Context) {
+			b.follow(ctx, log, p, end, nil, func(records []Record) {
+				one.Lock()
+				defer one.Unlock()
+				for _, r := range records {
+					take(r)
+				}
+			})
+		})
+	}
+	return nil
+}
+
+// Replay calls take with each record that the topic holds now, a partition at a time.
+func (b *Bus) Replay(ctx context.Context, topic Topic, take func(Record) error) error {
+	if err := b.ensureTopic(ctx, topic); err != nil {
+		return err
+	}
+	return b.replay(ctx, b.logOf(topic), take)
+}
+
+func (b *Bus) replay(ctx context.Context, log broker.Log, take func(Record) error) error {
+	for p := range log.Partitions {
+		first, end, err := b.bounds(ctx, log, p)
+		if err != nil {
+			return err
+		}
+		if first >= end {
+			continue
+		}
+		done := errors.New("done")
+		err = b.broker.Read(ctx, log, p, first, func(entries []broker.Entry) error {
+			for _, e := range entries {
+				var err error
+				if e.Indirect {
+					e, err = b.join(ctx, log, e)
+				}
+				if err == nil && e.Offset < end {
+					err = take(Record{e.Key, e.Value, p, e.Offset})
+				}
+				if err != nil && !errors.Is(err, broker.ErrMissing) {
+					return err
+				}
+			}
+			if entries[len(entries)-1].Offset+1 >= end {
+				return done
+			}
+			return nil
+		})
+		if !errors.Is(err, done) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *Bus) bounds(ctx context.Context, log broker.Log, partition int) (first, end int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if first, end, err = b.broker.Bounds(ctx, log, partition); err != nil {
+		err = fmt.Errorf("find the end of %s: %w", log.Name, err)
+	}
+	return first, end, err
+}
+
+// follow reads a partition through any broker failure, until ctx ends.
+// It tells missed, if set, how many broker messages retention took unread.
+func (b *Bus) follow(ctx context.Context, log broker.Log, partition int, next int64, missed func(int64), take func([]Record)) {
+	report := func(n int64) {
+		if n > 0 && missed != nil {
+			missed(n)
+		}
+	}
+	for {
+		err := b.broker.Read(ctx, log, partition, next, func(entries []broker.Entry) error {
+			records := make([]Record, 0, len(entries))
+			flush := func(end int64) {
+				if len(records) > 0 {
+					take(records)
+				}
+				records, next = nil, end
+			}
+			for _, e := range entries {
+				report(e.Missed)
+				if !e.Indirect {
+					records = append(records, Record{e.Key, e.Value, partition, e.Offset})
+					continue
+				}
+				// Large values go one at a time, so that a run of them is never all in memory.
+				flush(e.Offset)
+				switch whole, err := b.join(ctx, log, e); {
+				case errors.Is(err, broker.ErrMissing):
+					report(1)
+				case err != nil:
+					return err
+				default:
+					take([]Record{{whole.Key, whole.Value, partition, e.Offset}})
+				}
+			}
+			flush(entries[len(entries)-1].Offset + 1)
+			return ctx.Err()
+		})
+		if !broker.Sleep(ctx, retryPause) {
+			return
+		}
+		b.log.Debug().Err(err).Str("log", log.Name).Int("partition", partition).Msg("reading again")
+	}
+}
+
+// gather passes batches on, and merges those that arrive while the reader is busy.
+func gather(ctx context.Context, in <-chan []Record, out chan<- []Record) {
+	defer close(out)
+	var batch []Record
+	for size := 0; ; {
+		from, to := in, out
+		if size >= batchBytes {
+			from = nil
+		}
+		if len(batch) == 0 {
+			to = nil
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case to <- batch:
+			batch, size = nil, 0
+		case records := <-from:
+			batch = append(batch, records...)
+			for _, r := range records {
+				size += len(r.Key) + len(r.Value) + 64
+			}
+		}
+	}
+}

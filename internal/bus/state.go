@@ -1,0 +1,148 @@
+package bus
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/zeebo/xxh3"
+
+	"github.com/chainwatch/chainwatch/internal/bus/broker"
+)
+
+// The first byte of a saved state says what follows.
+const (
+	stateWhole = 1 // an S2 block
+	stateParts = 2 // the hash of the block, and the number of parts it was cut into
+)
+
+// ErrCorrupt says that a saved state cannot be read, now or later. The State
+// that comes with it is empty, and may be saved in its place.
+var ErrCorrupt = errors.New("the saved state is damaged")
+
+// State is what a group remembers of one key, as of an offset.
+type State struct {
+	// Value is nil for a key that was never saved, or has expired.
+	Value []byte
+	// Offset is that of the last record that Value reflects, or -1.
+	Offset int64
+
+	saved broker.Saved
+	// parts names the pieces of a large stored value, which go when it is replaced.
+	parts []string
+}
+
+// States holds a group's states for one partition. Of all that any owner saves
+// under a key, the one with the furthest offset stays, so a former owner that
+// wakes up cannot take a key back in time. Only Load is safe for concurrent use.
+type States struct{ store broker.Store }
+
+// States opens the partition's states. One that is not saved for ttl expires.
+func (c *Claim) States(ctx context.Context, ttl time.Duration) (*States, error) {
+	b := c.bus
+	log := broker.Log{Name: "state-" + c.group.Name, Partitions: b.Partitions(c.group.Topic), MaxAge: ttl, Compact: true}
+	if err := b.ensureWith(ctx, log, b.broker.EnsureStore); err != nil {
+		return nil, err
+	}
+	store, err := b.broker.OpenStore(ctx, log, c.Partition, c.Epoch)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", log.Name, err)
+	}
+	return &States{store}, nil
+}
+
+// Load returns a key's state. To change it, set its fields and pass it to Save.
+func (s *States) Load(ctx context.Context, key string) (*State, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	// Keys are hostile text, and one must not be able to collide with another tenant's.
+	sum := sha256.Sum256([]byte(key))
+	saved, err := s.store.Load(ctx, base64.RawURLEncoding.EncodeToString(sum[:18]))
+	if err != nil {
+		return nil, fmt.Errorf("load state: %w", err)
+	}
+	head := saved.Value
+	saved.Value = nil
+	state := &State{Offset: -1, saved: saved}
+	if len(head) == 0 {
+		return state, nil
+	}
+	block := head[1:]
+	if head[0] == stateParts && len(head) == 11 {
+		state.parts, block = partKeys(saved, head), nil
+		for _, key := range state.parts {
+			part, err := s.store.Load(ctx, key)
+			if err != nil {
+				return nil, fmt.Errorf("load state: %w", err)
+			}
+			if part.Value == nil {
+				if now, err := s.store.Load(ctx, saved.Key); err != nil || now.Offset != saved.Offset {
+					return nil, errors.New("load state: a former owner replaced it meanwhile")
+				}
+				return state, ErrCorrupt
+			}
+			block = append(block, part.Value...)
+		}
+	} else if head[0] != stateWhole {
+		return nil, fmt.Errorf("a saved state is in format %d, which this build cannot read: upgrade chainwatch", head[0])
+	}
+	if state.Value, err = s2.Decode(nil, block); err != nil {
+		return state, ErrCorrupt
+	}
+	state.Offset = saved.Offset
+	return state, nil
+}
+
+// Save makes the states durable, in no order, and then clears each Value to free its memory.
+func (s *States) Save(ctx context.Context, states ...*State) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	var parts, heads []*broker.Saved
+	var stale []string
+	for _, state := range states {
+		old := state.parts
+		block := s2.Encode(nil, state.Value)
+		state.saved.Offset, state.parts = state.Offset, nil
+		if len(block) < broker.MaxBytes {
+			state.saved.Value = append([]byte{stateWhole}, block...)
+		} else {
+			pieces := slices.Collect(slices.Chunk(block, broker.MaxBytes))
+			head := binary.BigEndian.AppendUint64([]byte{stateParts}, xxh3.Hash(block))
+			state.saved.Value = binary.BigEndian.AppendUint16(head, uint16(len(pieces)))
+			state.parts = partKeys(state.saved, state.saved.Value)
+			for i, key := range state.parts {
+				parts = append(parts, &broker.Saved{Key: key, Value: pieces[i], Offset: state.Offset})
+			}
+		}
+		if !slices.Equal(old, state.parts) {
+			stale = append(stale, old...)
+		}
+		heads = append(heads, &state.saved)
+	}
+	for _, batch := range [][]*broker.Saved{parts, heads} {
+		if err := s.store.Save(ctx, batch); err != nil {
+			return fmt.Errorf("save state: %w", err)
+		}
+	}
+	for _, state := range states {
+		state.Value, state.saved.Value = nil, nil
+	}
+	for _, key := range stale {
+		_ = s.store.Delete(ctx, key) // What stays expires.
+	}
+	return nil
+}
+
+func partKeys(saved broker.Saved, head []byte) []string {
+	keys := make([]string, binary.BigEndian.Uint16(head[9:]))
+	for i := range keys {
+		keys[i] = fmt.Sprintf("%s=%d=%x=%d", saved.Key, saved.Offset, head[1:9], i)
+	}
+	return keys
+}
