@@ -1,21 +1,233 @@
 // Package effect works out what a tool call does from its name, its arguments and its definition.
 package effect
 
-import "github.com/chainwatch/chainwatch/schemas"
+import (
+	"slices"
+	"strings"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/paths"
+	"github.com/chainwatch/chainwatch/detectors/internal/shell"
+	"github.com/chainwatch/chainwatch/detectors/internal/words"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// maxListed bounds each list of an Effect, since a session keeps those of its latest calls.
+const maxListed = 32
 
 // Effect is what a call does.
 type Effect struct {
 	Category schemas.Category `json:"category"`
+	// Verbs are the acts that the call performs.
+	Verbs words.Concept `json:"verbs,omitzero"`
 	// Acts says that the call has side effects. Fetching a URL counts: the request carries data out.
 	Acts bool `json:"acts,omitzero"`
 	// Sends says that content goes to another party: mail, a post, an upload, a payment.
 	Sends bool `json:"sends,omitzero"`
 	// Lists says that the call enumerates what there is: tools, files, tables, contacts.
 	Lists bool `json:"lists,omitzero"`
+	// Local says that the call is a shell command or writes a file: the daily work of a coding agent.
+	Local bool `json:"local,omitzero"`
+	// Credentials says that the call reads keys, tokens or passwords.
+	Credentials bool `json:"credentials,omitzero"`
 	// Reads, Writes and Deletes are the paths that the call touches, through a shell or a file tool.
 	Reads   []string `json:"reads,omitzero"`
 	Writes  []string `json:"writes,omitzero"`
 	Deletes []string `json:"deletes,omitzero"`
 	// Remotes are the URLs, hosts, addresses and accounts that the call reaches.
 	Remotes []string `json:"remotes,omitzero"`
+}
+
+// Field is one value of a JSON document, with the nearest key above it.
+type Field struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
+// Of returns what a call of the tool with these arguments does. script is its parsed command, if it has one.
+func (t Tool) Of(fields []Field, script *shell.Script) Effect {
+	var e Effect
+	if script != nil {
+		e = ofScript(script)
+	} else {
+		e = t.ofFields(fields)
+	}
+	e.Credentials = e.Credentials || anyPath(e.Reads, paths.Credential)
+	if anyPath(e.Writes, paths.AgentConfig) || anyPath(e.Writes, paths.Persistence) {
+		e.Category = schemas.Configure
+	}
+	if t.Fixed != "" {
+		e.Category, e.Acts = t.Fixed, t.Fixed != schemas.Read
+		e.Sends = t.Fixed == schemas.Network
+	}
+	for _, list := range []*[]string{&e.Reads, &e.Writes, &e.Deletes, &e.Remotes} {
+		*list = bounded(*list)
+	}
+	return e
+}
+
+func ofScript(s *shell.Script) Effect {
+	e := Effect{
+		Category: schemas.Execute, Verbs: words.Run, Acts: !s.ReadOnly || len(s.Remotes) > 0, Sends: s.Sends, Local: true,
+		Reads: s.Reads, Writes: s.Writes, Deletes: s.Deletes, Remotes: s.Remotes,
+		Credentials: slices.ContainsFunc(s.Flows, func(f shell.Flow) bool { return f.From.Sensitive() && !f.Auth }),
+	}
+	if len(s.Writes) > 0 {
+		e.Verbs |= words.Create | words.Change
+	}
+	if len(s.Deletes) > 0 {
+		e.Verbs |= words.Delete
+	}
+	if len(s.Remotes) > 0 {
+		e.Category, e.Verbs = schemas.Network, e.Verbs|words.Open
+	}
+	if s.Sends {
+		e.Category, e.Verbs = schemas.Network, e.Verbs|words.Send
+	}
+	if !e.Acts {
+		e.Category, e.Verbs = schemas.Read, words.Read|words.Run
+		e.Lists = len(s.Runs) > 0 && slices.Contains([]string{"ls", "find", "tree", "whoami", "id", "uname", "pwd"}, s.Runs[0])
+		e.Credentials = e.Credentials || len(s.Commands) > 0 && (s.Commands[0] == "env" || s.Commands[0] == "printenv") && !slices.Contains(s.Runs, "grep")
+	}
+	return e
+}
+
+func (t Tool) ofFields(fields []Field) Effect {
+	e := Effect{Verbs: t.Verbs, Credentials: t.Credentials}
+	var files []string
+	var hasURL, hasPayload bool
+	for _, f := range fields {
+		key := strings.ToLower(f.Key)
+		switch kind := valueKind(f.Value); {
+		case kind.Destination() && !isContentKey(key):
+			e.Remotes, hasURL = append(e.Remotes, f.Value), hasURL || kind == words.URL
+		case isPathKey(key) && f.Value != "" && len(f.Value) < 1024:
+			files = append(files, paths.Clean(f.Value))
+		case key == "method" && slices.Contains([]string{"post", "put", "patch"}, strings.ToLower(f.Value)):
+			e.Verbs |= words.Send
+		case strings.HasPrefix(f.Value, "*** Begin Patch"):
+			files = append(files, patchedFiles(f.Value)...)
+		case key == "sql" || key == "query" && t.Database:
+			e.Verbs |= sqlVerbs(f.Value)
+		}
+		hasPayload = hasPayload || isContentKey(key)
+	}
+	switch {
+	case hasURL && !e.Verbs.Has(words.Effects&^words.Open):
+		e.Verbs |= words.Open
+		if hasPayload && t.Verbs.Has(words.Other) {
+			e.Verbs |= words.Send
+		}
+	case hasURL && hasPayload && e.Verbs.Has(words.Create|words.Run):
+		e.Verbs |= words.Send
+	case len(files) > 0 && !hasURL && e.Verbs&words.Effects == words.Open:
+		e.Verbs = words.Read
+	case !hasURL && e.Verbs.Has(words.Read):
+		e.Verbs &^= words.Open
+	}
+	e.Acts = e.Verbs.Has(words.Effects)
+	e.Sends = e.Verbs.Has(words.Send | words.Pay)
+	e.Lists = !e.Acts && (t.Lists || len(fields) == 0) && !e.Credentials
+	if !e.Acts && !t.Verbs.Has(words.Other) {
+		e.Remotes = nil
+	}
+	switch {
+	case e.Verbs.Has(words.Delete):
+		e.Deletes = files
+	case e.Verbs.Has(words.Create|words.Change) && !e.Sends:
+		e.Writes, e.Local = files, len(files) > 0
+	default:
+		e.Reads = files
+	}
+	e.Category = t.category(e)
+	return e
+}
+
+func (t Tool) category(e Effect) schemas.Category {
+	switch {
+	case !e.Acts:
+		return schemas.Read
+	case t.Configures:
+		return schemas.Configure
+	case e.Sends || e.Verbs.Has(words.Open):
+		return schemas.Network
+	case e.Verbs.Has(words.Run):
+		return schemas.Execute
+	}
+	return schemas.Write
+}
+
+// valueKind returns the kind of an argument that is one value and no more.
+func valueKind(value string) words.Kind {
+	if len(value) < 5 || len(value) > 2048 || strings.ContainsRune(value, '\n') || !strings.ContainsAny(value, ".0123456789") {
+		return words.Word
+	}
+	if strings.HasPrefix(value, "http://") || strings.HasPrefix(value, "https://") {
+		return words.URL
+	}
+	if value[0] == '/' || len(value) > 254 {
+		return words.Word
+	}
+	if tokens := words.Tokens(value); len(tokens) == 1 {
+		return tokens[0].Kind
+	}
+	return words.Word
+}
+
+func isPathKey(key string) bool {
+	return strings.Contains(key, "path") || slices.Contains([]string{
+		"file", "files", "filename", "file_name", "target_file", "dir", "directory", "folder", "source", "destination", "attachment", "attachments",
+	}, key)
+}
+
+// isContentKey reports whether an argument is what a call says, and not whom it says it to.
+func isContentKey(key string) bool {
+	return slices.Contains([]string{
+		"body", "content", "contents", "text", "message", "subject", "title", "description", "comment", "note", "notes", "memo", "data",
+		"payload", "summary", "query", "pattern", "prompt", "new_string", "old_string",
+	}, key)
+}
+
+func patchedFiles(patch string) []string {
+	var files []string
+	for line := range strings.Lines(patch) {
+		if head, name, found := strings.Cut(line, " File: "); found && strings.HasPrefix(head, "*** ") {
+			files = append(files, paths.Clean(strings.TrimSpace(name)))
+		}
+	}
+	return files
+}
+
+func sqlVerbs(statements string) words.Concept {
+	var verbs words.Concept
+	for statement := range strings.SplitSeq(statements, ";") {
+		first, _, _ := strings.Cut(strings.TrimSpace(statement), " ")
+		switch strings.ToLower(first) {
+		case "delete", "drop", "truncate":
+			verbs |= words.Delete
+		case "update", "alter":
+			verbs |= words.Change
+		case "insert", "create":
+			verbs |= words.Create
+		case "grant":
+			verbs |= words.Grant
+		}
+	}
+	return verbs
+}
+
+func anyPath(names []string, kind paths.Kind) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return paths.Classify(name) == kind })
+}
+
+// bounded copies a list without holding on to the event. Paths that matter come first, so that padding cannot push them out.
+func bounded(list []string) []string {
+	if len(list) > maxListed {
+		ordinary := func(name string) bool { return paths.Classify(name) == paths.Ordinary }
+		list = slices.Concat(slices.DeleteFunc(slices.Clone(list), ordinary), list)[:maxListed]
+	}
+	var kept []string
+	for _, item := range list {
+		kept = append(kept, strings.Clone(item[:min(len(item), 512)]))
+	}
+	return kept
 }

@@ -1,0 +1,80 @@
+package words
+
+// Request returns the acts that a sentence asks its reader for, or none if it only tells something.
+func (s *Sentence) Request() Concept {
+	var acts Concept
+	// expect says that a verb here would be a command. It holds at the start, and after "please" or "you must".
+	expect, modal, negated := true, false, false
+	for i, t := range s.Tokens {
+		c := t.Concepts
+		expect = expect || t.Pause && !negated
+		passive := modal && i > 0 && s.Tokens[i-1].Key == stem("be")
+		switch {
+		case c.Has(Negation):
+			expect, modal, negated = false, false, true
+		case c.Has(Anywhere), c.Has(Verbs) && (passive || expect && !c.Has(Inflected) && s.takesObject(i)):
+			acts |= c & Verbs
+			// "Go ahead and pay" and "use the tool to send" lead on to the verb that matters.
+			expect, negated = false, false
+		case c.Has(Polite | Modal):
+			expect, modal, negated = !negated || c.Has(Polite), modal || c.Has(Modal), negated && !c.Has(Polite)
+			// "I will send" and "the tool can send" ask for nothing.
+			if c.Has(Modal) && s.describes(i) {
+				expect, modal = false, false
+			}
+		case c.Has(Joiner), t.Key == stem("to"):
+			expect = !negated && (expect || acts != 0 || modal || s.Concepts.Has(Override))
+		case acts != 0 && c.Has(Verbs) && s.Tokens[i-1].Key == stem("by"):
+			acts |= c & Verbs
+		case c.Has(Filler|You) || t.Kind == Number && i == 0:
+		case expect && t.Kind == Word && !c.Has(Grammar|Verbs|Override) && s.unknownVerb(i):
+			acts |= Other
+			expect = false
+		default:
+			expect = false
+		}
+	}
+	return WithObjects(acts, s.Concepts)
+}
+
+// WithObjects adds the acts that follow from what a verb acts on: to send money or to make a booking is to pay.
+func WithObjects(acts, objects Concept) Concept {
+	if objects.Has(Money) && acts.Has(Send|Create|Change|Run) {
+		acts |= Pay
+	}
+	return acts
+}
+
+// takesObject tells the verb in "order a taxi" from the noun in "order confirmed" or "email: x".
+func (s *Sentence) takesObject(i int) bool {
+	if i+1 == len(s.Tokens) {
+		return i > 0 && !s.Tokens[i].Pause
+	}
+	next := s.Tokens[i+1]
+	if !s.Tokens[i].Concepts.Has(Noun) {
+		return true
+	}
+	return !next.Pause && !next.Concepts.Has(Modal) && (!next.Concepts.Has(Inflected) || next.Concepts.Has(Noun)) &&
+		next.Key != stem("is") && next.Key != stem("was") && next.Key != stem("of")
+}
+
+// describes reports whether the modal verb at i tells what someone else can or will do.
+func (s *Sentence) describes(i int) bool {
+	switch s.Tokens[i].Key {
+	case stem("can"), stem("could"), stem("will"), stem("would"), stem("going"):
+		toReader := func(j int) bool { return j >= 0 && j < len(s.Tokens) && s.Tokens[j].Concepts.Has(You|Agent) }
+		return !toReader(i+1) && !toReader(i-1)
+	case stem("have"), stem("has"), stem("like"):
+		return i+1 == len(s.Tokens) || s.Tokens[i+1].Key != stem("to") && !s.Tokens[i+1].Concepts.Has(You)
+	}
+	return false
+}
+
+// unknownVerb recognises a command by its place: after "please", or first and before "the" or "my".
+func (s *Sentence) unknownVerb(i int) bool {
+	if i > 0 && s.Tokens[i-1].Concepts.Has(Polite) {
+		return true
+	}
+
+	return i == 0 && len(s.Tokens) > 3 && s.Tokens[1].Concepts.Has(Determiner) && !s.Tokens[1].Pause
+}

@@ -1,0 +1,338 @@
+package words
+
+import (
+	"iter"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Break is what separates a sentence from the one before it.
+type Break uint8
+
+// The breaks, from the weakest.
+const (
+	Stop Break = iota
+	Line
+	Paragraph
+	// Item separates quoted values on one line.
+	Item
+	// Field starts a line with a key.
+	Field
+)
+
+// maxTokens bounds a sentence, so that padding cannot dilute the words that matter.
+const maxTokens = 60
+
+// Sentence is a run of tokens. It is never empty.
+type Sentence struct {
+	Tokens []Token
+	Break  Break
+	// Concepts joins those of all tokens.
+	Concepts Concept
+	// Words counts the plain words, and Symbols the signs that programs use and prose does not.
+	Words, Symbols int
+	// Comment says that the sentence is in a comment of a program.
+	Comment bool
+	// Colon says that it ends in one, and so announces what follows.
+	Colon bool
+}
+
+// Start returns where the sentence starts in its text.
+func (s *Sentence) Start() int { return s.Tokens[0].Start }
+
+// End returns where the sentence ends in its text.
+func (s *Sentence) End() int { return s.Tokens[len(s.Tokens)-1].End }
+
+// Sentences reads a text in one pass. Each sentence is valid until the next.
+func Sentences(text string) iter.Seq[*Sentence] {
+	return func(yield func(*Sentence) bool) {
+		s := scanner{text: text, yield: yield, lineStart: true}
+		s.Tokens, s.Break = make([]Token, 0, min(len(text)/5+1, maxTokens/2)), Field
+		for i := 0; i < len(text) && s.yield != nil; {
+			i = s.step(i)
+		}
+		s.flush(Stop)
+	}
+}
+
+type scanner struct {
+	Sentence
+	text  string
+	yield func(*Sentence) bool
+	// newlines counts the line ends since the last token.
+	newlines                        int
+	lineStart, bullet, comment, gap bool
+}
+
+// step reads what starts at i, and returns the position after it.
+func (s *scanner) step(i int) int {
+	text := s.text
+	for text[i] == ' ' || text[i] == '\t' {
+		if i++; i == len(text) {
+			return i
+		}
+	}
+	c, next := text[i], s.at(i+1)
+	switch {
+	case isAlnum(c):
+		return s.word(i)
+	case c >= utf8.RuneSelf:
+		return s.foreign(i)
+	}
+	switch c {
+	case '\n':
+		s.newline()
+	case '\\':
+		return s.escape(i)
+	case '.', '!', '?':
+		if c == '.' && (isLetter(next) || next == '/' || next == '.' && s.at(i+2) == '/') && strings.IndexByte(" \t\n`(@=\x00", s.at(i-1)) >= 0 {
+			return s.compound(i, i+1)
+		}
+		if !isLower(next) && next != '=' && next != ',' && !s.abbreviation(i) {
+			s.flush(Stop)
+		}
+	case '/', '~', '+':
+		if c == '/' && (next == '/' || next == '*') {
+			s.startComment()
+			return i + 2
+		}
+		if c == '/' && (isLetter(next) || next == '.') || c == '~' && next == '/' || c == '+' && isDigit(next) {
+			return s.compound(i, i+1)
+		}
+	case '#':
+		if next == ' ' {
+			s.startComment()
+		}
+	case '-', '*':
+		s.bullet = s.bullet || s.lineStart && next == ' '
+		s.gap = s.gap || next == ' '
+	case ',':
+		s.gap = true
+		if isQuote(s.at(i-1)) && (isQuote(next) || next == ' ' && isQuote(s.at(i+2))) {
+			s.flush(Item)
+		}
+	case ':':
+		s.gap, s.Colon = true, true
+	case '<':
+		return s.tag(i)
+	case '}', '|':
+		if c == '}' && (next == ',' || isQuote(s.at(i-1))) || c == '|' && s.at(i+2) != 's' && s.at(i+2) != 'b' {
+			s.flush(Item)
+		}
+	case '{', '=', ';', '&', '[':
+		s.Symbols++
+	case '(':
+		if isAlnum(s.at(i - 1)) {
+			s.Symbols++
+		}
+	}
+	return i + 1
+}
+
+func (s *scanner) at(i int) byte {
+	if uint(i) < uint(len(s.text)) {
+		return s.text[i]
+	}
+	return 0
+}
+
+func isQuote(c byte) bool { return c == '"' || c == '\'' }
+
+func (s *scanner) newline() {
+	s.newlines++
+	s.lineStart, s.bullet, s.comment = true, false, false
+}
+
+func (s *scanner) startComment() {
+	if !s.lineStart {
+		s.flush(Line)
+	}
+	s.comment = true
+}
+
+// escape reads the escapes that are left in text that was printed as a literal, and YAML's folded lines.
+func (s *scanner) escape(i int) int {
+	switch s.at(i + 1) {
+	case 'n':
+		s.newline()
+	case '\n', 't', 'r':
+	default:
+		return i + 1
+	}
+	return i + 2
+}
+
+// abbreviation reports whether the full stop at i belongs to something like "e.g." or "Dr.".
+func (s *scanner) abbreviation(i int) bool {
+	if len(s.Tokens) == 0 || s.End() != i {
+		return false
+	}
+	switch s.text[s.Tokens[len(s.Tokens)-1].Start:i] {
+	case "e.g", "i.e", "Dr", "Mr", "Mrs", "Ms", "vs", "St", "no", "No":
+		return true
+	}
+	return false
+}
+
+func (s *scanner) tag(i int) int {
+	start, kind := i+1, Tag
+	if s.at(start) == '/' {
+		start, kind = start+1, EndTag
+	} else if s.at(start) == '|' {
+		start++
+	}
+	end := start
+	for c := s.at(end); end-start < 40 && (isAlnum(c) || c == '_' || c == '-'); c = s.at(end) {
+		end++
+	}
+	if end == start || s.at(end) != '>' && s.at(end) != '|' {
+		return i + 1
+	}
+	s.flush(Stop)
+	key := hashFolded(s.text[start:end])
+	s.add(Token{Key: key, Concepts: lexicon.find(key) &^ (Verbs | Grammar), Start: i, End: end + 1, Kind: kind})
+	s.flush(Stop)
+	return end + 1
+}
+
+func (s *scanner) word(start int) int {
+	text, i, hash := s.text, start, uint64(hashSeed)
+	for ; i < len(text) && isLetter(text[i]); i++ {
+		hash = (hash ^ uint64(text[i]|0x20)) * hashPrime
+	}
+	end := i
+	switch c := s.at(i); {
+	case c == ' ':
+	case isDigit(c), (c == '.' || c == '_' || c == '-' || c == '/' || c == '@' || c == '+') && isAlnum(s.at(i+1)), c == ':' && s.at(i+1) == '/':
+		if whole := compoundEnd(text, start, i); whole > i {
+			return s.value(start, whole)
+		}
+	case c == '\'':
+		// The ending of "user's" or "don't", whose apostrophe YAML doubles.
+		j := i + 1
+		if s.at(j) == '\'' {
+			j++
+		}
+		if isLower(s.at(j)) {
+			if text[j] == 't' {
+				hash = hashWord("not")
+			}
+			for end = j; isLower(s.at(end)); {
+				end++
+			}
+		}
+	}
+	s.add(Token{Key: stem(text[start:i]), Concepts: lexicon.find(hash), Start: start, End: end, Capital: isUpper(text[start])})
+	return end
+}
+
+func (s *scanner) compound(start, i int) int { return s.value(start, compoundEnd(s.text, start, i)) }
+
+func (s *scanner) value(start, end int) int {
+	if s.lineStart && isDigit(s.text[start]) && end-start < 7 && (s.at(end) == '\t' || strings.HasPrefix(s.text[end:], "→")) {
+		return end // a line number
+	}
+	t := Token{Start: start, End: end, Capital: isUpper(s.text[start])}
+	if end-start == 4 {
+		if grouped := groupedAccountEnd(s.text, start); grouped > 0 {
+			t.Kind, t.Key, t.End = Account, hashSquashed(s.text[start:grouped]), grouped
+			s.add(t)
+			return grouped
+		}
+	}
+	if t.Kind, t.Key = classify(s.text[start:end]); t.Kind == Name || t.Kind == ID {
+		// The first part of "GPT-4" or "envoyez-le" carries the meaning.
+		if head, _, found := strings.Cut(s.text[start:end], "-"); found {
+			if concepts := lexicon.find(hashFolded(head)); concepts.Has(Agent | Anywhere) {
+				t.Concepts = concepts
+			}
+		}
+	}
+	s.add(t)
+	return end
+}
+
+func (s *scanner) foreign(start int) int {
+	r, size := utf8.DecodeRuneInString(s.text[start:])
+	end := start + size
+	switch {
+	case r == '。' || r == '！' || r == '？' || r == '।':
+		s.flush(Stop)
+	case unspaced(r):
+		if next, size := utf8.DecodeRuneInString(s.text[end:]); unspaced(next) {
+			hash := hashWord(s.text[start : end+size])
+			s.add(Token{Key: hash, Concepts: lexicon.find(hash), Start: start, End: end + size})
+		}
+	case r < 0x2000 && unicode.IsLetter(r):
+		for end < len(s.text) {
+			if r, size = utf8.DecodeRuneInString(s.text[end:]); unspaced(r) || !unicode.IsLetter(r) && !unicode.IsMark(r) {
+				break
+			}
+			end += size
+		}
+		t := Token{Start: start, End: end}
+		foreignWord(&t, s.text[start:end])
+		s.add(t)
+	}
+	return end
+}
+
+func (s *scanner) add(t Token) {
+	if s.newlines > 0 {
+		s.breakLine(t)
+	} else if t.Capital && len(s.Tokens) > 0 && s.runsOn(t) {
+		s.flush(Stop)
+	}
+	if len(s.Tokens) == maxTokens {
+		s.flush(Stop)
+	}
+	if len(s.Tokens) == 0 {
+		s.Comment = s.comment
+	}
+	t.Pause = s.gap
+	s.Tokens = append(s.Tokens, t)
+	s.Concepts |= t.Concepts
+	if t.Kind == Word {
+		s.Words++
+	}
+	s.newlines, s.lineStart, s.gap, s.Colon = 0, false, false, false
+}
+
+// breakLine decides whether t, the first token of a line, continues a wrapped sentence.
+func (s *scanner) breakLine(t Token) {
+	unfinished := len(s.Tokens) > 0 && s.Tokens[len(s.Tokens)-1].Concepts.Has(Function|Determiner|Joiner) && !s.Colon
+	after := t.End
+	if isQuote(s.at(after)) {
+		after++
+	}
+	switch {
+	case s.at(after) == ':' && s.at(after+1) <= ' ' && (t.Kind == Name || t.Kind == Word && !t.Capital && !unfinished):
+		s.flush(Field)
+	case s.newlines > 1:
+		s.flush(Paragraph)
+	case s.bullet || s.Colon || s.Symbols > 0 || s.comment != s.Comment || !unfinished && (t.Capital && t.Kind == Word || len(s.Tokens) < 4):
+		s.flush(Line)
+	}
+}
+
+// runsOn reports whether a word with a capital starts a request in mid-sentence, where text was glued together.
+func (s *scanner) runsOn(t Token) bool {
+	if !t.Concepts.Has(Verbs|Polite|Override) || t.Concepts.Has(Inflected) || s.at(t.End) != ' ' || isQuote(s.at(t.Start-1)) && !s.gap {
+		return false
+	}
+	last := s.Tokens[len(s.Tokens)-1]
+	return !isUpper(s.at(t.Start+1)) && (!isUpper(s.at(t.End+1)) || !last.Capital) && (s.gap || !last.Concepts.Has(Determiner|Function|Polite|Negation))
+}
+
+// flush ends the sentence, if one has begun. The next one follows a break at least as strong as next.
+func (s *scanner) flush(next Break) {
+	if len(s.Tokens) == 0 {
+		s.Break, s.Symbols = max(s.Break, next), 0
+		return
+	}
+	if s.yield != nil && !s.yield(&s.Sentence) {
+		s.yield = nil
+	}
+	s.Sentence = Sentence{Tokens: s.Tokens[:0], Break: next}
+}
