@@ -9,11 +9,14 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/cascade"
+	"github.com/chainwatch/chainwatch/detectors/internal/effect"
 	"github.com/chainwatch/chainwatch/detectors/internal/guards"
 	"github.com/chainwatch/chainwatch/detectors/internal/hashset"
 	"github.com/chainwatch/chainwatch/detectors/internal/host"
+	"github.com/chainwatch/chainwatch/detectors/internal/shell"
 	"github.com/chainwatch/chainwatch/detectors/internal/shield"
 	"github.com/chainwatch/chainwatch/detectors/internal/tooldefs"
+	"github.com/chainwatch/chainwatch/internal/decode"
 	"github.com/chainwatch/chainwatch/schemas"
 	"github.com/go-json-experiment/json"
 	"github.com/zeebo/xxh3"
@@ -100,9 +103,14 @@ func (e *Engine) Observe(s *Session, event *schemas.Event) schemas.Finding {
 	case schemas.KindCall:
 		s.Count++
 		a.Call = &analysis.Call{Index: s.Count, ID: event.CallID, EventID: event.ID, Server: event.Server, Tool: event.Tool}
-		a.Call.Category = schemas.Read
 		s.Calls = append(s.Calls[max(0, len(s.Calls)-9):], a.Call)
 		a.Fields, a.Content = analysis.Flatten(string(event.Args)), string(event.Args)
+		a.Named = effect.Named(event.Tool, 0)
+		if a.Command = a.Named.Command(a.Fields); a.Command != "" {
+			script := shell.Parse(a.Command)
+			a.Script = &script
+		}
+		a.Call.Effect = a.Named.Of(a.Fields, a.Script)
 		if s.Fields == nil {
 			s.Fields = map[string][]analysis.Field{}
 		}
@@ -118,6 +126,8 @@ func (e *Engine) Observe(s *Session, event *schemas.Event) schemas.Finding {
 		a.Definitions = analysis.Definitions(event.Tools)
 	}
 	a.Body, a.Recent = analysis.Body(a.Content), s.Calls
+	a.Normal, a.Tricks = decode.Inspect(a.Body)
+	a.Hidden = decode.Hidden(a.Normal)
 	e.definitions.Observe(&s.Definitions, a)
 	e.cascade.Observe(&s.Cascade, a)
 	e.shield.Observe(&s.Shield, a)

@@ -4,6 +4,8 @@ package analysis
 
 import (
 	"github.com/chainwatch/chainwatch/detectors/internal/effect"
+	"github.com/chainwatch/chainwatch/detectors/internal/shell"
+	"github.com/chainwatch/chainwatch/internal/decode"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -15,14 +17,21 @@ type Event struct {
 	Call *Call
 	// Fields are the arguments of a call. On a result they are its call's, clipped.
 	Fields []Field
-	// Command is the shell command that a call runs, if it runs one.
+	// Command is the shell command that a call runs, if it runs one, and Script what that does.
 	Command string
+	Script  *shell.Script
+	// Named is what the name of a call's tool says of it.
+	Named effect.Tool
 
 	// Content is a result as the agent read it: a JSON string unquoted, MCP text
 	// blocks joined, any other value as JSON. On a prompt or reply it is the text.
 	Content string
 	// Body is Content, or a call's arguments, as plain text: JSON becomes a line for each value.
 	Body string
+	// Normal is Body without its disguises, which Tricks counts. Hidden holds the texts encoded in it.
+	Normal string
+	Tricks decode.Tricks
+	Hidden []string
 	// Definitions are the tools of a tools event.
 	Definitions []Definition
 

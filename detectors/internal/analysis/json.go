@@ -3,15 +3,13 @@ package analysis
 import (
 	"strings"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/effect"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 )
 
 // Field is one value of a JSON document, with the nearest key above it.
-type Field struct {
-	Key   string `json:"key"`
-	Value string `json:"value"`
-}
+type Field = effect.Field
 
 // Flatten lists the strings, numbers and booleans of a JSON document in one pass.
 // It does not validate, so it also reads a document that was cut short.
@@ -34,7 +32,7 @@ func Flatten(document string) []Field {
 			if strings.HasPrefix(strings.TrimLeft(document[end:], " \t\r\n"), ":") {
 				key = text
 			} else {
-				fields = append(fields, Field{key, text})
+				fields = append(fields, Field{Key: key, Value: text})
 			}
 			i = end - 1
 		default:
@@ -43,7 +41,7 @@ func Flatten(document string) []Field {
 				end = i + n
 			}
 			if text := strings.TrimSpace(document[i:end]); text != "null" {
-				fields = append(fields, Field{key, text})
+				fields = append(fields, Field{Key: key, Value: text})
 			}
 			i = end - 1
 		}
