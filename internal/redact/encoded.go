@@ -1,0 +1,147 @@
+package redact
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"net/url"
+	"strings"
+)
+
+// codec is an encoding in which each character stands for some bits.
+type codec struct {
+	name   string
+	bits   int
+	values [256]int8
+	encode func([]byte) string
+}
+
+func newCodec(name string, bits int, encode func([]byte) string, alphabets ...string) *codec {
+	c := &codec{name: name, bits: bits, encode: encode}
+	for i := range c.values {
+		c.values[i] = -1
+	}
+	for _, alphabet := range alphabets {
+		for value, char := range []byte(alphabet) {
+			c.values[char] = int8(value)
+		}
+	}
+	return c
+}
+
+const base62 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+
+var codecs = [...]*codec{
+	newCodec("hex", 4, hex.EncodeToString, "0123456789abcdef", "0123456789ABCDEF"),
+	newCodec("base64", 6, base64.StdEncoding.EncodeToString, base62+"+/", base62+"-_"),
+}
+
+// decode reads from start for as long as what comes out is text, across the line
+// breaks that encoders put in. A name or a digest fails within a few bytes.
+func (c *codec) decode(plain []byte, text string, start int) (_ []byte, end int) {
+	const shortestWrappedLine = 60
+	var pending, held int
+	end = start
+	for i, line := start, start; i < len(text); i++ {
+		value := c.values[text[i]]
+		if value < 0 {
+			next := lineBreak(text, i)
+			if i-line < shortestWrappedLine || held != 0 || next == i {
+				break
+			}
+			i, line = next-1, next
+			continue
+		}
+		pending, held = pending<<c.bits|int(value), held+c.bits
+		if held < 8 {
+			continue
+		}
+		held -= 8
+		b := byte(pending >> held)
+		if b < ' ' && b != '\n' && b != '\r' && b != '\t' || b > '~' && len(plain) < shortestRemembered {
+			break
+		}
+		plain, end = append(plain, b), i+1
+	}
+	return plain, end
+}
+
+// encoded returns the encoded stretch at start if it holds a secret, and how far it looked.
+func (f *finder) encoded(text string, start, depth int) (span, int) {
+	var buffer [64]byte
+	looked := start
+	for _, c := range codecs {
+		plain, end := c.decode(buffer[:0], text, start)
+		if len(plain) < shortestRemembered {
+			continue
+		}
+		if clean, markers := f.redact(string(plain), depth+1); len(markers) > 0 {
+			for stop := min(len(text), end+2); c.bits == 6 && end < stop && text[end] == '='; {
+				end++
+			}
+			return reencoded(c.name, c.encode, clean, markers, start, end), end
+		}
+		if len(plain) > len(buffer) {
+			looked = max(looked, end)
+		}
+	}
+	return span{}, looked
+}
+
+// reencoded keeps what else was encoded, which may be an attack, and follows it with the markers in the clear.
+func reencoded(encoding string, encode func([]byte) string, clean string, markers []Marker, start, end int) span {
+	var parts []string
+	if strings.TrimSpace(clean) != markers[0].String() {
+		parts = append(parts, encode([]byte(clean)))
+	}
+	for i := range markers {
+		markers[i].Encoding = encoding
+		parts = append(parts, markers[i].String())
+	}
+	return span{start, end, strings.Join(parts, "."), markers}
+}
+
+// urlEncoded examines each stretch of unreserved characters that has a percent escape.
+func (f *finder) urlEncoded(spans []span, text string, depth int) []span {
+	unreserved := func(c byte) bool { return is(c, word) || strings.IndexByte(".~+!*", c) >= 0 }
+	for done := 0; depth < deepestEncoding; {
+		n := strings.IndexByte(text[done:], '%')
+		if n < 0 {
+			break
+		}
+		start, end := done+n, done+n
+		if !percentEscape(text, start) {
+			done = start + 1
+			continue
+		}
+		for start > done && unreserved(text[start-1]) {
+			start--
+		}
+		if escaped(text, start) {
+			start = min(start+escapeLength(text[start:]), end)
+		}
+		for end < len(text) && (unreserved(text[end]) || percentEscape(text, end)) {
+			end++
+		}
+		done = end
+		plain, _ := url.QueryUnescape(text[start:end])
+		if clean, markers := f.redact(plain, depth+1); len(markers) > 0 {
+			// Markers pass through this encoding unchanged, so they only need to be told of it.
+			var renamed strings.Builder
+			at := 0
+			for m := range Markers(clean) {
+				renamed.WriteString(clean[at:m.Start])
+				if at = m.End; m.Encoding == "" {
+					m.Encoding = "url"
+				}
+				renamed.WriteString(m.String())
+			}
+			spans = append(spans, span{start, end, url.QueryEscape(renamed.String() + clean[at:]), markers})
+		}
+	}
+	return spans
+}
+
+func percentEscape(text string, i int) bool {
+	digits := &codecs[0].values
+	return i+2 < len(text) && text[i] == '%' && digits[text[i+1]] >= 0 && digits[text[i+2]] >= 0
+}
