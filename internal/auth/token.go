@@ -1,0 +1,67 @@
+// Package auth issues and checks the tokens of the HTTP API. Only their hashes
+// are kept, in a table on the bus, so checking one needs no database.
+package auth
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+)
+
+// Role says what a token may do.
+type Role string
+
+const (
+	// Emit may send events and read nothing.
+	Emit Role = "emit"
+	// Read may look and change nothing.
+	Read Role = "read"
+	// Admin may do both, and triage and suppress.
+	Admin Role = "admin"
+)
+
+// AnyTenant is the tenant of the first admin token, and of no other.
+const AnyTenant = "*"
+
+var tenantName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+
+// Token describes a token. It holds no secret.
+type Token struct {
+	ID      string    `json:"id"`
+	Name    string    `json:"name"`
+	Tenant  string    `json:"tenant"`
+	Role    Role      `json:"role"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires,omitzero"`
+	Revoked time.Time `json:"revoked,omitzero"`
+}
+
+// Can reports whether the token may act in a role.
+func (t Token) Can(role Role) bool { return t.Role == role || t.Role == Admin }
+
+// Covers reports whether a tenant's data is within the token's reach.
+func (t Token) Covers(tenant string) bool { return t.Tenant == AnyTenant || t.Tenant == tenant }
+
+// State is active, expired or revoked.
+func (t Token) State() string {
+	switch {
+	case !t.Revoked.IsZero():
+		return "revoked"
+	case !t.Expires.IsZero() && time.Now().After(t.Expires):
+		return "expired"
+	}
+	return "active"
+}
+
+func (t Token) validate() error {
+	switch {
+	case t.Role != Emit && t.Role != Read && t.Role != Admin:
+		return fmt.Errorf("the role is %q, not emit, read or admin", t.Role)
+	case !tenantName.MatchString(t.Tenant):
+		return fmt.Errorf("the tenant is %q: use 1 to 64 letters, digits, dots, dashes and underscores", t.Tenant)
+	case len(t.Name) > 200:
+		return errors.New("the name is longer than 200 bytes")
+	}
+	return nil
+}

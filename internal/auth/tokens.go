@@ -1,0 +1,189 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+const (
+	// TokenTable is the bus table of tokens. Its rows hold hashes, never secrets.
+	TokenTable = "tokens"
+	// FirstID is the id of the first admin token. With one id there is only ever one such token.
+	FirstID = "first"
+
+	secretTable   = "secrets"
+	masterKey     = "redaction"
+	recordVersion = 1
+)
+
+var errUnknown = errors.New("the token is not known")
+
+// record is a row of TokenTable. A secret has 128 random bits, so a fast hash is enough.
+type record struct {
+	V int `json:"v"`
+	Token
+	SHA256 string `json:"sha256"`
+}
+
+// Tokens is the live set of tokens. It is safe for concurrent use.
+type Tokens struct {
+	table, secrets *bus.Table
+	// syncs bounds how often unknown tokens make us ask the broker.
+	syncs *rate.Limiter
+}
+
+// Open loads the tokens, and follows changes until the bus closes.
+func Open(ctx context.Context, b *bus.Bus) (*Tokens, error) {
+	table, err := b.Table(ctx, TokenTable)
+	if err != nil {
+		return nil, err
+	}
+	secrets, err := b.Table(ctx, secretTable)
+	if err != nil {
+		return nil, err
+	}
+	if _, ok := secrets.Get(masterKey); !ok {
+		err = secrets.Put(ctx, masterKey, []byte(rand.Text()))
+	}
+	return &Tokens{table, secrets, rate.NewLimiter(10, 10)}, err
+}
+
+// RedactionKey is the key of a tenant's secret fingerprints. It travels in
+// that tenant's tokens, so that emitters and the collector mark a secret alike.
+func (t *Tokens) RedactionKey(tenant string) []byte {
+	master, _ := t.secrets.Get(masterKey)
+	mac := hmac.New(sha256.New, master)
+	mac.Write([]byte(tenant))
+	return hex.AppendEncode(nil, mac.Sum(nil)[:16])
+}
+
+// Create issues a token with the name, tenant, role and expiry of wanted. Its text cannot be had again.
+func (t *Tokens) Create(ctx context.Context, wanted Token) (token Token, text string, err error) {
+	if err := wanted.validate(); err != nil {
+		return Token{}, "", err
+	}
+	wanted.ID = strings.ToLower(rand.Text()[:10])
+	row, text := t.mint(wanted)
+	return row.Token, text, t.put(ctx, row)
+}
+
+// HasFirst reports whether the first admin token was ever issued.
+func (t *Tokens) HasFirst() bool {
+	_, ok := t.table.Get(FirstID)
+	return ok
+}
+
+// IssueFirst makes the first admin token, in place of any earlier one.
+// The token takes effect only after save has kept its text.
+func (t *Tokens) IssueFirst(ctx context.Context, save func(text string) error) error {
+	row, text := t.mint(Token{ID: FirstID, Name: "admin", Tenant: AnyTenant, Role: Admin})
+	if err := save(text); err != nil {
+		return err
+	}
+	return t.put(ctx, row)
+}
+
+// mint spells a token as cw_ID_SECRET, and for those that may emit adds a dot and the redaction key.
+func (t *Tokens) mint(token Token) (record, string) {
+	token.Created = time.Now().UTC().Truncate(time.Second)
+	token.Name = cmp.Or(token.Name, token.ID)
+	text := "cw_" + token.ID + "_" + rand.Text()
+	row := record{recordVersion, token, hash(text)}
+	switch {
+	case token.Tenant == AnyTenant:
+		text += "." + string(t.RedactionKey(schemas.DefaultTenant))
+	case token.Can(Emit):
+		text += "." + string(t.RedactionKey(token.Tenant))
+	}
+	return row, text
+}
+
+func hash(credential string) string {
+	sum := sha256.Sum256([]byte(credential))
+	return hex.EncodeToString(sum[:])
+}
+
+func (t *Tokens) put(ctx context.Context, row record) error {
+	value, err := json.Marshal(row)
+	if err != nil {
+		return err
+	}
+	return t.table.Put(ctx, row.ID, value)
+}
+
+// get takes a row of another version for absent, so that a restriction that this build does not know is never ignored.
+func (t *Tokens) get(id string) (row record, ok bool) {
+	value, ok := t.table.Get(id)
+	return row, ok && json.Unmarshal(value, &row) == nil && row.V == recordVersion
+}
+
+// List returns every token, the revoked ones too, oldest first.
+func (t *Tokens) List() []Token {
+	var tokens []Token
+	for id := range t.table.All() {
+		if row, ok := t.get(id); ok {
+			tokens = append(tokens, row.Token)
+		}
+	}
+	slices.SortFunc(tokens, func(a, b Token) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
+	return tokens
+}
+
+// Revoke ends a token. Its row stays, so that past actions can still be put to a name.
+func (t *Tokens) Revoke(ctx context.Context, id string) error {
+	row, ok := t.get(idOf(id))
+	if !ok {
+		return fmt.Errorf("no token has the id %q", idOf(id))
+	}
+	if !row.Revoked.IsZero() {
+		return nil
+	}
+	row.Revoked = time.Now().UTC().Truncate(time.Second)
+	return t.put(ctx, row)
+}
+
+// idOf takes an id or a whole token.
+func idOf(text string) string {
+	id, _, _ := strings.Cut(strings.TrimPrefix(text, "cw_"), "_")
+	return id
+}
+
+// Check returns what a token's text stands for.
+func (t *Tokens) Check(ctx context.Context, text string) (Token, error) {
+	credential, _, _ := strings.Cut(text, ".")
+	row, ok := t.match(credential)
+	// Another process may have issued it a moment ago.
+	if !ok && t.syncs.Allow() {
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		_ = t.table.Sync(ctx) // With the broker away, the copy is the best there is.
+		row, ok = t.match(credential)
+	}
+	if !ok {
+		return Token{}, errUnknown
+	}
+	if state := row.State(); state != "active" {
+		return Token{}, fmt.Errorf("the token is %s", state)
+	}
+	return row.Token, nil
+}
+
+func (t *Tokens) match(credential string) (record, bool) {
+	row, ok := t.get(idOf(credential))
+	return row, ok && hmac.Equal([]byte(row.SHA256), []byte(hash(credential)))
+}
