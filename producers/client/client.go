@@ -1,0 +1,134 @@
+// Package client sends agents' events to chainwatch.
+//
+// Emit and Check redact an event and put it in a spool on disk, which any number
+// of processes may share, and Run or Flush deliver the spool in order. Send
+// skips the spool, for events that are already kept somewhere else.
+// Delivery is at least once; the server drops repeats by event id.
+package client
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/chainwatch/chainwatch/internal/redact"
+	"github.com/chainwatch/chainwatch/producers/client/internal/spool"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// ErrSpoolFull is returned for an event that was dropped, and counted, for lack of room.
+var ErrSpoolFull = spool.ErrFull
+
+// sink is a destination for event lines.
+type sink interface {
+	// send returns no error once every line is either durable or listed as refused.
+	send(ctx context.Context, lines []byte) (schemas.Receipt, error)
+	close() error
+}
+
+// Client is safe for concurrent use.
+type Client struct {
+	cfg      Config
+	sink     sink
+	spool    *spool.Spool
+	redactor func() *redact.Redactor
+	wake     chan struct{}
+}
+
+// New checks cfg and returns a client. It connects only when there is something to deliver.
+func New(cfg Config) (*Client, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	if cfg.Warn == nil {
+		cfg.Warn = func(error) {}
+	}
+	// Each URL and tenant has its own spool, so that events go only where they were meant to.
+	destination := digest(cfg.Destination(), cfg.tenantKey())
+	c := &Client{
+		cfg:   cfg,
+		spool: spool.New(filepath.Join(cfg.Dir, "spool", destination), cfg.SpoolBytes),
+		wake:  make(chan struct{}, 1),
+	}
+	c.redactor = sync.OnceValue(func() *redact.Redactor { return redact.New(redactionKey(cfg)) })
+	var err error
+	switch cfg.scheme() {
+	case "file":
+		c.sink = fileSink(cfg.file())
+	case "http", "https":
+		c.sink, err = newCollector(cfg)
+	default:
+		broker := &busSink{}
+		broker.config, err = cfg.busConfig()
+		c.sink = broker
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func digest(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return fmt.Sprintf("%x", sum[:6])
+}
+
+// Emit spools an event and never waits for the network. It fills in a missing
+// id and time. A file destination is written at once.
+func (c *Client) Emit(event schemas.Event) error {
+	line, err := c.encode(&event)
+	if err != nil {
+		return err
+	}
+	return c.keep(line)
+}
+
+func (c *Client) keep(line []byte) error {
+	if file, ok := c.sink.(fileSink); ok {
+		return file.append(line)
+	}
+	err := c.spool.Append(line)
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+	if errors.Is(err, ErrSpoolFull) {
+		return fmt.Errorf("%w: %d events dropped so far", err, c.spool.Counts().Dropped)
+	}
+	return err
+}
+
+// Status describes a client's spool.
+type Status struct {
+	// Dir is the spool's folder.
+	Dir string
+	// WaitingBytes is the size of the events that are not delivered yet.
+	WaitingBytes int64
+	// ElsewhereBytes is the same for the spools of other URLs and tenants in Config.Dir.
+	ElsewhereBytes int64
+	// Dropped counts the events that found the spool full.
+	Dropped int64
+	// Refused counts the spooled events that the destination would not take.
+	Refused int64
+}
+
+// Status reports on the spool, for all the processes that share it.
+func (c *Client) Status() Status {
+	counts := c.spool.Counts()
+	status := Status{Dir: c.spool.Path(""), WaitingBytes: c.spool.Size(), Dropped: counts.Dropped, Refused: counts.Refused}
+	others, _ := os.ReadDir(filepath.Join(c.cfg.Dir, "spool")) // There is none before the first event.
+	for _, entry := range others {
+		if other := spool.New(filepath.Join(c.cfg.Dir, "spool", entry.Name()), 0); other.Path("") != status.Dir {
+			status.ElsewhereBytes += other.Size()
+		}
+	}
+	return status
+}
+
+// Close releases connections. What is spooled stays there for the next client; call Flush first to deliver it.
+func (c *Client) Close() error { return c.sink.close() }

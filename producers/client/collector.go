@@ -1,0 +1,176 @@
+package client
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/chainwatch/chainwatch/internal/config"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+const (
+	compressAbove   = 4 << 10
+	maxReceiptBytes = 8 << 20
+)
+
+// collector posts to /v1/events.
+type collector struct {
+	url   string
+	token string
+	http  *http.Client
+}
+
+func newCollector(cfg Config) (*collector, error) {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
+	var err error
+	if transport.TLSClientConfig, err = (config.TLS{CAFile: cfg.CAFile}).Client(); err != nil {
+		return nil, err
+	}
+	return &collector{
+		url:   strings.TrimSuffix(strings.TrimRight(cfg.URL, "/"), "/v1/events") + "/v1/events",
+		token: cfg.token(),
+		http: &http.Client{
+			Transport: transport,
+			// A redirect turns the POST into a GET, whose 200 would pass for a delivery.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}, nil
+}
+
+func (c *collector) send(ctx context.Context, lines []byte) (schemas.Receipt, error) {
+	return c.post(ctx, lines, false)
+}
+
+// post sends lines. With wait, it asks for their verdicts by the deadline of ctx.
+func (c *collector) post(ctx context.Context, lines []byte, wait bool) (schemas.Receipt, error) {
+	request, err := c.request(ctx, lines, wait)
+	if err != nil {
+		return schemas.Receipt{}, err
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return schemas.Receipt{}, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	var receipt schemas.Receipt
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReceiptBytes))
+	if err == nil {
+		err = json.Unmarshal(body, &receipt)
+	}
+	settled := receipt.Accepted+len(receipt.Refused) > 0
+	switch code := response.StatusCode; {
+	case code/100 == 2 && err != nil && len(body) > 0:
+		// A captive portal answers 200 too.
+		return schemas.Receipt{}, fmt.Errorf("the answer is not a collector's receipt: %w", err)
+	case code/100 == 2:
+		return receipt, nil
+	case code == http.StatusRequestEntityTooLarge:
+		return c.sendHalves(ctx, lines)
+	case settled && (code == http.StatusBadRequest || code == http.StatusUnprocessableEntity):
+		return receipt, nil
+	}
+	return schemas.Receipt{}, &statusError{response.StatusCode, receipt.Error, retryAfter(response.Header.Get("Retry-After"))}
+}
+
+func (c *collector) request(ctx context.Context, lines []byte, wait bool) (*http.Request, error) {
+	url := c.url
+	if deadline, ok := ctx.Deadline(); ok && wait {
+		// A tenth of the time is kept for the answer's way back.
+		url += "?wait=" + strconv.FormatInt(max(1, time.Until(deadline).Milliseconds()*9/10), 10)
+	}
+	header := http.Header{"Content-Type": {"application/x-ndjson"}}
+	if c.token != "" {
+		header.Set("Authorization", "Bearer "+c.token)
+	}
+	if len(lines) > compressAbove {
+		header.Set("Content-Encoding", "gzip")
+		lines = compress(lines)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(lines))
+	if err != nil {
+		return nil, err
+	}
+	request.Header = header
+	return request, nil
+}
+
+// compress ignores errors because the level is valid and a buffer takes any write.
+func compress(data []byte) []byte {
+	var packed bytes.Buffer
+	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
+	_, _ = writer.Write(data)
+	_ = writer.Close()
+	return packed.Bytes()
+}
+
+// sendHalves gets a batch past a gateway with a small limit on bodies.
+func (c *collector) sendHalves(ctx context.Context, lines []byte) (schemas.Receipt, error) {
+	count := countLines(lines)
+	if count < 2 {
+		return schemas.Receipt{Refused: []schemas.Refusal{{Line: 1, Error: "too large for the server (413)"}}}, nil
+	}
+	middle := 0
+	for range count / 2 {
+		middle += bytes.IndexByte(lines[middle:], '\n') + 1
+	}
+	first, err := c.send(ctx, lines[:middle])
+	if err != nil {
+		return first, err
+	}
+	second, err := c.send(ctx, lines[middle:])
+	first.Accepted += second.Accepted
+	for _, refusal := range second.Refused {
+		refusal.Line += count / 2
+		first.Refused = append(first.Refused, refusal)
+	}
+	return first, err
+}
+
+func (c *collector) close() error {
+	c.http.CloseIdleConnections()
+	return nil
+}
+
+// statusError is an answer that took none of the events.
+type statusError struct {
+	code       int
+	message    string
+	retryAfter time.Duration
+}
+
+func (e *statusError) Error() string {
+	text := fmt.Sprintf("the collector answered %d %s", e.code, http.StatusText(e.code))
+	if e.message != "" {
+		text += fmt.Sprintf(": %q", e.message)
+	}
+	switch e.code {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		text += "; check the token"
+	case http.StatusNotFound, http.StatusMethodNotAllowed:
+		text += "; check that the URL is a collector's"
+	}
+	return text
+}
+
+// passing reports whether the trouble can go away without a change of settings.
+func (e *statusError) passing() bool {
+	return e.code >= 500 || e.code == http.StatusTooManyRequests || e.code == http.StatusRequestTimeout
+}
+
+func retryAfter(header string) time.Duration {
+	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if at, err := http.ParseTime(header); err == nil {
+		return max(0, time.Until(at))
+	}
+	return 0
+}

@@ -1,0 +1,217 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/chainwatch/chainwatch/producers/client/internal/spool"
+	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+const (
+	batchBytes = 1 << 20
+	// batchWindow is how long Run lets events gather before it sends them.
+	batchWindow = 50 * time.Millisecond
+	// idlePoll is how often Run looks for events that other processes left behind.
+	idlePoll       = 5 * time.Second
+	attemptTimeout = time.Minute
+	firstBackoff   = 200 * time.Millisecond
+	maxBackoff     = 15 * time.Second
+	maxRetryAfter  = 5 * time.Minute
+	sendAttempts   = 8
+
+	// kindDropped tells the server that a machine's record has a gap.
+	kindDropped schemas.Kind = "dropped"
+)
+
+// Flush makes one attempt to deliver all that is spooled, by any process.
+func (c *Client) Flush(ctx context.Context) error {
+	if _, direct := c.sink.(fileSink); direct {
+		return nil
+	}
+	err := c.spool.Drain(ctx, func(lines []byte) error {
+		receipt, err := c.attempt(ctx, lines)
+		if err == nil {
+			c.noteRefusals(receipt.Refused)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return c.reportDrops(ctx)
+}
+
+func (c *Client) attempt(ctx context.Context, lines []byte) (schemas.Receipt, error) {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	return c.sink.send(ctx, lines)
+}
+
+func (c *Client) noteRefusals(refused []schemas.Refusal) {
+	if len(refused) == 0 {
+		return
+	}
+	err := c.spool.Count(func(counts *spool.Counts) { counts.Refused += int64(len(refused)) })
+	c.cfg.Warn(errors.Join(fmt.Errorf("%d events were refused, the first because: %s", len(refused), refused[0].Error), err))
+}
+
+func (c *Client) reportDrops(ctx context.Context) error {
+	counts := c.spool.Counts()
+	if counts.Dropped <= counts.Reported {
+		return nil
+	}
+	host, _ := os.Hostname()
+	line, err := c.encode(&schemas.Event{
+		Session: "emitter-" + host, Kind: kindDropped, Host: host,
+		ID:    fmt.Sprintf("dropped-%d-%d", counts.Reported, counts.Dropped),
+		Attrs: map[string]string{"count": strconv.FormatInt(counts.Dropped-counts.Reported, 10)},
+	})
+	if err != nil {
+		return err
+	}
+	if _, err := c.attempt(ctx, line); err != nil {
+		return err
+	}
+	return c.spool.Count(func(now *spool.Counts) { now.Reported = max(now.Reported, counts.Dropped) })
+}
+
+// Run delivers the spool in batches, retrying with backoff, until ctx ends.
+func (c *Client) Run(ctx context.Context) {
+	for c.flushPatiently(ctx) {
+		select {
+		case <-ctx.Done():
+		case <-c.wake:
+			sleep(ctx, batchWindow)
+		case <-time.After(idlePoll):
+		}
+	}
+}
+
+// flushPatiently retries until the spool is empty, and returns false if ctx ended first.
+func (c *Client) flushPatiently(ctx context.Context) bool {
+	for failures := 0; ctx.Err() == nil; failures++ {
+		if c.spool.Size() == 0 {
+			return true
+		}
+		err := c.Flush(ctx)
+		if err == nil {
+			return true
+		}
+		if failures == 0 && ctx.Err() == nil {
+			c.cfg.Warn(fmt.Errorf("keeping events in the spool and retrying: %w", err))
+		}
+		sleep(ctx, backoff(failures, err))
+	}
+	return false
+}
+
+// Courier delivers the spool on behalf of processes too short-lived to do so,
+// and returns once it has stayed empty for linger. A spool has one courier at
+// a time: where there is one already, Courier returns at once.
+func (c *Client) Courier(ctx context.Context, linger time.Duration) error {
+	// A writer that saw this courier just before it left counts on it, so it looks again after leaving.
+	for c.spool.Size() > 0 && ctx.Err() == nil {
+		unlock, err := sharedfile.TryLock(c.courierLock())
+		if unlock == nil {
+			return err
+		}
+		for busy := time.Now(); time.Since(busy) <= linger && ctx.Err() == nil; sleep(ctx, 2*batchWindow) {
+			if c.spool.Size() > 0 {
+				c.flushPatiently(ctx)
+				busy = time.Now()
+			}
+		}
+		unlock()
+	}
+	return ctx.Err()
+}
+
+// courierLock depends on the credentials, so that a courier with a revoked token does not keep out one with its successor.
+func (c *Client) courierLock() string {
+	return c.spool.Path("courier-" + digest(c.cfg.token(), c.cfg.CAFile) + ".lock")
+}
+
+// NeedsCourier reports whether events are waiting with no Courier to deliver them.
+func (c *Client) NeedsCourier() bool {
+	if c.spool.Size() == 0 {
+		return false
+	}
+	unlock, _ := sharedfile.TryLock(c.courierLock())
+	if unlock != nil {
+		unlock()
+	}
+	return unlock != nil
+}
+
+// Send delivers events in order, in batches, without the spool. It retries for
+// about half a minute, and stops at the first batch that still fails. The receipt
+// covers what was sent by then; the Line of a refusal counts events from 1.
+func (c *Client) Send(ctx context.Context, events []schemas.Event) (schemas.Receipt, error) {
+	var total schemas.Receipt
+	var batch []byte
+	var positions []int
+	for i, event := range events {
+		if line, err := c.encode(&event); err != nil {
+			total.Refused = append(total.Refused, schemas.Refusal{Line: i + 1, Error: err.Error()})
+		} else {
+			batch, positions = append(batch, line...), append(positions, i+1)
+		}
+		if len(batch) == 0 || len(batch) < batchBytes && i < len(events)-1 {
+			continue
+		}
+		receipt, err := c.sendPatiently(ctx, batch)
+		if err != nil {
+			return total, err
+		}
+		total.Accepted += receipt.Accepted
+		for _, refusal := range receipt.Refused {
+			refusal.Line = positions[min(max(refusal.Line, 1), len(positions))-1]
+			total.Refused = append(total.Refused, refusal)
+		}
+		batch, positions = nil, nil
+	}
+	return total, nil
+}
+
+func (c *Client) sendPatiently(ctx context.Context, lines []byte) (schemas.Receipt, error) {
+	_, isFile := c.sink.(fileSink)
+	for failures := 0; ; failures++ {
+		receipt, err := c.attempt(ctx, lines)
+		status, answered := errors.AsType[*statusError](err)
+		if err == nil || isFile || answered && !status.passing() || failures+1 == sendAttempts {
+			return receipt, err
+		}
+		if !sleep(ctx, backoff(failures, err)) {
+			return receipt, err
+		}
+	}
+}
+
+// backoff doubles with each failure. Its jitter keeps a fleet from returning all at once.
+func backoff(failures int, err error) time.Duration {
+	wait := min(firstBackoff<<min(failures, 10), maxBackoff)
+	wait = wait/2 + rand.N(wait/2)
+	if status, ok := errors.AsType[*statusError](err); ok {
+		wait += min(status.retryAfter, maxRetryAfter)
+	}
+	return wait
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func countLines(lines []byte) int { return bytes.Count(lines, []byte{'\n'}) }
