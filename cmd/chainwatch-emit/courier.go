@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chainwatch/chainwatch/internal/config"
+	"github.com/chainwatch/chainwatch/producers/client"
+)
+
+const (
+	// courierLinger spares the next hooks of a busy agent the start of another courier.
+	courierLinger = 30 * time.Second
+	// courierLife ends the retries for a destination that is gone for good. The next event starts them again.
+	courierLife = 24 * time.Hour
+)
+
+// courierCommand delivers the spool in the background, so that no hook waits for the network.
+func courierCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "courier", Hidden: true, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg := client.DefaultConfig()
+			cfg.Warn = warn
+			if err := config.Load(&cfg, "", os.Environ()); err != nil {
+				return err
+			}
+			events, err := client.New(cfg)
+			if err != nil {
+				return err
+			}
+			defer events.Close()
+			ctx, cancel := context.WithTimeout(cmd.Context(), courierLife)
+			defer cancel()
+			return events.Courier(ctx, courierLinger)
+		},
+	}
+}
+
+func startCourier(events *client.Client, cfg client.Config) error {
+	if !events.NeedsCourier() {
+		return nil
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	courier := exec.Command(self, "courier")
+	// Not on the command line, which other users can read.
+	courier.Env = append(os.Environ(), "CHAINWATCH_URL="+cfg.URL, "CHAINWATCH_TOKEN="+cfg.Token,
+		"CHAINWATCH_CA_FILE="+cfg.CAFile, "CHAINWATCH_TENANT="+cfg.Tenant, "CHAINWATCH_ENFORCE=false", "CHAINWATCH_FAIL_CLOSED=false")
+	log, err := os.OpenFile(filepath.Join(cfg.Dir, "courier.log"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err == nil {
+		defer log.Close()
+		courier.Stderr = log
+	}
+	detach(courier)
+	if err := courier.Start(); err != nil {
+		return fmt.Errorf("events stay in the spool: %w", err)
+	}
+	return errors.Join(err, courier.Process.Release())
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chainwatch/chainwatch/internal/config"
+	"github.com/chainwatch/chainwatch/producers/client"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// settings holds the flags that choose and override the config file.
+type settings struct {
+	cmd                               *cobra.Command
+	file, url, out, tokenFile, caFile string
+	enforce, failClosed, metadataOnly bool
+	deadline                          time.Duration
+}
+
+func addSettings(cmd *cobra.Command) *settings {
+	s := &settings{cmd: cmd}
+	flags := cmd.Flags()
+	flags.StringVar(&s.file, "config", "", "the settings `FILE` (default ~/.chainwatch-emit/config.yaml)")
+	flags.StringVar(&s.url, "url", "", "send events to this `URL`: http(s):// for a collector, nats:// or kafka:// for the bus")
+	flags.StringVar(&s.out, "out", "", "append events to `FILE` instead")
+	flags.StringVar(&s.tokenFile, "token-file", "", "read the collector's token from `FILE` (or set CHAINWATCH_TOKEN)")
+	flags.StringVar(&s.caFile, "ca-file", "", "trust the certificates in this PEM `FILE`")
+	flags.BoolVar(&s.enforce, "enforce", false, "wait for a verdict on each step, and block what is critical")
+	flags.DurationVar(&s.deadline, "deadline", client.DefaultConfig().Deadline, "how long to wait for a verdict")
+	flags.BoolVar(&s.failClosed, "fail-closed", false, "block when no verdict comes")
+	flags.BoolVar(&s.metadataOnly, "metadata-only", false, "send no prompts, replies, arguments or results")
+	cmd.MarkFlagsMutuallyExclusive("url", "out")
+	return s
+}
+
+func (s *settings) path() string {
+	return cmp.Or(s.file, filepath.Join(client.DefaultConfig().Dir, "config.yaml"))
+}
+
+// read returns the settings of the file and of environ. Only the default file may be missing.
+func (s *settings) read(environ []string, missingOK bool) (client.Config, error) {
+	cfg, path := client.DefaultConfig(), s.path()
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && missingOK || s.file == "" && cfg.Dir == "" {
+		path = ""
+	}
+	err := config.Load(&cfg, path, environ)
+	return cfg, err
+}
+
+func (s *settings) load() (client.Config, error) {
+	cfg, err := s.read(os.Environ(), s.file == "")
+	if err != nil {
+		return cfg, err
+	}
+	return s.override(cfg)
+}
+
+func (s *settings) override(cfg client.Config) (client.Config, error) {
+	cfg.URL, cfg.Warn = cmp.Or(s.url, cfg.URL), warn
+	if s.caFile != "" {
+		var err error
+		if cfg.CAFile, err = filepath.Abs(s.caFile); err != nil {
+			return cfg, err
+		}
+	}
+	if s.out != "" {
+		path, err := filepath.Abs(s.out)
+		if err != nil {
+			return cfg, err
+		}
+		cfg.URL, cfg.Enforce, cfg.FailClosed = "file:"+path, false, false
+	}
+	if s.tokenFile != "" {
+		token, err := os.ReadFile(s.tokenFile)
+		if err != nil {
+			return cfg, err
+		}
+		cfg.Token = strings.Trim(string(token), "\ufeff \t\r\n")
+	}
+	given := s.cmd.Flags().Changed
+	if given("enforce") {
+		cfg.Enforce, cfg.FailClosed = s.enforce, cfg.FailClosed && s.enforce
+	}
+	if given("fail-closed") {
+		cfg.FailClosed = s.failClosed
+	}
+	if given("metadata-only") {
+		cfg.MetadataOnly = s.metadataOnly
+	}
+	if given("deadline") {
+		cfg.Deadline = s.deadline
+	}
+	return cfg, cfg.Validate()
+}
+
+func (s *settings) open() (*client.Client, client.Config, error) {
+	cfg, err := s.load()
+	if err != nil {
+		return nil, cfg, err
+	}
+	events, err := client.New(cfg)
+	return events, cfg, err
+}
+
+// here says who and where this process is. A part that is not known stays empty.
+func here() schemas.Event {
+	host, _ := os.Hostname()
+	cwd, _ := os.Getwd()
+	event := schemas.Event{Host: host, Cwd: cwd, User: cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"))}
+	if event.User == "" {
+		if account, err := user.Current(); err == nil {
+			event.User = account.Username
+		}
+	}
+	return event
+}

@@ -1,0 +1,96 @@
+package hook
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+type object = map[string]any
+
+// readClaude reads Claude Code's payloads, and Codex's, which copy them.
+func readClaude(fields rawjson.Object, event schemas.Event) step {
+	event.Subagent = fields["agent_id"].Str
+	if name, ok := strings.CutPrefix(event.Tool, "mcp__"); ok {
+		if server, tool, ok := strings.Cut(name, "__"); ok {
+			event.Server, event.Tool = server, tool
+		}
+	}
+	var s step
+	switch fields["hook_event_name"].Str {
+	case "PreToolUse":
+		s = step{phase: before, event: event, block: denyCall}
+	case "PostToolUse":
+		event.Result = fields.Raw("tool_response")
+		event.IsError = fields.Object("tool_response")["isError"].Bool()
+		s = step{phase: after, event: event, block: blockDecision}
+		if event.Agent == claudeCode {
+			s.block = func(message string) any { return replaceOutput(event, message) }
+		}
+	case "PostToolUseFailure":
+		event.Result, event.IsError = fields.Raw("error"), true
+		if fields["is_interrupt"].Bool() {
+			event.Outcome = "cancelled"
+		}
+		s = step{phase: after, event: event}
+	case "PermissionDenied":
+		event.Result, event.IsError, event.Outcome = fields.Raw("reason"), true, "denied"
+		s = step{phase: after, event: event}
+	case "UserPromptSubmit":
+		if event.Subagent != "" {
+			event.Origin = "agent"
+		}
+		s = said(event, schemas.KindPrompt, fields["prompt"].Str)
+		s.block = blockDecision
+	case "Stop", "SubagentStop":
+		s = said(event, schemas.KindReply, fields["last_assistant_message"].Str)
+		// A block here makes the agent answer again, so a second one could go on for ever.
+		if !fields["stop_hook_active"].Bool() {
+			s.block = blockDecision
+		}
+	case "SessionEnd":
+		s = said(event, schemas.KindEnd, "")
+	}
+	return s
+}
+
+func denyCall(message string) any {
+	return object{"hookSpecificOutput": object{
+		"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": message,
+	}}
+}
+
+func blockDecision(message string) any { return object{"decision": "block", "reason": message} }
+
+// replaceOutput is needed because in Claude Code a block after a tool only adds a note.
+func replaceOutput(event schemas.Event, message string) any {
+	var output any = message
+	if event.Server == "" && json.Valid(event.Result) {
+		output = emptied(string(event.Result), message)
+	}
+	return object{
+		"decision": "block", "reason": message,
+		"hookSpecificOutput": object{"hookEventName": "PostToolUse", "updatedToolOutput": output},
+	}
+}
+
+// emptied keeps the shape that a built-in tool's output must have, and none of its text.
+func emptied(output, message string) json.RawMessage {
+	told := false
+	return json.RawMessage(rawjson.MapStrings(output, func(key, value string) string {
+		switch key {
+		case `"type"`, `"mode"`, `"status"`:
+			if len(value) <= 24 && !strings.Contains(value, " ") {
+				return value
+			}
+		case "", `"stdout"`, `"content"`, `"text"`, `"result"`, `"output"`:
+			if !told {
+				told = true
+				return rawjson.Quote(message)
+			}
+		}
+		return `""`
+	}))
+}

@@ -1,0 +1,41 @@
+package hook
+
+import (
+	"time"
+
+	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+func readGemini(fields rawjson.Object, event schemas.Event) step {
+	if at, err := time.Parse(time.RFC3339Nano, fields["timestamp"].Str); err == nil {
+		event.Time = at.UTC()
+	}
+	// The joined name in tool_name is ambiguous, and may have lost its middle.
+	if mcp := fields.Object("mcp_context"); mcp.Has("tool_name") {
+		event.Server, event.Tool = mcp["server_name"].Str, mcp["tool_name"].Str
+	}
+	var s step
+	switch fields["hook_event_name"].Str {
+	case "BeforeTool":
+		s = step{phase: before, event: event}
+	case "AfterTool":
+		response := fields.Object("tool_response")
+		event.Result, event.IsError = response.Raw("llmContent"), response.Has("error")
+		if event.Result == nil {
+			event.Result = fields.Raw("tool_response")
+		}
+		s = step{phase: after, event: event}
+	case "BeforeAgent":
+		s = said(event, schemas.KindPrompt, fields["prompt"].Str)
+	case "AfterAgent":
+		s = said(event, schemas.KindReply, fields["prompt_response"].Str)
+		if fields["stop_hook_active"].Bool() {
+			return s
+		}
+	case "SessionEnd":
+		return said(event, schemas.KindEnd, "")
+	}
+	s.block = func(message string) any { return object{"decision": "deny", "reason": message} }
+	return s
+}

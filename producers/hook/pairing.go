@@ -1,0 +1,172 @@
+package hook
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
+	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+const (
+	ledgerSuffix = ".v1.json"
+	ledgerCalls  = 64
+	ledgerLife   = 7 * 24 * time.Hour
+)
+
+// entry is what a session's ledger keeps of a recent call. Each hook is a process
+// of its own, and Gemini's and some of Cursor's come without a call id.
+type entry struct {
+	// ID is the call id in events, and AgentID the agent's own, once it is known.
+	ID      string `json:"id"`
+	AgentID string `json:"agent_id,omitempty"`
+	Tool    string `json:"tool"`
+	// Args is a digest.
+	Args string `json:"args"`
+	Seen phase  `json:"seen"`
+}
+
+// expand returns the events that a step adds to the record. With an error they are still to be sent.
+func expand(ctx context.Context, dir string, s step) ([]schemas.Event, error) {
+	ledger := filepath.Join(dir, digest(s.event.Session)+ledgerSuffix)
+	if s.phase == single {
+		if s.event.Kind == schemas.KindEnd {
+			tidy(ledger)
+		}
+		return []schemas.Event{s.event}, nil
+	}
+	now := entry{AgentID: s.event.CallID, Tool: digest(s.event.Server + "\x00" + s.event.Tool), Args: argsDigest(s.event)}
+	known, err := record(ctx, ledger, now, s.phase)
+	call, result := s.event, s.event
+	call.Kind, call.ID, call.CallID = schemas.KindCall, "call:"+known.ID, known.ID
+	call.Result, call.IsError, call.Outcome = nil, false, ""
+	result.Kind, result.ID, result.CallID = schemas.KindResult, "result:"+known.ID, known.ID
+	if known.Args == now.Args {
+		result.Args = nil // They stay only where another hook rewrote them, to show what really ran.
+	}
+	if s.event.Agent == cursor {
+		return cursorEvents(s.phase, known.Seen, call, result), err
+	}
+	if s.phase == before {
+		return []schemas.Event{call}, err
+	}
+	return []schemas.Event{result}, err
+}
+
+// cursorEvents counts a call once, whichever of its events are wired and however often they arrive.
+func cursorEvents(now, seen phase, call, result schemas.Event) []schemas.Event {
+	var events []schemas.Event
+	if seen == 0 {
+		events = append(events, call)
+	}
+	switch {
+	case now&(after|narrowAfter) == 0 || seen&(now|narrowAfter) != 0:
+		return events
+	case seen&after != 0:
+		result.ID += ":output"
+	}
+	return append(events, result)
+}
+
+// record notes a step in the ledger, and returns its call as it was before.
+func record(ctx context.Context, ledger string, now entry, at phase) (entry, error) {
+	if now.ID = now.AgentID; now.ID == "" {
+		now.ID = strings.ToLower(rand.Text())
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	unlock, err := sharedfile.Lock(ctx, ledger+".lock")
+	if err != nil {
+		return now, err
+	}
+	defer unlock()
+	var entries []entry
+	if data, err := os.ReadFile(ledger); err != nil || json.Unmarshal(data, &entries) != nil {
+		entries = nil // A new or damaged ledger costs at most one pairing.
+	}
+	i := find(entries, now, at)
+	if i < 0 {
+		i, entries = len(entries), append(entries, now)
+	}
+	known := entries[i]
+	entries[i].Seen |= at
+	if now.AgentID != "" {
+		entries[i].AgentID = now.AgentID
+	}
+	data, err := json.Marshal(entries[max(0, len(entries)-ledgerCalls):])
+	return known, errors.Join(err, os.WriteFile(ledger, data, 0o600))
+}
+
+// find pairs by id; then with the oldest call that has the same arguments; then,
+// as another hook may have rewritten them, with the newest open call of the tool.
+func find(entries []entry, now entry, at phase) int {
+	if i := slices.IndexFunc(entries, func(e entry) bool { return e.AgentID == now.AgentID }); i >= 0 && now.AgentID != "" {
+		return i
+	}
+	if at == before {
+		return -1
+	}
+	fits := func(e entry) bool {
+		return e.Tool == now.Tool && e.Seen&at == 0 && (e.AgentID == "" || now.AgentID == "")
+	}
+	open := func(e entry) bool { return e.Seen&(after|narrowAfter) == 0 }
+	if i := slices.IndexFunc(entries, func(e entry) bool { return fits(e) && open(e) && e.Args == now.Args }); i >= 0 {
+		return i
+	}
+	if at == narrowBefore {
+		return -1 // A rewritten command is judged as a call of its own.
+	}
+	loose := -1
+	for i, e := range slices.Backward(entries) {
+		if fits(e) && e.Args == now.Args {
+			return i
+		}
+		if fits(e) && open(e) && loose < 0 {
+			loose = i
+		}
+	}
+	return loose
+}
+
+// argsDigest ignores the order of arguments, and those that Cursor's narrow events leave out.
+func argsDigest(event schemas.Event) string {
+	args := rawjson.Members(gjson.ParseBytes(event.Args))
+	keys := slices.Sorted(maps.Keys(args))
+	if main := map[string]string{"Shell": "command", "Read": "file_path", "Write": "file_path"}[event.Tool]; event.Agent == cursor && main != "" {
+		keys = []string{main}
+	}
+	var text strings.Builder
+	for _, key := range keys {
+		text.WriteString(key + "\x00" + args[key].String() + "\x00")
+	}
+	return digest(text.String())
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+// tidy removes a session's ledger, and those of old sessions that never ended. What it cannot remove does no harm.
+func tidy(ledger string) {
+	others, _ := filepath.Glob(filepath.Join(filepath.Dir(ledger), "*"+ledgerSuffix))
+	for _, path := range others {
+		if info, err := os.Stat(path); path == ledger || err == nil && time.Since(info.ModTime()) > ledgerLife {
+			_ = os.Remove(path)
+			_ = os.Remove(path + ".lock")
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package install
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// agent says where an agent keeps its settings, and how its hooks are written.
+type agent struct {
+	name string
+	// hooksFile is empty for an agent without hooks. It may be the same as serversFile.
+	hooksFile, serversFile string
+	events                 []string
+	// gates are events that are wired only to enforce.
+	gates []string
+	// timeout is in the agent's own unit, and outlasts the longest deadline for a verdict.
+	timeout int
+	// flat marks Cursor's form, in which an event lists commands and not groups of them.
+	flat bool
+	// hooksOff reads the two files for a switch that turns every hook off.
+	hooksOff func(hooksText, serversText string) bool
+	// advice is what the user must still do for new hooks to run.
+	advice string
+}
+
+// Agents lists the agents that can be wired.
+func Agents() []string {
+	var names []string
+	for _, a := range agents("") {
+		names = append(names, a.name)
+	}
+	return names
+}
+
+func agents(home string) []agent {
+	claudeDir := os.Getenv("CLAUDE_CONFIG_DIR")
+	codexDir := cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex"))
+	geminiFile := filepath.Join(home, ".gemini", "settings.json")
+	desktopDir, err := os.UserConfigDir()
+	if err != nil {
+		desktopDir = filepath.Join(home, ".config")
+	}
+	return []agent{{
+		name:        "claude-code",
+		hooksFile:   filepath.Join(cmp.Or(claudeDir, filepath.Join(home, ".claude")), "settings.json"),
+		serversFile: filepath.Join(cmp.Or(claudeDir, home), ".claude.json"),
+		events: []string{
+			"UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionDenied", "Stop", "SubagentStop", "SessionEnd",
+		},
+		timeout: 30, hooksOff: claudeHooksOff,
+	}, {
+		name:        "codex",
+		hooksFile:   filepath.Join(codexDir, "hooks.json"),
+		serversFile: filepath.Join(codexDir, "config.toml"),
+		events:      []string{"UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SubagentStop", "SessionEnd"},
+		timeout:     30, hooksOff: codexHooksOff,
+		advice: "Codex skips new hooks until you trust them: type /hooks in it",
+	}, {
+		name:      "gemini",
+		hooksFile: geminiFile, serversFile: geminiFile,
+		events:  []string{"BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd"},
+		timeout: 30_000,
+	}, {
+		name:        "cursor",
+		hooksFile:   filepath.Join(home, ".cursor", "hooks.json"),
+		serversFile: filepath.Join(home, ".cursor", "mcp.json"),
+		events: []string{
+			"beforeSubmitPrompt", "postToolUse", "postToolUseFailure", "afterShellExecution", "afterMCPExecution",
+			"afterFileEdit", "afterAgentResponse", "sessionEnd",
+		},
+		// Cursor documents no neutral reply to these, so a mere observer stays out of them.
+		gates:   []string{"preToolUse", "beforeShellExecution", "beforeMCPExecution", "beforeReadFile"},
+		timeout: 30, flat: true,
+	}, {
+		name:        "claude-desktop",
+		serversFile: filepath.Join(desktopDir, "Claude", "claude_desktop_config.json"),
+	}}
+}
+
+func (a agent) present() bool {
+	return exists(a.serversFile) || a.hooksFile != "" && exists(filepath.Dir(a.hooksFile))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func claudeHooksOff(settings, _ string) bool {
+	doc, err := parseJSON(settings)
+	return err == nil && doc.at("disableAllHooks").Bool()
+}
+
+func codexHooksOff(_, config string) bool {
+	var settings struct{ Features struct{ Hooks *bool } }
+	return toml.Unmarshal([]byte(blankBOM(config)), &settings) == nil && settings.Features.Hooks != nil && !*settings.Features.Hooks
+}

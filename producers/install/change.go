@@ -1,0 +1,84 @@
+package install
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
+)
+
+const maxFileBytes = 64 << 20
+
+// Change is a file's text before and after an edit. A missing file reads as empty.
+type Change struct {
+	Path          string
+	Before, After string
+	// Notes say what the edit does and what it leaves alone. They quote no setting's value.
+	Notes []string
+	// private marks a file that only its owner may read.
+	private bool
+}
+
+// Read begins a change to the file at path.
+func Read(path string) (Change, error) {
+	change := Change{Path: path}
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return change, nil
+	} else if err != nil {
+		return change, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	change.Before = string(data)
+	change.After = change.Before
+	switch {
+	case len(data) > maxFileBytes:
+		err = fmt.Errorf("%s: the file is larger than %d MiB", path, maxFileBytes>>20)
+	case strings.Contains(change.Before, "\x00"):
+		err = fmt.Errorf("%s: the file is not UTF-8 text (is it UTF-16?); save it as UTF-8", path)
+	}
+	return change, err
+}
+
+// Needed reports whether the edit changes anything.
+func (c Change) Needed() bool { return c.Before != c.After }
+
+func (c *Change) note(format string, args ...any) {
+	c.Notes = append(c.Notes, fmt.Sprintf(format, args...))
+}
+
+// Apply writes the new text, and returns the path of its copy of the old, if there was any.
+func (c Change) Apply() (backup string, err error) {
+	if !c.Needed() {
+		return "", nil
+	}
+	if now, err := Read(c.Path); err != nil {
+		return "", err
+	} else if now.Before != c.Before {
+		return "", fmt.Errorf("%s: another program has just changed the file; try again", c.Path)
+	}
+	// A link into a folder of dotfiles stays a link.
+	target, mode := c.Path, fs.FileMode(0o600)
+	if info, err := os.Stat(c.Path); err == nil {
+		if !c.private {
+			mode = info.Mode().Perm()
+		}
+		if target, err = filepath.EvalSymlinks(c.Path); err != nil {
+			return "", err
+		}
+	}
+	if c.Before != "" {
+		backup = c.Path + ".chainwatch-backup-" + time.Now().UTC().Format("20060102T150405.000")
+		if err := sharedfile.Replace(backup, []byte(c.Before), 0o600); err != nil {
+			return "", err
+		}
+	}
+	return backup, sharedfile.Replace(target, []byte(c.After), mode)
+}

@@ -1,0 +1,193 @@
+package install
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chainwatch/chainwatch/producers/client"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// Status is how a step of Diagnose went.
+type Status string
+
+// The statuses of a step.
+const (
+	Passed Status = "ok"
+	Noted  Status = "note"
+	Failed Status = "FAIL"
+)
+
+// Step is one finding of Diagnose.
+type Step struct {
+	Status       Status
+	Name, Detail string
+}
+
+// patience is how long each step waits for the network.
+const patience = 5 * time.Second
+
+// Diagnose follows a test event from this machine to a verdict, up to the first
+// step that fails, and then compares the agents' files with what Plan would make of them.
+func Diagnose(ctx context.Context, cfg client.Config, wiring Config, base schemas.Event, show func(Step)) {
+	base.Session, base.Source = "doctor-"+strings.ToLower(rand.Text()[:8]), "doctor"
+	d := doctor{cfg: cfg, base: base, show: show}
+	show(Step{Passed, "settings", describe(cfg)})
+	steps := []func(context.Context, *client.Client) Step{d.spool, d.deliver}
+	if strings.HasPrefix(cfg.URL, "http") {
+		steps = append(steps, d.verdict)
+		cfg.Enforce, cfg.Deadline = true, patience
+	}
+	if events, err := client.New(cfg); err != nil {
+		show(Step{Failed, "settings", err.Error()})
+	} else {
+		defer events.Close()
+		for _, check := range steps {
+			step := check(ctx, events)
+			if show(step); step.Status == Failed {
+				break
+			}
+		}
+	}
+	d.agents(wiring)
+}
+
+type doctor struct {
+	cfg  client.Config
+	base schemas.Event
+	show func(Step)
+}
+
+func describe(cfg client.Config) string {
+	text := "events go to " + cfg.Destination()
+	switch {
+	case cfg.FailClosed:
+		text += ", enforcing and failing closed"
+	case cfg.Enforce:
+		text += ", enforcing"
+	}
+	if cfg.MetadataOnly {
+		text += ", without content"
+	}
+	if cfg.KeepSecrets {
+		text += ", unredacted"
+	}
+	return text
+}
+
+func (d doctor) spool(_ context.Context, events *client.Client) Step {
+	if strings.HasPrefix(d.cfg.URL, "file:") {
+		return Step{Passed, "spool", "a file needs none"}
+	}
+	status := events.Status()
+	err := os.MkdirAll(status.Dir, 0o700)
+	if err == nil {
+		probe := filepath.Join(status.Dir, "doctor")
+		err = errors.Join(os.WriteFile(probe, []byte("test"), 0o600), os.Remove(probe))
+	}
+	if err != nil {
+		return Step{Failed, "spool", err.Error()}
+	}
+	step := Step{Passed, "spool", fmt.Sprintf("%d bytes wait in %s", status.WaitingBytes, status.Dir)}
+	if status.Dropped+status.Refused > 0 {
+		step.Status = Noted
+		step.Detail += fmt.Sprintf("; so far %d events found it full and %d were refused", status.Dropped, status.Refused)
+	}
+	if status.ElsewhereBytes > 0 {
+		step.Status = Noted
+		step.Detail += fmt.Sprintf("; %d more wait for another URL or tenant, and doctor sends them when given its settings", status.ElsewhereBytes)
+	}
+	return step
+}
+
+func (d doctor) deliver(ctx context.Context, events *client.Client) Step {
+	event := d.base
+	event.Kind, event.Text = schemas.KindPrompt, "A test from chainwatch-emit doctor."
+	brief, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	receipt, err := events.Send(brief, []schemas.Event{event})
+	if err == nil && len(receipt.Refused) > 0 {
+		err = fmt.Errorf("the event was refused: %s", receipt.Refused[0].Error)
+	}
+	if err == nil {
+		err = events.Flush(ctx)
+	}
+	if err != nil {
+		return Step{Failed, "delivery", err.Error() + hint(err)}
+	}
+	return Step{Passed, "delivery", "a test event is stored, in the session " + event.Session}
+}
+
+func hint(err error) string {
+	var name *net.DNSError
+	var certificate *tls.CertificateVerificationError
+	var network *net.OpError
+	switch {
+	case errors.As(err, &name):
+		return "; check the host in url"
+	case errors.As(err, &certificate):
+		return "; for a private authority, set ca_file"
+	case errors.Is(err, context.DeadlineExceeded):
+		return "; nothing answered in time, so the server is stuck or a firewall is in the way"
+	case errors.As(err, &network):
+		return "; is chainwatch running at that address?"
+	}
+	return ""
+}
+
+func (d doctor) verdict(ctx context.Context, events *client.Client) Step {
+	event := d.base
+	event.Kind = schemas.KindEnd
+	start := time.Now()
+	if _, err := events.Check(ctx, event); err != nil {
+		return Step{Failed, "detection", err.Error() + "; is a worker running?"}
+	}
+	took := time.Since(start).Round(time.Millisecond)
+	if d.cfg.Enforce && took > d.cfg.Deadline {
+		return Step{Failed, "detection", fmt.Sprintf("a verdict took %s, which is past the deadline of %s", took, d.cfg.Deadline)}
+	}
+	return Step{Passed, "detection", fmt.Sprintf("a worker gave its verdict in %s", took)}
+}
+
+// agents only notes one that is not wired, since that may be the user's choice.
+func (d doctor) agents(wiring Config) {
+	for _, name := range Agents() {
+		wiring.Agents, wiring.NoHooks = []string{name}, false
+		if !found(name) {
+			continue
+		}
+		full, err := Plan(wiring)
+		if err != nil {
+			d.show(Step{Failed, name, err.Error()})
+			continue
+		}
+		// These read the same files, and do less.
+		removal, _ := PlanRemoval(wiring)
+		wiring.NoHooks = true
+		proxies, _ := Plan(wiring)
+		switch {
+		case !slices.ContainsFunc(full, Change.Needed):
+			d.show(Step{Passed, name, "wired"})
+		case !slices.ContainsFunc(removal, Change.Needed):
+			d.show(Step{Noted, name, "not wired; run: chainwatch-emit install " + name})
+		case !slices.ContainsFunc(proxies, Change.Needed):
+			d.show(Step{Passed, name, "wired without hooks"})
+		default:
+			d.show(Step{Failed, name, "wired only in part, or to another copy of this program; run: chainwatch-emit install " + name})
+		}
+	}
+}
+
+func found(name string) bool {
+	home, err := os.UserHomeDir()
+	return err == nil && slices.ContainsFunc(agents(home), func(a agent) bool { return a.name == name && a.present() })
+}

@@ -1,0 +1,66 @@
+package install
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/chainwatch/chainwatch/producers/client"
+)
+
+// PlanSettings returns the change that makes the settings file at path, which now
+// gives saved, give wanted. Its comments and its other keys are kept.
+func PlanSettings(path string, saved, wanted client.Config) (Change, error) {
+	change, err := Read(path)
+	if err != nil {
+		return change, err
+	}
+	change.private = true
+	var file yaml.Node
+	if err := yaml.Unmarshal([]byte(change.Before), &file); err != nil {
+		return change, fmt.Errorf("%s: %w", path, err)
+	}
+	comments := ""
+	if len(file.Content) == 0 || file.Content[0].Kind != yaml.MappingNode {
+		file = yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
+		comments = change.Before + "\n"
+	}
+	before, after := settingValues(saved), settingValues(wanted)
+	var keys []string
+	for _, key := range slices.Sorted(maps.Keys(after)) {
+		if before[key].Value != after[key].Value || key == "url" && change.Before == "" {
+			keys = append(keys, key)
+			setKey(file.Content[0], key, after[key])
+		}
+	}
+	if len(keys) == 0 {
+		return change, nil
+	}
+	text, err := yaml.Marshal(&file)
+	change.After = strings.TrimLeft(comments, "\n") + string(text)
+	change.note("set %s", strings.Join(keys, ", "))
+	return change, err
+}
+
+func settingValues(cfg client.Config) map[string]*yaml.Node {
+	var all yaml.Node
+	_ = all.Encode(cfg) // It holds only strings, numbers and switches.
+	values := map[string]*yaml.Node{}
+	for pair := range slices.Chunk(all.Content, 2) {
+		values[pair[0].Value] = pair[1]
+	}
+	return values
+}
+
+func setKey(mapping *yaml.Node, key string, value *yaml.Node) {
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if pair[0].Value == key {
+			value.LineComment, pair[1] = pair[1].LineComment, value
+			return
+		}
+	}
+	mapping.Content = append(mapping.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: key}, value)
+}
