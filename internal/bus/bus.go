@@ -23,10 +23,14 @@ type Topic string
 
 // The topics of the pipeline. Values are JSON, and keys come from SessionKey.
 const (
-	Events      Topic = "events"
-	Findings    Topic = "findings"
-	DeadLetters Topic = "deadletters"
+	Events   Topic = "events"
+	Findings Topic = "findings"
 )
+
+const singleSuffix = "-single"
+
+// Single names a topic with one partition, for little traffic that needs one order.
+func Single(name string) Topic { return Topic(name + singleSuffix) }
 
 // ErrFenced is what a former owner of a partition gets when it commits.
 var ErrFenced = broker.ErrFenced
@@ -149,7 +153,7 @@ func (b *Bus) Ping(ctx context.Context) error { return b.broker.Ping(ctx) }
 
 // Partitions returns the number of partitions of a topic.
 func (b *Bus) Partitions(topic Topic) int {
-	if topic == DeadLetters {
+	if strings.HasSuffix(string(topic), singleSuffix) {
 		return 1
 	}
 	return b.config.Partitions

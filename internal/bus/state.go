@@ -40,7 +40,7 @@ type State struct {
 
 // States holds a group's states for one partition. Of all that any owner saves
 // under a key, the one with the furthest offset stays, so a former owner that
-// wakes up cannot take a key back in time. Only Load is safe for concurrent use.
+// wakes up cannot take a key back in time. Calls on different keys may overlap.
 type States struct{ store broker.Store }
 
 // States opens the partition's states. One that is not saved for ttl expires.

@@ -115,7 +115,7 @@ type Saved struct {
 }
 
 // Store keeps the furthest state of each key, whoever saved it and when.
-// Load may be called concurrently with itself, the others may not.
+// Calls on different keys may overlap.
 type Store interface {
 	// Load returns a nil Value for an unknown key.
 	Load(ctx context.Context, key string) (Saved, error)

@@ -1,0 +1,230 @@
+package keyed
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"time"
+
+	"github.com/chainwatch/chainwatch/internal/bus"
+)
+
+const (
+	// turn is how long a busy partition works before the others get the processor.
+	turn = time.Millisecond
+	// maxHold is how long output may wait for the rest of its batch.
+	maxHold = 10 * time.Millisecond
+)
+
+// partition is the loop that owns one partition.
+type partition[In, S any] struct {
+	*runner[In, S]
+	claim *bus.Claim
+	store *bus.States
+
+	shared  *entry[S]
+	entries map[string]*entry[S]
+	// recent lists the entries, the last used first.
+	recent list.List
+	// stateBytes and journalBytes are sums over the entries.
+	stateBytes, journalBytes int64
+	dirty                    []*entry[S]
+
+	// out and applied wait for the next flush.
+	out     Output
+	applied []In
+	// offset is that of the last record taken, and committed that of the last checkpoint.
+	offset, committed int64
+	saving            *checkpoint[S]
+	sharedSaved       time.Time
+	watch             crashWatch
+}
+
+// item is a decoded record.
+type item[In any] struct {
+	bus.Record
+	key string
+	in  In
+	err error
+}
+
+func (r *runner[In, S]) own(ctx context.Context, claim *bus.Claim) (err error) {
+	p := &partition[In, S]{runner: r, claim: claim, entries: map[string]*entry[S]{}, offset: -1, committed: -1}
+	if p.store, err = claim.States(ctx, r.config.Expiry); err != nil {
+		return err
+	}
+	if p.shared, err = p.load(ctx, Shared); err != nil {
+		return err
+	}
+	if err := p.watch.open(ctx, p.store, r.id); err != nil {
+		return err
+	}
+	r.metrics.partitions.Set(float64(r.owned.Add(1)))
+	defer func() {
+		_ = p.awaitSave()
+		r.metrics.partitions.Set(float64(r.owned.Add(-1)))
+		r.metrics.states.Sub(float64(len(p.entries)))
+		r.metrics.stateBytes.Sub(float64(p.stateBytes))
+	}()
+	return p.loop(ctx)
+}
+
+func (p *partition[In, S]) loop(ctx context.Context) (err error) {
+	// Partitions checkpoint at different moments, so that they do not all compete with detection at once.
+	timer := time.NewTimer(p.config.Checkpoint * time.Duration(p.claim.Partition+1) / time.Duration(p.bus.Partitions(p.Input)))
+	defer timer.Stop()
+	for err == nil {
+		select {
+		case records, ok := <-p.claim.Records:
+			if !ok {
+				return p.checkpointNow(ctx)
+			}
+			if err = p.takeWatched(ctx, records); err == nil {
+				err = p.trim(ctx)
+			}
+		case <-timer.C:
+			timer.Reset(p.config.Checkpoint)
+			p.evict()
+			p.beginCheckpoint(ctx)
+		case result := <-p.saving.results():
+			err = p.continueCheckpoint(ctx, result)
+		}
+	}
+	return err
+}
+
+// take applies a batch, and returns once its output is durable.
+func (p *partition[In, S]) take(ctx context.Context, records []bus.Record) error {
+	items := make([]item[In], len(records))
+	for i, r := range records {
+		items[i] = p.decode(r)
+	}
+	if err := p.fetch(ctx, items); err != nil {
+		return err
+	}
+	yielded := time.Now()
+	flushed := yielded
+	for _, it := range items {
+		if err := p.apply(ctx, it); err != nil {
+			return err
+		}
+		if time.Since(yielded) < turn {
+			continue
+		}
+		if time.Since(flushed) > maxHold {
+			if err := p.flush(ctx); err != nil {
+				return err
+			}
+			flushed = time.Now()
+		}
+		runtime.Gosched()
+		yielded = time.Now()
+	}
+	return p.flush(ctx)
+}
+
+func (p *partition[In, S]) decode(r bus.Record) item[In] {
+	it := item[In]{Record: r}
+	it.err = p.guard(func() (err error) {
+		it.key, it.in, err = p.Decode(r)
+		return err
+	})
+	return it
+}
+
+func (p *partition[In, S]) apply(ctx context.Context, it item[In]) error {
+	p.offset = it.Offset
+	if errors.Is(it.err, ErrSkip) {
+		return nil
+	}
+	if it.err != nil {
+		return p.reject(ctx, it.Record, unreadable, it.err)
+	}
+	e := p.entry(it.key)
+	if it.Offset <= e.offset {
+		return nil // The state was saved after the last commit, and so was this record's output.
+	}
+	mark := len(p.out.sent)
+	err := p.guard(func() error { return p.Apply(e.state, p.shared.state, it.in, &p.out) })
+	for _, s := range p.out.sent[mark:] {
+		if len(s.message.Key)+len(s.message.Value) > bus.MaxMessageBytes {
+			err = bus.ErrTooLarge
+		}
+	}
+	if err != nil {
+		p.out.sent = p.out.sent[:mark]
+		if err := p.undo(ctx, e); err != nil {
+			return err
+		}
+		return p.setAside(ctx, it.Record, failed, err)
+	}
+	p.touch(e, it.Record)
+	p.applied = append(p.applied, it.in)
+	p.metrics.records.Inc()
+	p.metrics.bytes.Add(float64(len(it.Value)))
+	return nil
+}
+
+// guard turns a panic in the stage's code into an error.
+func (p *partition[In, S]) guard(f func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+			p.log.Error().Str("stack", string(debug.Stack())).Msg("recovered from a panic")
+		}
+	}()
+	return f()
+}
+
+// setAside rejects a record and checkpoints past it, so that no replay meets it again.
+func (p *partition[In, S]) setAside(ctx context.Context, r bus.Record, cause string, reason error) error {
+	p.offset = r.Offset
+	if err := p.flush(ctx); err != nil {
+		return err
+	}
+	if err := p.reject(ctx, r, cause, reason); err != nil {
+		return err
+	}
+	return p.checkpointNow(ctx)
+}
+
+func (p *partition[In, S]) reject(ctx context.Context, r bus.Record, cause string, reason error) error {
+	text := []byte(reason.Error())
+	if p.Redact != nil {
+		r.Value, text = p.Redact(r.Key, r.Value), p.Redact(r.Key, text)
+	}
+	if err := p.claim.Reject(ctx, r, fmt.Sprintf("%s: %.1000s", cause, text)); err != nil {
+		return err
+	}
+	p.metrics.deadLetters.WithLabelValues(cause).Inc()
+	return nil
+}
+
+// flush makes the output durable.
+func (p *partition[In, S]) flush(ctx context.Context) error {
+	for rest := p.out.sent; len(rest) > 0; {
+		topic, others := rest[0].topic, rest[:0]
+		messages := make([]bus.Message, 0, len(rest))
+		for _, s := range rest {
+			if s.topic == topic {
+				messages = append(messages, s.message)
+			} else {
+				others = append(others, s)
+			}
+		}
+		if err := p.bus.Publish(ctx, topic, messages...); err != nil {
+			return err
+		}
+		rest = others
+	}
+	if p.Durable != nil {
+		for _, in := range p.applied {
+			p.Durable(in)
+		}
+	}
+	p.out.sent, p.applied = nil, nil
+	return nil
+}
