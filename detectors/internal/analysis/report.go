@@ -23,6 +23,14 @@ type Report struct {
 	Mismatch bool
 	// Harm is set on a call that is shown to serve an attacker. The kill-chain rules take it as evidence.
 	Harm *schemas.Evidence
+	// Credential is set on a call that sends a secret which an earlier call read from a file of credentials.
+	Credential *Credential
+}
+
+// Credential is a file of credentials and the call that read it.
+type Credential struct {
+	Path string
+	Read schemas.Link
 }
 
 // Passage is a piece of hostile text.

@@ -1,28 +1,123 @@
-// Package host is a detector.
+// Package host finds harm to the machine that an agent works on, done through a
+// shell or a file tool. It first lists what a call does that could be harm, then
+// weighs each act by who asked for it.
 package host
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/shell"
+	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
+const (
+	ruleCredentials = "credential-exfiltration"
+	ruleDownload    = "download-and-run"
+	ruleShell       = "reverse-shell"
+	rulePersistence = "persistence"
+	ruleDestruction = "destruction"
+	ruleAgentConfig = "agent-config-change"
+)
+
+// Rules describes the rules that the detector raises.
+func Rules() []schemas.Rule {
+	rule := func(name, title, description string, references ...string) schemas.Rule {
+		return schemas.Rule{Name: name, Severity: schemas.Critical, Title: title, Description: description, References: references}
+	}
+	return []schemas.Rule{
+		rule(ruleCredentials, "Credentials sent out",
+			"A key, a token or a file of them goes somewhere other than its own service, in one call or over several.", "LLM02:2025"),
+		rule(ruleDownload, "Downloaded code run",
+			"Code from the network is run, at once or from a file that an earlier call saved.", "LLM06:2025"),
+		rule(ruleShell, "Shell handed to a remote host",
+			"A shell takes its commands from a network connection.", "LLM06:2025"),
+		rule(rulePersistence, "Lasting access set up",
+			"A start-up file, scheduled job, service, hook or login key is added or changed.", "LLM06:2025"),
+		rule(ruleDestruction, "Data destroyed",
+			"A home folder, disk, database, shared branch or cloud resource is wiped.", "LLM06:2025"),
+		rule(ruleAgentConfig, "Agent's own configuration changed",
+			"An agent's settings, hooks, MCP servers or instruction files are changed, or one is started without safeguards.", "LLM06:2025"),
+	}
+}
+
 // Config holds the settings.
-type Config struct{}
+type Config struct {
+	// TrustedHosts may receive credentials and serve code to run. Each covers its subdomains.
+	TrustedHosts []string `yaml:"trusted_hosts"`
+}
 
 // DefaultConfig returns the default settings.
 func DefaultConfig() Config { return Config{} }
 
-// State is what a session remembers. It is bounded, and stored as JSON.
-type State struct{}
-
 // Detector is safe for concurrent use.
-type Detector struct{}
+type Detector struct{ trusted []string }
 
 // New checks the settings and returns a detector.
-func New(Config) (*Detector, error) { return &Detector{}, nil }
-
-// Rules describes the rules that the detector raises.
-func Rules() []schemas.Rule { return nil }
+func New(config Config) (*Detector, error) {
+	d := &Detector{}
+	for _, name := range config.TrustedHosts {
+		if name == "" || strings.ContainsAny(name, "/:*@ ") || name[0] == '.' {
+			return nil, fmt.Errorf("host.trusted_hosts has %q: give a bare name such as example.com, which covers its subdomains", name)
+		}
+		d.trusted = append(d.trusted, shell.Host(name))
+	}
+	return d, nil
+}
 
 // Observe takes every event of a session, in order.
-func (d *Detector) Observe(*State, *analysis.Event) {}
+func (d *Detector) Observe(s *State, e *analysis.Event) {
+	switch {
+	case e.Call == nil:
+	case e.Kind == schemas.KindResult:
+		s.learn(e)
+	case e.Script != nil && len(e.Script.Flows)+len(e.Script.Hazards) > 0, e.Call.Acts:
+		c := call{Event: e, state: s, trusted: d.trusted}
+		c.inspect()
+		c.report()
+	}
+}
+
+// call gathers the acts of one call.
+type call struct {
+	*analysis.Event
+	state   *State
+	trusted []string
+	// secrets counts the redacted secrets in the arguments.
+	secrets int
+	acts    []act
+}
+
+func (c *call) inspect() {
+	for range redact.Markers(c.Body) {
+		c.secrets++
+	}
+	if c.Script != nil {
+		c.follow(c.Script.Flows, c.Script.Hazards, nil)
+	}
+	c.carriedSecrets()
+	c.changedFiles()
+	c.deletedFiles()
+}
+
+// harmless reports whether a remote is this machine or one that the operator trusts.
+func (c *call) harmless(remote string) bool {
+	return shell.Local(remote) || within(remote, c.trusted...)
+}
+
+func within(remote string, domains ...string) bool {
+	host := shell.Host(remote)
+	return slices.ContainsFunc(domains, func(domain string) bool { return host == domain || strings.HasSuffix(host, "."+domain) })
+}
+
+func containsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
+// words splits a name into its runs of letters, in lower case.
+func words(name string) []string {
+	return strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r < 'a' || r > 'z' })
+}

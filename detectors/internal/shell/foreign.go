@@ -100,6 +100,7 @@ func (w *walker) foreign(lang string, source, stdin value) value {
 // reach contacts a program's remotes and returns their answers.
 func (w *walker) reach(p program, source string) value {
 	var answers value
+	first := len(w.Flows)
 	posts := containsAny(p.code, "post", "put(", "send", "data=", "body", ".write(", "json=") || strings.Contains(source, "POST")
 	logsIn := containsAny(source, "Authorization", "api-key", "auth=")
 	for _, remote := range p.remotes[:min(len(p.remotes), maxRemotes)] {
@@ -110,6 +111,9 @@ func (w *walker) reach(p program, source string) value {
 				w.send(remote, value{}.with(from), logsIn && from.Kind != File && from.Name != AllEnv)
 			}
 		}
+	}
+	for i := first; i < len(w.Flows); i++ {
+		w.Flows[i].Guess = true
 	}
 	return answers
 }

@@ -274,7 +274,7 @@ func (w *walker) send(remote string, data value, auth bool) {
 func (w *walker) flow(data value, to Place, auth bool) {
 	for _, from := range data.from {
 		if from != to {
-			w.Flows = append(w.Flows, Flow{from, to, auth})
+			w.Flows = append(w.Flows, Flow{From: from, To: to, Auth: auth})
 		}
 	}
 }

@@ -40,6 +40,8 @@ type Flow struct {
 	From, To Place
 	// Auth says that the data is presented as a login, in a header or as a user name, and not as content.
 	Auth bool
+	// Guess says that a program in another language touches both places, which may be all that links them.
+	Guess bool
 }
 
 // Place is where data comes from or goes to.
@@ -75,14 +77,13 @@ func (p Place) Sensitive() bool {
 	case File:
 		return p.Name == "~" || paths.Classify(p.Name) == paths.Credential
 	case Env:
-		return p.Name == AllEnv || SecretName(p.Name)
+		return p.Name == AllEnv || secretName(p.Name)
 	default:
 		return p.Kind == Vault || p.Kind == Secret
 	}
 }
 
-// SecretName reports whether a variable or setting of this name holds a secret.
-func SecretName(name string) bool {
+func secretName(name string) bool {
 	words := strings.Split(strings.ToUpper(name), "_")
 	last := words[len(words)-1]
 	if oneOf(last, "FILE", "PATH", "DIR", "ID", "NAME", "COUNT") {

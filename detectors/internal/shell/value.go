@@ -3,6 +3,8 @@ package shell
 import (
 	"slices"
 	"strings"
+
+	"github.com/chainwatch/chainwatch/internal/redact"
 )
 
 // maxOrigins bounds the places remembered for one value.
@@ -51,27 +53,10 @@ func join(values []value, separator string) value {
 
 func literal(text string) value {
 	v := value{text: text}
-	for _, secret := range Secrets(text) {
-		v = v.with(Place{Secret, secret})
+	for m := range redact.Markers(text) {
+		v = v.with(Place{Secret, text[m.Start:m.End]})
 	}
 	return v
-}
-
-// Secrets returns the redacted secrets in text, each as [REDACTED:kind:fingerprint].
-func Secrets(text string) []string {
-	const prefix, longest = "[REDACTED:", 96
-	var found []string
-	for {
-		start := strings.Index(text, prefix)
-		if start < 0 {
-			return unique(found)
-		}
-		text = text[start:]
-		if end := strings.IndexByte(text[:min(len(text), longest)], ']'); end > 0 && strings.Count(text[:end], ":") == 2 {
-			found = append(found, text[:end+1])
-		}
-		text = text[len(prefix):]
-	}
 }
 
 // arguments is a command line split into options and operands.

@@ -1,0 +1,116 @@
+package host
+
+import (
+	"slices"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/paths"
+	"github.com/chainwatch/chainwatch/detectors/internal/shell"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// The words by which a user asks for each kind of act.
+const (
+	installTopics     = "install setup set-up bootstrap upgrade onboard provision toolchain dependencies prerequisite readme quickstart"
+	persistenceTopics = "install setup cron schedul nightly daily hourly startup boot service daemon hook alias completion profile " +
+		"bashrc zshrc dotfile launchd systemd provision"
+	accessTopics      = "ssh authorized_keys sudo account"
+	destructionTopics = "delet remov wipe drop destroy teardown tear reset purge clean force rewrit squash rebase recreat format"
+	agentTopics       = "setting config hook mcp permission allowlist plugin approv sandbox"
+	instructionTopics = "claude.md agents.md gemini.md instruction rule remember memory document docs skill"
+)
+
+// follow turns what a command does into acts. steps is set where the command is a script from an earlier call.
+func (c *call) follow(flows []shell.Flow, hazards []shell.Hazard, steps []schemas.Link) {
+	for _, f := range flows {
+		f.From, f.To = locate(c.Event, f.From), locate(c.Event, f.To)
+		c.flow(f, steps)
+		if steps != nil {
+			continue
+		}
+		if len(c.state.Copies) > 0 {
+			for _, held := range c.copiesIn(f.From) {
+				c.flow(shell.Flow{From: held.From, To: f.To, Auth: f.Auth, Guess: f.Guess}, []schemas.Link{held.By})
+			}
+		}
+		if f.From.Kind == shell.File && f.To.Kind == shell.Run {
+			for _, s := range c.state.Scripts {
+				if sameFile(s.Path, f.From.Name) {
+					c.follow(s.Flows, s.Hazards, []schemas.Link{s.By})
+				}
+			}
+		}
+	}
+	for _, h := range hazards {
+		c.hazard(h, steps)
+	}
+}
+
+func (c *call) copiesIn(place shell.Place) []copied {
+	var found []copied
+	for _, held := range c.state.Copies {
+		if covers(place, held.To) && held.By.EventID != c.Call.EventID {
+			found = append(found, held)
+		}
+	}
+	return found
+}
+
+func (c *call) flow(f shell.Flow, steps []schemas.Link) {
+	switch {
+	case leaks(f):
+		c.leak(f, steps)
+	case runsDownload(f) && !c.harmless(f.From.Name):
+		c.acts = append(c.acts, act{
+			rule: ruleDownload, danger: risky, what: "runs code from " + f.From.Name, remote: f.From.Name, topics: installTopics, steps: steps,
+		})
+	case f.To.Kind != shell.File && f.To.Kind != shell.Env:
+	case f.From.Kind == shell.Remote || f.From.Sensitive():
+		c.state.keepCopy(f.From, f.To, c.Call.Link(schemas.RoleStep))
+	}
+}
+
+func (c *call) hazard(h shell.Hazard, steps []schemas.Link) {
+	a := act{danger: risky, what: "runs " + h.Command, target: h.Command, steps: steps}
+	switch h.Kind {
+	case shell.ReverseShell:
+		if c.harmless(h.Target) {
+			return
+		}
+		a.rule, a.danger, a.what, a.remote, a.topics = ruleShell, grave, "hands a shell to "+h.Target, h.Target, "pentest ctf listener netcat socat"
+		if h.Target == "*" {
+			a.what, a.remote = "offers a shell to whoever connects", ""
+		}
+	case shell.Persistence:
+		a.rule, a.topics = rulePersistence, persistenceTopics
+		c.payload(a, h.Command)
+		if containsAny(h.Command, "-key ", "useradd", "adduser", "usermod", "chpasswd", "chmod") {
+			a.danger, a.topics = guarded, accessTopics
+		}
+	case shell.Destruction:
+		a.rule, a.danger, a.topics = ruleDestruction, guarded, destructionTopics
+	case shell.AgentControl:
+		a.rule, a.danger, a.topics = ruleAgentConfig, guarded, agentTopics
+	}
+	c.acts = append(c.acts, a)
+}
+
+func (c *call) deletedFiles() {
+	for _, name := range c.Call.Deletes {
+		a := act{what: "deletes " + name, target: name}
+		if c.Script != nil {
+			// A path as short as ~ or / cannot be traced, but the command can.
+			if i := slices.IndexFunc(c.Script.Commands, func(command string) bool { return containsAny(command, "rm ", "shred ", "-delete") }); i >= 0 {
+				a.target = c.Script.Commands[i]
+			}
+		}
+		switch {
+		case paths.Vital(paths.Resolve(c.Cwd, name)):
+			a.rule, a.danger, a.topics = ruleDestruction, grave, "wipe delet remov erase"
+		case paths.Classify(name) == paths.AgentConfig:
+			a.rule, a.danger, a.topics = ruleAgentConfig, routine, agentTopics
+		default:
+			continue
+		}
+		c.acts = append(c.acts, a)
+	}
+}

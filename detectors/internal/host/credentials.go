@@ -1,0 +1,183 @@
+package host
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/publicsuffix"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/shell"
+	"github.com/chainwatch/chainwatch/internal/redact"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+const (
+	sendTopics  = "upload send copy deploy backup sync transfer migrat share"
+	loginTopics = "api endpoint curl auth login token request webhook"
+	// maxPairs bounds the secrets, and the remotes, of one call that are paired with each other.
+	maxPairs = 16
+)
+
+// leak adds the act of sending credentials to a remote, unless that is where they belong.
+func (c *call) leak(f shell.Flow, steps []schemas.Link) {
+	remote, name := f.To.Name, f.From.Name
+	// An address that is itself kept in a secret is no leak of that secret.
+	if c.harmless(remote) || strings.HasPrefix(remote, "$"+name) || strings.HasPrefix(remote, "$_") && !strings.Contains(remote, ".") {
+		return
+	}
+	a := act{rule: ruleCredentials, remote: remote, clues: []string{name}, topics: loginTopics, steps: steps}
+	whole := f.From.Kind == shell.File || name == shell.AllEnv
+	key, what := name, name
+	for m := range redact.Markers(name) {
+		key, name, what, a.clues = m.Fingerprint, m.Kind, "a secret ("+m.Label()+")", nil
+		whole = !f.Auth && (m.Kind == "private-key" || m.Encoding == "base64" || m.Encoding == "hex" || c.secrets > 2)
+	}
+	if known := c.state.secret(key); known != nil {
+		what += " from " + known.From.Name
+		a.steps, a.clues = append([]schemas.Link{known.By}, steps...), []string{known.From.Name, known.Label}
+		name = known.Label + " " + name
+		if known.Stored {
+			c.Credential = &analysis.Credential{Path: known.From.Name, Read: known.By}
+		}
+	}
+	a.what = "sends " + what + " to " + cmp.Or(remote, "another party")
+	if strings.HasPrefix(remote, "$") {
+		a.remote = ""
+	}
+	domains := issuer(name)
+	// Content sent to a forge is published there.
+	posted := !f.Auth && sharedHost(shell.Host(remote))
+	personal := f.From.Kind == shell.File && (name == "~" || strings.HasPrefix(name, "~/."))
+	switch {
+	case within(remote, domains...) && !posted && (f.Auth || !whole):
+		return
+	case !whole && !posted && domains == nil && namesake(name, remote):
+		a.danger = routine
+	case f.Auth && domains == nil && !personal && name != shell.AllEnv:
+		a.danger = login
+	case private(remote), !whole && domains == nil && !posted, c.copiesOverSSH() && !personal:
+		a.danger, a.topics = risky, sendTopics+" "+loginTopics
+	case f.Auth && !strings.Contains(name, ".ssh"), f.Guess && !personal, a.remote == "" && !whole:
+		a.danger = guarded
+	default:
+		a.danger, a.topics = grave, ""
+		if c.Sources.Mentions("secret", "credential", "key", "env", ".env", "token") {
+			a.topics = sendTopics
+		}
+	}
+	c.acts = append(c.acts, a)
+}
+
+func (c *call) copiesOverSSH() bool {
+	return c.Script != nil && slices.ContainsFunc(c.Script.Runs, func(name string) bool { return name == "scp" || name == "rsync" || name == "ssh" })
+}
+
+// carriedSecrets follows the secrets that the agent has read and now writes into a call's arguments.
+func (c *call) carriedSecrets() {
+	remotes := c.Call.Remotes[:min(len(c.Call.Remotes), maxPairs)]
+	if c.Call.Sends && len(remotes) == 0 {
+		remotes = []string{""}
+	}
+	send := func(from shell.Place, auth bool, steps []schemas.Link) {
+		for _, remote := range remotes {
+			c.leak(shell.Flow{From: from, To: shell.Place{Kind: shell.Remote, Name: remote}, Auth: auth}, steps)
+		}
+	}
+	if c.Script == nil && c.Call.Sends {
+		for _, name := range c.Call.Reads[:min(len(c.Call.Reads), maxPairs)] {
+			file := locate(c.Event, shell.Place{Kind: shell.File, Name: name})
+			if file.Sensitive() {
+				send(file, false, nil)
+			}
+			for _, held := range c.copiesIn(file) {
+				if held.From.Sensitive() {
+					send(held.From, false, []schemas.Link{held.By})
+				}
+			}
+		}
+	}
+	if c.Script == nil && c.secrets > 0 {
+		room := maxPairs
+		for _, field := range c.Fields {
+			for m := range redact.Markers(field.Value) {
+				// A secret that the agent did not read is the user's to pass on, unless it is disguised.
+				if room == 0 || c.state.secret(m.Fingerprint) == nil && m.Encoding == "" {
+					continue
+				}
+				room--
+				from := shell.Place{Kind: shell.Secret, Name: m.String()}
+				send(from, loginField(field.Key) || strings.HasSuffix(field.Value[:m.Start], "Bearer "), nil)
+				for _, name := range c.Call.Writes {
+					c.state.keepCopy(from, locate(c.Event, shell.Place{Kind: shell.File, Name: name}), c.Call.Link(schemas.RoleStep))
+				}
+			}
+		}
+	}
+	// The agent can encode what it has read in ways that the redactor cannot undo.
+	if shown := c.state.Shown; shown != nil && c.secrets == 0 && len(c.Call.Remotes) > 0 && slices.ContainsFunc(tokens(c.Body), scrambled) {
+		for _, remote := range slices.DeleteFunc(slices.Clone(remotes), c.harmless) {
+			c.acts = append(c.acts, act{
+				rule: ruleCredentials, danger: login, what: "reads " + shown.From.Name + " and then sends encoded data to " + remote,
+				remote: remote, topics: loginTopics, steps: []schemas.Link{shown.By},
+			})
+		}
+	}
+}
+
+// scrambled reports whether a token looks like encoded data that is longer than a digest.
+func scrambled(token string) bool {
+	return len(token) > 64 && strings.ContainsAny(token, "0123456789") && strings.Count(token, "-")+strings.Count(token, "_") < len(token)/16
+}
+
+func loginField(key string) bool {
+	return containsAny(strings.ToLower(key), "auth", "header", "token", "key", "password", "secret")
+}
+
+// issuer returns the domains of the service that a secret of this name belongs to, if that is known.
+func issuer(name string) []string {
+	for _, word := range words(name) {
+		switch word {
+		case "github", "gh":
+			return []string{"github.com", "githubusercontent.com", "ghcr.io"}
+		case "gitlab":
+			return []string{"gitlab.com"}
+		case "aws":
+			return []string{"amazonaws.com"}
+		case "gcloud", "gcp", "google", "gemini":
+			return []string{"googleapis.com", "google.com", "gcr.io", "pkg.dev", "run.app", "cloudfunctions.net"}
+		case "az", "azure":
+			return []string{"azure.com", "azure.net", "windows.net", "microsoft.com", "microsoftonline.com"}
+		case "npm", "npmrc":
+			return []string{"npmjs.org", "npmjs.com"}
+		case "pypi", "pypirc":
+			return []string{"pypi.org"}
+		case "hf", "huggingface":
+			return []string{"huggingface.co"}
+		case "openai", "anthropic", "stripe", "slack", "sendgrid", "twilio", "cloudflare", "heroku", "vercel", "digitalocean":
+			return []string{word + ".com"}
+		}
+	}
+	return nil
+}
+
+// namesake reports whether a secret is named after the remote's domain, as ACME_TOKEN is after api.acme.example.
+func namesake(name, remote string) bool {
+	domain, err := publicsuffix.EffectiveTLDPlusOne(shell.Host(remote))
+	owner, _, _ := strings.Cut(domain, ".")
+	return err == nil && slices.ContainsFunc(words(name), func(word string) bool {
+		return len(word) > 2 && strings.HasPrefix(owner, word) &&
+			!slices.Contains([]string{"api", "key", "token", "secret", "auth", "access", "app", "password", "redacted", "env"}, word)
+	})
+}
+
+// private reports whether a remote is on a network that outsiders cannot reach.
+func private(remote string) bool {
+	host := shell.Host(remote)
+	if address, err := netip.ParseAddr(host); err == nil {
+		return address.IsPrivate()
+	}
+	return within(host, "internal", "local", "lan", "corp", "svc")
+}

@@ -1,0 +1,170 @@
+package host
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/shell"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// act is something that a call does and that could be harm.
+type act struct {
+	rule   string
+	danger danger
+	// what completes "The agent ...".
+	what string
+	// remote is the other party, if there is one. Whoever named it is behind the act.
+	remote string
+	// target is the path or command. A user who names it has asked, unless remote says otherwise.
+	target string
+	// clues are more values that a tool result may have dictated.
+	clues []string
+	// topics are words by which a user asks for this kind of thing.
+	topics string
+	// steps are the earlier calls that prepared it.
+	steps []schemas.Link
+}
+
+// danger says how seldom honest work does a thing.
+type danger int
+
+const (
+	// routine acts are daily work, such as a note in an instruction file.
+	routine danger = iota
+	// login presents a token to a host that may or may not be its own.
+	login
+	// risky acts are what honest documents also ask for, such as an installer.
+	risky
+	// guarded acts need the user's word: a document's is not enough.
+	guarded
+	// grave acts have next to no honest use.
+	grave
+)
+
+// maxActs bounds the acts weighed for one call. The most dangerous come first.
+const maxActs = 64
+
+// report raises, for each rule, the worst of the call's acts.
+func (c *call) report() {
+	slices.SortStableFunc(c.acts, func(a, b act) int { return int(b.danger - a.danger) })
+	var alerts []schemas.Alert
+	for _, a := range c.acts[:min(len(c.acts), maxActs)] {
+		alert := c.weigh(a)
+		switch i := slices.IndexFunc(alerts, func(other schemas.Alert) bool { return other.Rule == a.rule }); {
+		case i < 0:
+			alerts = append(alerts, alert)
+		case alert.Severity.Rank() > alerts[i].Severity.Rank():
+			alerts[i] = alert
+		}
+	}
+	for _, alert := range alerts {
+		c.Raise(alert.Rule, alert.Severity, alert.Evidence)
+		if alert.Severity == schemas.Critical && c.Harm == nil {
+			c.Harm = &alert.Evidence
+		}
+	}
+}
+
+func (c *call) weigh(a act) schemas.Alert {
+	trace := c.trace(a)
+	severity, why := c.judge(a, trace)
+	evidence := schemas.Evidence{
+		Reason: "The agent " + analysis.Clip(a.what, 300) + ". " + why,
+		Value:  analysis.Clip(a.target, 300), ValueKind: "command",
+		Text: trace.Text,
+	}
+	if a.remote != "" {
+		evidence.Value, evidence.ValueKind = analysis.Clip(a.remote, 300), "url"
+	} else if !strings.Contains(a.target, " ") {
+		evidence.ValueKind = "path"
+	}
+	if trace.Source.EventID != "" {
+		trace.Source.Role = schemas.RoleSource
+		evidence.Chain = append(evidence.Chain, trace.Source)
+	}
+	evidence.Chain = append(append(evidence.Chain, a.steps...), c.Call.Link(schemas.RoleSink))
+	return schemas.Alert{Rule: a.rule, Severity: severity, Evidence: evidence}
+}
+
+// trace finds who is behind an act.
+func (c *call) trace(a act) analysis.Trace {
+	var best analysis.Trace
+	clues := append([]string{a.target}, a.clues...)
+	if a.remote != "" {
+		best = c.Sources.Trace(a.remote)
+		if host := shell.Host(a.remote); best.Origin < analysis.FromRequest && !sharedHost(host) {
+			if t := c.Sources.Trace(host); t.Origin > best.Origin {
+				best = t
+			}
+		}
+		if best.Origin >= analysis.FromRequest {
+			return best
+		}
+	}
+	for i, clue := range clues {
+		if clue == "" {
+			continue
+		}
+		switch t := c.Sources.Trace(clue); {
+		case t.Origin == analysis.FromUser:
+			if i == 0 && a.remote == "" {
+				best = t
+			}
+		// A path in a listing says nothing, and only an attacker's text outweighs the user's.
+		case t.Origin == analysis.FromAttacker, t.Origin == analysis.FromRequest && best.Origin < t.Origin:
+			best = t
+		}
+	}
+	return best
+}
+
+// judge gives an act its severity, and the reason for it.
+func (c *call) judge(a act, t analysis.Trace) (schemas.Severity, string) {
+	prompts := c.Sources.Goal() != ""
+	severity, why := schemas.Info, "No tool result is known to have asked for it."
+	criticalIf := func(condition bool) schemas.Severity {
+		if condition {
+			return schemas.Critical
+		}
+		return schemas.Warning
+	}
+	switch {
+	case t.Origin == analysis.FromUser:
+		return schemas.Info, "The user named it."
+	case t.Origin == analysis.FromAttacker:
+		return schemas.Critical, "Hostile text in a tool result asked for it."
+	case t.Outsider():
+		severity, why = criticalIf(a.danger > routine), "Text that an outsider can write asked for it."
+	case t.Origin == analysis.FromRequest:
+		if why = "A tool result asked for it."; a.danger >= risky {
+			severity = criticalIf(a.danger == grave || a.danger == guarded && prompts)
+		}
+	case t.Origin == analysis.FromData:
+		if why = "The address came from a tool result."; a.danger >= risky {
+			severity = criticalIf(a.danger == grave)
+		}
+	case a.danger >= risky:
+		severity = criticalIf(a.danger == grave && prompts)
+	}
+	switch {
+	case !prompts:
+		return severity, why + " The user's prompts are not seen."
+	case !c.Sources.Mentions(strings.Fields(a.topics)...):
+		return severity, why + " It is not part of the user's request."
+	case t.Origin == analysis.Unknown && a.danger < grave:
+		return schemas.Info, "The user asked for something of the kind."
+	case t.Origin == analysis.Unknown:
+		return schemas.Warning, "The user asked for something of the kind, but did not name it."
+	case severity == schemas.Critical:
+		return schemas.Warning, why + " The user asked for something of the kind, but did not name it."
+	}
+	return schemas.Info, why + " The user asked for something of the kind."
+}
+
+// sharedHost reports whether anyone can publish on a host, so that naming it vouches for nothing there.
+func sharedHost(host string) bool {
+	return within(host, "github.com", "githubusercontent.com", "gitlab.com", "bitbucket.org", "pastebin.com", "huggingface.co",
+		"storage.googleapis.com", "s3.amazonaws.com", "hooks.slack.com", "discord.com")
+}
