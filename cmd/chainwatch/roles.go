@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
-	"net/http"
+	"fmt"
 	"slices"
-
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/rs/zerolog"
+	"strings"
 )
 
 // role is one part of the system. `up` runs all of them and `serve` those it is given.
@@ -20,16 +18,24 @@ type role struct {
 // loop works until ctx ends, then drains and returns nil. An error stops the process.
 type loop = func(ctx context.Context) error
 
-// process is what the roles of one `up` or `serve` share.
-type process struct {
-	settings *settings
-	log      zerolog.Logger
-	metrics  *prometheus.Registry
-	// mux serves --listen.
-	mux *http.ServeMux
-}
-
 // allRoles lists the roles in the order that data flows through them.
 func allRoles() []role {
 	return slices.Concat(workerRoles(), oncallRoles())
+}
+
+func roleNames() (names []string) {
+	for _, r := range allRoles() {
+		names = append(names, r.name)
+	}
+	return names
+}
+
+func rolesNamed(names []string) ([]role, error) {
+	names = strings.Split(strings.Join(names, ","), ",")
+	for _, name := range names {
+		if !slices.Contains(roleNames(), name) {
+			return nil, fmt.Errorf("name one or more of the roles %s; %q is not one", strings.Join(roleNames(), ", "), name)
+		}
+	}
+	return slices.DeleteFunc(allRoles(), func(r role) bool { return !slices.Contains(names, r.name) }), nil
 }

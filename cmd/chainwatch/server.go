@@ -1,7 +1,78 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"errors"
+	"fmt"
 
-func serverCommands(*app) []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/chainwatch/chainwatch/internal/bus"
+)
+
+func serverCommands(a *app) []*cobra.Command { return []*cobra.Command{upCommand(a), serveCommand(a)} }
 
 func clientCommands(*app) []*cobra.Command { return nil }
+
+// pipelineGroups lists the consumers that an event passes on its way to ClickHouse, in that order.
+func pipelineGroups() []bus.Group { return nil }
+
+func addListenFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().String("listen", "", "serve HTTP on this `ADDR` (default 127.0.0.1:8470)")
+}
+
+func upCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Run the whole system in one process",
+		Long: `Run the whole system in one process, on embedded NATS and ClickHouse unless the config names real ones.
+
+The first start writes an admin token to DIR/token, and fetches the ClickHouse engine with npm.`,
+		Example: `  chainwatch up --data ./data
+  curl -H "Authorization: Bearer $(cat data/token)" --data-binary @events.jsonl http://127.0.0.1:8470/v1/events`,
+		Args: cobra.NoArgs,
+	}
+	a.addDataFlag(cmd)
+	listen := addListenFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		s, err := a.load()
+		if err != nil {
+			return err
+		}
+		s.Server.Listen = cmp.Or(*listen, s.Server.Listen)
+		return newProcess(s, a.dataDir, true).run(cmd.Context(), allRoles())
+	}
+	return cmd
+}
+
+func serveCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve ROLE...",
+		Short: "Run some roles, as part of a cluster",
+		Long:  "Run some roles on the broker that bus.url names. Any number of processes may run each role.\n\nRoles:",
+		Example: `  chainwatch serve collector --listen :8470 --config chainwatch.yaml
+  CHAINWATCH_BUS_URL=nats://127.0.0.1:4222 chainwatch serve worker --listen 127.0.0.1:8471`,
+		ValidArgs: roleNames(),
+	}
+	for _, r := range allRoles() {
+		cmd.Long += fmt.Sprintf("\n  %-10s %s", r.name, r.summary)
+	}
+	a.addDataFlag(cmd)
+	listen := addListenFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		roles, err := rolesNamed(args)
+		if err != nil {
+			return err
+		}
+		s, err := a.load()
+		if err != nil {
+			return err
+		}
+		if s.Bus.Embedded() {
+			return errors.New("serve needs a broker: set bus.url or CHAINWATCH_BUS_URL, or run everything in one process with `chainwatch up`")
+		}
+		s.Server.Listen = cmp.Or(*listen, s.Server.Listen)
+		return newProcess(s, a.dataDir, false).run(cmd.Context(), roles)
+	}
+	return cmd
+}

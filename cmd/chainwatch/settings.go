@@ -10,12 +10,18 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/config"
+	"github.com/chainwatch/chainwatch/internal/service"
 )
 
 // settings is the config file. Each field is a section that its own package defines and validates.
 type settings struct {
-	Log logConfig `yaml:"log"`
+	Log        logConfig         `yaml:"log"`
+	Server     service.Config    `yaml:"server"`
+	Bus        bus.Config        `yaml:"bus"`
+	ClickHouse clickhouse.Config `yaml:"clickhouse"`
 
 	offlineSettings `yaml:",inline"`
 	workerSettings  `yaml:",inline"`
@@ -24,7 +30,10 @@ type settings struct {
 
 func defaultSettings() *settings {
 	return &settings{
-		Log: logConfig{Level: "info", Format: "auto"},
+		Log:        logConfig{Level: "info", Format: "auto"},
+		Server:     service.DefaultConfig(),
+		Bus:        bus.DefaultConfig(),
+		ClickHouse: clickhouse.DefaultConfig(),
 
 		offlineSettings: defaultOfflineSettings(),
 		workerSettings:  defaultWorkerSettings(),
@@ -36,6 +45,7 @@ func defaultSettings() *settings {
 type app struct {
 	configPath string
 	dataDir    string
+	serverURL  string
 }
 
 func (a *app) addFlags(root *cobra.Command) {

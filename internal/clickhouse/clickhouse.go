@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	client "github.com/ClickHouse/clickhouse-go/v2"
@@ -89,7 +90,8 @@ func (c Config) options() (*client.Options, error) {
 // DB is a pool of connections to chainwatch's database. It is safe for concurrent use.
 type DB struct {
 	driver.Conn
-	config Config
+	config   Config
+	migrated atomic.Bool
 }
 
 // Open does not connect, so it succeeds while the server is away.

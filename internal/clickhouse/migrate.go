@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strings"
 	"text/template"
+	"time"
 
 	client "github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/rs/zerolog"
 
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -48,7 +50,34 @@ func (db *DB) Migrate(ctx context.Context) error {
 			}
 		}
 	}
-	return errors.Join(db.expire(ctx, "events", db.config.EventDays), db.expire(ctx, "alerts", db.config.AlertDays))
+	if err := errors.Join(db.expire(ctx, "events", db.config.EventDays), db.expire(ctx, "alerts", db.config.AlertDays)); err != nil {
+		return err
+	}
+	db.migrated.Store(true)
+	return nil
+}
+
+// MigrateWhenThere tries Migrate until it has succeeded or ctx ends.
+func (db *DB) MigrateWhenThere(ctx context.Context, log zerolog.Logger) {
+	for pause := time.Second / 4; !db.migrated.Load(); pause = min(2*pause, 10*time.Second) {
+		err := db.Migrate(ctx)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		log.Warn().Err(err).Msg("waiting for ClickHouse")
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+// Ready reports whether the server answers and Migrate has succeeded.
+func (db *DB) Ready(ctx context.Context) error {
+	if !db.migrated.Load() {
+		return errors.New("the tables are not yet migrated")
+	}
+	return db.Ping(ctx)
 }
 
 func (db *DB) createDatabase(ctx context.Context) error {

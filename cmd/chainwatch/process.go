@@ -1,0 +1,192 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/chainwatch/chainwatch/internal/auth"
+	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/bus/embedded"
+	"github.com/chainwatch/chainwatch/internal/clickhouse"
+	"github.com/chainwatch/chainwatch/internal/datadir"
+	"github.com/chainwatch/chainwatch/internal/service"
+)
+
+// process is what the roles of one `up` or `serve` share.
+type process struct {
+	settings *settings
+	dir      datadir.Dir
+	log      zerolog.Logger
+	metrics  *prometheus.Registry
+	// mux serves --listen.
+	mux    *http.ServeMux
+	server *service.Server
+	bus    *bus.Bus
+	tokens *auth.Tokens
+
+	// whole is set for `up`, which owns the directory and embeds what the config does not name.
+	whole   bool
+	db      *clickhouse.DB
+	loops   []loop
+	closers []func()
+}
+
+func newProcess(s *settings, dir string, whole bool) *process {
+	return &process{
+		settings: s, dir: datadir.Dir(dir), whole: whole,
+		log: s.Log.logger(), metrics: prometheus.NewRegistry(), mux: http.NewServeMux(),
+	}
+}
+
+// run starts the roles, and stops them in good order when ctx ends or one fails.
+func (p *process) run(ctx context.Context, roles []role) error {
+	defer func() {
+		for _, closer := range slices.Backward(p.closers) {
+			closer()
+		}
+	}()
+	if err := p.start(ctx, roles); err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	group, working := errgroup.WithContext(life)
+	for _, work := range p.loops {
+		group.Go(func() error { return work(working) })
+	}
+	group.Go(func() error { return p.server.Serve(p.mux) })
+	p.log.Info().Str("url", p.server.URL()).Msg("started")
+	select {
+	case <-ctx.Done():
+	case <-working.Done():
+	}
+	p.drain(working)
+	stop()
+	return group.Wait()
+}
+
+// drain stops taking events. A whole system then finishes those it has; in a cluster, other processes do.
+func (p *process) drain(ctx context.Context) {
+	p.log.Info().Msg("stopping")
+	ctx, cancel := context.WithTimeout(ctx, p.settings.Server.Drain)
+	defer cancel()
+	p.server.Shutdown(ctx)
+	if p.whole && service.CatchUp(ctx, p.bus, pipelineGroups()...) != nil {
+		p.log.Warn().Msg("stopping with a backlog, which the next start takes up")
+	}
+}
+
+func (p *process) start(ctx context.Context, roles []role) (err error) {
+	if p.whole {
+		release, err := p.dir.Claim()
+		if err != nil {
+			return err
+		}
+		p.closers = append(p.closers, release)
+	}
+	if p.server, err = service.Listen(p.settings.Server, p.log); err != nil {
+		return err
+	}
+	p.closers = append(p.closers, func() { p.server.Shutdown(ctx) })
+	readOnly := p.settings.ClickHouse
+	if p.whole {
+		if readOnly.DSN, err = p.embed(ctx); err != nil {
+			return err
+		}
+	}
+	if p.bus, err = bus.Open(ctx, p.settings.Bus, p.log); err != nil {
+		return err
+	}
+	p.closers = append(p.closers, p.bus.Close)
+	if p.tokens, err = auth.Open(ctx, p.bus); err != nil {
+		return err
+	}
+	for _, r := range roles {
+		work, err := r.build(ctx, p)
+		if err != nil {
+			return fmt.Errorf("%s: %w", r.name, err)
+		}
+		if work != nil {
+			p.loops = append(p.loops, work)
+		}
+	}
+	p.mountProbes()
+	if !p.whole {
+		return nil
+	}
+	return p.dir.Announce(datadir.Running{
+		URL: p.server.URL(), CertFile: p.settings.Server.TLS.CertFile, Bus: p.settings.Bus, ClickHouse: readOnly,
+	})
+}
+
+// embed starts the services that the config does not name, and points the config at them.
+func (p *process) embed(ctx context.Context) (readerDSN string, err error) {
+	if p.settings.Bus.Embedded() {
+		broker, err := embedded.Start(string(p.dir), p.settings.Bus, p.log)
+		if err != nil {
+			return "", err
+		}
+		p.settings.Bus, p.closers = broker.Config, append(p.closers, broker.Stop)
+	}
+	c := &p.settings.ClickHouse
+	if c.DSN != "" {
+		return c.DSN, nil
+	}
+	engine, err := clickhouse.StartEngine(ctx, p.dir.Path("clickhouse"), c.Embedded, p.log)
+	if err != nil {
+		return "", err
+	}
+	c.DSN, p.closers = engine.DSN(), append(p.closers, engine.Close)
+	db, err := p.database()
+	if err != nil {
+		return "", err
+	}
+	return engine.ReaderDSN(), db.Migrate(ctx)
+}
+
+// database is for a role's build. It does not wait for ClickHouse: until the
+// server is there and migrated, queries fail and the role must try again.
+func (p *process) database() (*clickhouse.DB, error) {
+	if p.db != nil {
+		return p.db, nil
+	}
+	db, err := clickhouse.Open(p.settings.ClickHouse)
+	if err != nil {
+		return nil, err
+	}
+	p.db, p.closers = db, append(p.closers, func() { _ = db.Close() })
+	p.loops = append(p.loops, func(ctx context.Context) error {
+		db.MigrateWhenThere(ctx, p.log)
+		return nil
+	})
+	return db, nil
+}
+
+func (p *process) mountProbes() {
+	checks := []service.Check{{Name: "bus", Ask: p.bus.Ping}}
+	p.mux.Handle("GET /livez", service.Health())
+	p.mux.Handle("GET /healthz", service.Health(checks...))
+	if p.db != nil {
+		checks = append(checks, service.Check{Name: "clickhouse", Ask: p.db.Ready})
+	}
+	p.mux.Handle("GET /readyz", service.Health(checks...))
+
+	p.metrics.MustRegister(service.BacklogMetrics(p.bus),
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	metrics := promhttp.HandlerFor(p.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
+	if p.settings.Server.PrivateMetrics {
+		metrics = p.tokens.Require(auth.Read, metrics)
+	}
+	p.mux.Handle("GET /metrics", metrics)
+}

@@ -1,0 +1,35 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// Check asks whether one thing that the process needs is there.
+type Check struct {
+	Name string
+	Ask  func(context.Context) error
+}
+
+// Health answers 200 if every check passes and 503 if not, with a line for each.
+// Anyone may call it, so it gives no reasons: they name hosts.
+func Health(checks ...Check) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
+		defer cancel()
+		status, lines := http.StatusOK, []string{"ok"}
+		for _, check := range checks {
+			state := "ok"
+			if check.Ask(ctx) != nil {
+				status, lines[0], state = http.StatusServiceUnavailable, "not ready", "away"
+			}
+			lines = append(lines, check.Name+": "+state)
+		}
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		w.WriteHeader(status)
+		fmt.Fprintln(w, strings.Join(lines, "\n"))
+	})
+}
