@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -68,4 +69,19 @@ func Wrap(text string, width int) []string {
 		used += 1 + size
 	}
 	return lines
+}
+
+// JSON returns encoded JSON with \u escapes for the characters that Safe spells out. Its value is unchanged.
+func JSON(encoded []byte) []byte {
+	safe := make([]byte, 0, len(encoded))
+	for _, char := range string(encoded) {
+		if char < ' ' || visible(char) {
+			safe = utf8.AppendRune(safe, char)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, char) {
+			safe = fmt.Appendf(safe, `\u%04x`, unit)
+		}
+	}
+	return safe
 }
