@@ -1,10 +1,20 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/chainwatch/chainwatch/detectors"
+)
 
 // offlineSettings holds sections of the config file.
-type offlineSettings struct{}
+type offlineSettings struct {
+	Detectors detectors.Config `yaml:"detectors"`
+}
 
-func defaultOfflineSettings() offlineSettings { return offlineSettings{} }
+func defaultOfflineSettings() offlineSettings {
+	return offlineSettings{Detectors: detectors.DefaultConfig()}
+}
 
-func offlineCommands(*app) []*cobra.Command { return nil }
+func offlineCommands(a *app) []*cobra.Command {
+	return []*cobra.Command{scanCommand(a)}
+}

@@ -65,7 +65,7 @@ type Summary struct {
 
 // batch is a stretch of the input on its way through parsing, detection and the stages.
 type batch struct {
-	items []eventfile.Item
+	items   []eventfile.Item
 	entries []entry
 	size    int
 	parsed  chan struct{}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"github.com/chainwatch/chainwatch/internal/eventfile"
+	"github.com/chainwatch/chainwatch/internal/termtext"
+)
+
+// mostProblems is how many unreadable lines are named before the rest are only counted.
+const mostProblems = 1000
+
+func needPaths(cmd *cobra.Command, paths []string) error {
+	if len(paths) == 0 {
+		return fmt.Errorf("name a file, a folder, or - for standard input; see %s --help", cmd.CommandPath())
+	}
+	return nil
+}
+
+// input is the files of a command, with their progress and problems on standard error.
+type input struct {
+	eventfile.Files
+	stderr   io.Writer
+	problems int
+
+	done    chan struct{}
+	drawing sync.WaitGroup
+	mu      sync.Mutex
+	bar     *progressbar.ProgressBar
+}
+
+func openInput(cmd *cobra.Command, paths []string, progress bool) *input {
+	in := &input{stderr: cmd.ErrOrStderr(), done: make(chan struct{})}
+	in.Files = eventfile.Files{Paths: paths, Stdin: cmd.InOrStdin(), Progress: new(atomic.Int64)}
+	if progress && isTerminal(in.stderr) {
+		in.drawing.Go(in.draw)
+	}
+	return in
+}
+
+// draw starts late, so that a short run shows no bar.
+func (in *input) draw() {
+	for pause := time.Second; ; pause = time.Second / 5 {
+		select {
+		case <-in.done:
+			return
+		case <-time.After(pause):
+		}
+		in.mu.Lock()
+		if in.bar == nil {
+			in.bar = progressbar.NewOptions64(in.Size(), progressbar.OptionSetWriter(in.stderr), progressbar.OptionSetDescription("Reading"),
+				progressbar.OptionShowBytes(true), progressbar.OptionShowCount(), progressbar.OptionSetWidth(20), progressbar.OptionSetSpinnerChangeInterval(0))
+		}
+		_ = in.bar.Set64(in.Progress.Load())
+		in.mu.Unlock()
+	}
+}
+
+func (in *input) problem(err error) {
+	if in.problems++; in.problems <= mostProblems {
+		in.say(termtext.Safe(err.Error()) + "\n")
+	}
+}
+
+// say prints in place of the bar.
+func (in *input) say(text string) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.bar != nil {
+		text = "\r\x1b[K" + text
+	}
+	fmt.Fprint(in.stderr, text)
+}
+
+func (in *input) close() {
+	close(in.done)
+	in.drawing.Wait()
+	if in.say(""); in.problems > mostProblems {
+		fmt.Fprintf(in.stderr, "and %d more errors\n", in.problems-mostProblems)
+	}
+}

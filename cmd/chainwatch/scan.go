@@ -1,0 +1,146 @@
+package main
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/chainwatch/chainwatch/consumers/scan"
+	"github.com/chainwatch/chainwatch/detectors"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+func scanCommand(a *app) *cobra.Command {
+	var asJSON bool
+	var profile, htmlPath string
+	cmd := &cobra.Command{
+		Use:   "scan [--json] [--profile strict] PATH...",
+		Short: "Find attacks in event files and agents' transcripts",
+		Long: `Scan runs every detector over files, folders, or - for standard input, with no server.
+It tells events, transcripts and OpenTelemetry exports apart by their content, plain or compressed.
+
+Exit status: 1 after a critical alert; otherwise 2 if some input could not be read; otherwise 0.`,
+		Example: `  chainwatch scan ~/.claude/projects ~/.codex/sessions
+  chainwatch scan --html report.html events.jsonl.gz
+  tail -f events.jsonl | chainwatch scan --json -`,
+		Args: needPaths,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			scanner, err := a.scanner(profile)
+			if err != nil {
+				return err
+			}
+			var page *os.File
+			if htmlPath != "" {
+				if page, err = createReport(htmlPath); err != nil {
+					return err
+				}
+				defer page.Close()
+			}
+			report := scan.NewReport(scanner.Engine, page != nil)
+			defer report.Close()
+			if page != nil || !asJSON {
+				scanner.Stages = append(scanner.Stages, report.Add)
+			}
+			// A progress bar would be drawn into the alerts as they come.
+			input := openInput(cmd, paths, !asJSON || !isTerminal(cmd.OutOrStdout()))
+			if scanner.Files, scanner.Problem = input.Files, input.problem; asJSON {
+				scanner.Stages = append(scanner.Stages, scan.JSON(cmd.OutOrStdout()))
+			}
+			summary, err := scanner.Run(cmd.Context())
+			input.close()
+
+			if !asJSON && (summary.Events > 0 || err == nil && summary.Problems == 0) {
+				err = errors.Join(err, report.WriteText(cmd.OutOrStdout(), summary, styleOf(cmd.OutOrStdout())))
+			}
+			if page != nil {
+				left, pageErr := report.WriteHTML(page)
+				if err = errors.Join(err, pageErr, page.Close()); left > 0 {
+					cmd.PrintErrf("%s has room for the gravest sessions only, and leaves out %d.\n", htmlPath, left)
+				}
+			}
+			switch {
+			case err != nil:
+				return err
+			case summary.Alerts[schemas.Critical] > 0:
+				return exitFound
+			case summary.Problems > 0:
+				return exitFailed
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print each alert as a line of JSON, info included")
+	cmd.Flags().StringVar(&htmlPath, "html", "", "also write the sessions at fault to this HTML `FILE`")
+	addProfileFlag(cmd, &profile)
+	return cmd
+}
+
+func addProfileFlag(cmd *cobra.Command, profile *string) {
+	cmd.Flags().StringVar(profile, "profile", "", "detect with this `NAME`: default, or strict for the papers' rules as published")
+	_ = cmd.RegisterFlagCompletionFunc("profile", cobra.FixedCompletions([]string{"default", "strict"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// scanner builds the detection that all commands without a server share. A stage that adds alerts belongs here.
+func (a *app) scanner(profile string) (scan.Scanner, error) {
+	s, err := a.load()
+	if err != nil {
+		return scan.Scanner{}, err
+	}
+	if profile != "" {
+		s.Detectors.Profile = profile
+	}
+	if os.Getenv("GOGC") == "" {
+		// A scan holds little and allocates much, so the usual pace spends a large part of it collecting.
+		debug.SetGCPercent(300)
+	}
+	engine, err := detectors.New(s.Detectors)
+	return scan.Scanner{Engine: engine, Key: scanKey()}, err
+}
+
+// scanKey returns a redaction key that is private to this user and, where it can be saved, the same on each run.
+func scanKey() []byte {
+	key := []byte(rand.Text())
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return key
+	}
+	path := filepath.Join(cache, "chainwatch", "scan.key")
+	if saved, _ := os.ReadFile(path); len(saved) == len(key) {
+		return saved
+	}
+	if os.MkdirAll(filepath.Dir(path), 0o700) == nil {
+		_ = os.WriteFile(path, key, 0o600)
+	}
+	return key
+}
+
+// createReport guards against `scan --html *.jsonl`, which would write over the first input.
+func createReport(path string) (*os.File, error) {
+	if info, err := os.Stat(path); err == nil && (info.IsDir() || info.Size() > 0) && filepath.Ext(path) != ".html" && filepath.Ext(path) != ".htm" {
+		return nil, fmt.Errorf("--html takes the name of the report, and %s exists and is no HTML file", path)
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func styleOf(w io.Writer) scan.Style {
+	style := scan.Style{Width: 120}
+	if isTerminal(w) {
+		if width, _, err := term.GetSize(int(w.(*os.File).Fd())); err == nil && width > 0 {
+			style.Width = min(width, 160)
+		}
+		style.Color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	}
+	return style
+}
