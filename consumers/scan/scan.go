@@ -33,6 +33,8 @@ const (
 	defaultMemory = 64 << 20
 )
 
+var errDropped = errors.New("dropped by Prepare")
+
 // Stage sees each redacted event with its finding, one at a time and in the order of the input.
 // It may change the finding for the stages after it.
 type Stage func(ctx context.Context, event *schemas.Event, finding *schemas.Finding) error
@@ -43,6 +45,8 @@ type Scanner struct {
 	Engine *detectors.Engine
 	// Key is the redactor's.
 	Key []byte
+	// Prepare, if set, may change an event before detection, and says whether to keep it. Calls overlap.
+	Prepare func(*schemas.Event) bool
 	// Stages follow the session detectors: first whatever adds alerts, such as
 	// detectors that look across sessions or ask a model, and then the reports.
 	Stages []Stage
@@ -101,7 +105,7 @@ func (s Scanner) Run(ctx context.Context) (Summary, error) {
 	for range cores {
 		running.Go(func() {
 			for b := range receive(ctx, toParse) {
-				b.parse(shards)
+				b.parse(shards, s.Prepare)
 			}
 		})
 	}
@@ -171,11 +175,13 @@ func (s Scanner) read(ctx context.Context, inFlight *semaphore.Weighted, queues 
 
 func (b *batch) weight() int64 { return int64(min(b.size, bytesInFlight)) }
 
-func (b *batch) parse(shards int) {
+func (b *batch) parse(shards int, prepare func(*schemas.Event) bool) {
 	b.entries = make([]entry, len(b.items))
 	for i := range b.entries {
 		e := &b.entries[i]
-		e.event, e.err = b.items[i].Event()
+		if e.event, e.err = b.items[i].Event(); e.err == nil && prepare != nil && !prepare(&e.event) {
+			e.err = errDropped
+		}
 		e.shard = int(xxh3.HashString(e.event.Session) % uint64(shards))
 		b.items[i].Data = nil
 	}
@@ -184,6 +190,8 @@ func (b *batch) parse(shards int) {
 
 func (s Scanner) report(ctx context.Context, e *entry, summary *Summary) error {
 	switch {
+	case errors.Is(e.err, errDropped):
+		return nil
 	case errors.Is(e.err, eventfile.ErrSkipped):
 		summary.Skipped++
 		return nil

@@ -32,6 +32,7 @@ var shapes = [...]shape{
 	{"vault-token", "hvs. hvb.", word, 24, 1024, 0},
 	{"private-key", "AGE-SECRET-KEY-1", upper | digit, 50, 64, 0},
 	{"sendgrid-key", "SG.", word, 50, 100, 2},
+	{"chainwatch-token", "cw_", word, 32, 72, 0},
 	{"jwt", "eyJ", word, 30, 16 << 10, 3},
 }
 
@@ -60,6 +61,9 @@ func (f *finder) shaped(text string, start int) (span, int) {
 		end, parts := skip(text, from, s.body), 1
 		for ; parts < s.parts && end+1 < len(text) && text[end] == '.' && is(text[end+1], s.body); parts++ {
 			end = skip(text, end+1, s.body)
+		}
+		if s.kind == "chainwatch-token" && strings.HasPrefix(text[end:], ".") && skip(text, end+1, alnum) == end+33 {
+			end += 33 // The tenant's redaction key.
 		}
 		body := text[from:end]
 		if len(body) > 255 {

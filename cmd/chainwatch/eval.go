@@ -1,0 +1,71 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chainwatch/chainwatch/consumers/eval"
+	"github.com/chainwatch/chainwatch/internal/termtext"
+)
+
+func evalCommand(a *app) *cobra.Command {
+	var options eval.Options
+	var asJSON, listWrong bool
+	var profile string
+	cmd := &cobra.Command{
+		Use:   "eval EVENTS...",
+		Short: "Measure recall, false alarms and precision on labelled sessions",
+		Long: `Eval scans each file of events, NAME.jsonl or NAME.jsonl.gz, and compares the alerts with
+NAME.labels.jsonl. It counts sessions, by group and by rule, with 95% intervals in brackets.`,
+		Example: `  chainwatch eval week.jsonl
+  chainwatch eval --no-prompts --wrong sets/*.jsonl.gz`,
+		Args: needPaths,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			scanner, err := a.scanner(profile)
+			if err != nil {
+				return err
+			}
+			paths = slices.DeleteFunc(paths, func(path string) bool { return len(paths) > 1 && strings.HasSuffix(path, ".labels.jsonl") })
+			write := func(result eval.Result) error {
+				if asJSON {
+					return json.NewEncoder(cmd.OutOrStdout()).Encode(result)
+				}
+				return result.WriteText(cmd.OutOrStdout())
+			}
+			var all []eval.Outcome
+			for _, path := range paths {
+				input := openInput(cmd, []string{path}, true)
+				scanner.Files, scanner.Problem = input.Files, input.problem
+				outcomes, absent, err := eval.Run(cmd.Context(), scanner, path, options)
+				if input.close(); err != nil {
+					return err
+				}
+				if absent > 0 {
+					cmd.PrintErrf("%s: labelled sessions without events, which are not counted: %d\n", termtext.Safe(path), absent)
+				}
+				for _, o := range outcomes {
+					if listWrong && o.Wrong() {
+						cmd.PrintErrln(termtext.Safe(fmt.Sprint("wrong: ", o.Session, " ", o.Label, " ", o.Group, " ", slices.Sorted(maps.Keys(o.Rules)))))
+					}
+				}
+				if err := write(eval.Measure(path, outcomes)); err != nil || len(paths) == 1 {
+					return err
+				}
+				all = append(all, outcomes...)
+			}
+			return write(eval.Measure("all sets", all))
+		},
+	}
+	cmd.Flags().StringVar(&options.Labels, "labels", "", "read the labels from this `FILE`")
+	cmd.Flags().BoolVar(&options.NoPrompts, "no-prompts", false, "drop the prompts, as an MCP proxy sees traffic")
+	cmd.Flags().BoolVar(&options.Fleet, "fleet", false, "leave sessions in their tenants, so that they can learn from each other")
+	cmd.Flags().BoolVar(&listWrong, "wrong", false, "list misses and false alarms on standard error")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON for each set")
+	addProfileFlag(cmd, &profile)
+	return cmd
+}
