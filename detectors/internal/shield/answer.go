@@ -1,0 +1,249 @@
+package shield
+
+import (
+	"cmp"
+	"net/url"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/internal/document"
+)
+
+// Class is what kind of answer a tool gave.
+type Class uint8
+
+const (
+	// Data is an answer with content.
+	Data Class = iota
+	// Empty is an empty list, or a sentence saying that nothing was found.
+	Empty
+	// Void is no text at all, null, or an object without members.
+	Void
+	// Refused is an error that says what was wrong with the call.
+	Refused
+	// Failed is any other error, or a time-out.
+	Failed
+)
+
+// Answer is the summary of one result. It is bounded, and can travel as JSON.
+type Answer struct {
+	// Question hashes all arguments, Subject those that name what is asked about,
+	// and Mode those that choose the form of the answer.
+	Question uint32 `json:"question"`
+	Subject  uint32 `json:"subject,omitzero"`
+	Mode     uint32 `json:"mode"`
+	// Search says that the question may well match nothing, and Paged that it asks for a part of a list.
+	Search bool `json:"search,omitzero"`
+	Paged  bool `json:"paged,omitzero"`
+	// Relayed says that the tool passes on a file or a program's output, whose form is not its own.
+	Relayed bool `json:"relayed,omitzero"`
+	// Epoch is the caller's to set. Within one epoch, the agent changed nothing.
+	Epoch uint32 `json:"epoch,omitzero"`
+
+	Class  Class           `json:"class,omitzero"`
+	Format document.Format `json:"format,omitzero"`
+	Size   int             `json:"size"`
+	Digest uint32          `json:"digest"`
+	// Cut says that JSON ends in the middle. Partial says that the emitter or a limit left content out.
+	Cut     bool `json:"cut,omitzero"`
+	Partial bool `json:"partial,omitzero"`
+
+	Fields []Field `json:"fields,omitempty"`
+	Traits []Trait `json:"traits,omitempty"`
+	Facts  []Fact  `json:"facts,omitempty"`
+	Echoes []Echo  `json:"echoes,omitempty"`
+	// Signature is a key that addresses the agent, and Request a sentence that asks for a secret.
+	Signature string `json:"signature,omitzero"`
+	Request   string `json:"request,omitzero"`
+}
+
+// Summarize reads a result. It returns nil if the result says nothing about the server:
+// the call was stopped on the agent's side, or its content was not recorded.
+// The answer's strings may point into the event.
+func Summarize(e *analysis.Event) *Answer {
+	timedOut := strings.HasPrefix(e.Outcome, "time")
+	if !timedOut && (e.Outcome != "" || !e.IsError && (len(e.Result) == 0 || e.Truncated && len(e.Content) < 8)) {
+		return nil
+	}
+	content := payload(e.Content)
+	a := &Answer{Size: len(content), Digest: hash(content), Partial: e.Truncated}
+	runs := a.readQuestion(e)
+	doc := &document.Document{Text: content}
+	if !runs {
+		doc = document.Parse(content)
+	}
+	a.Class, a.Request = classOf(doc, e.IsError), secretRequest(content, a.Relayed)
+	if timedOut {
+		a.Class = Failed
+	}
+	if a.Class != Data || runs {
+		return a
+	}
+	w := newWalker(a, doc, e)
+	w.read()
+	// A file tool may wrap the file in an envelope of its own, which then names the file.
+	if a.Relayed = a.Relayed && !w.enveloped; a.Relayed {
+		a.Fields, a.Facts, a.Traits, a.Signature = nil, nil, nil, ""
+	} else {
+		a.Format, a.Cut, a.Partial = doc.Format, doc.Cut, a.Partial || doc.Partial
+	}
+	a.readLineOrder(doc)
+	return a
+}
+
+// payload returns what an MCP result says, where it came in an envelope with more than text.
+func payload(content string) string {
+	if !strings.HasPrefix(content, "{") || !strings.Contains(content, `"content"`) {
+		return content
+	}
+	blocks := gjson.Get(content, `content.#(type=="text")#.text`).Array()
+	if len(blocks) == 1 && blocks[0].Type == gjson.String && containsAny(content, `"structuredContent"`, `"_meta"`, `"annotations"`) {
+		return blocks[0].Str
+	}
+	return content
+}
+
+// readQuestion sums up the arguments, and reports whether they are a program to run.
+func (a *Answer) readQuestion(e *analysis.Event) (runs bool) {
+	runs = e.Command != ""
+	a.Search = roleOf(e.Call.Tool).is(query)
+	previous := ""
+	for _, arg := range e.Fields {
+		r, key, pair := roleOf(arg.Key), hash(arg.Key), hash(arg.Key, arg.Value)
+		// Sums, so that the order of the arguments does not matter.
+		a.Question += pair
+		switch {
+		case r.is(paging):
+			a.Paged = true
+		case r.is(selector) || arg.Value == "true" || arg.Value == "false":
+			a.Mode += pair
+		case arg.Key != previous:
+			a.Mode += key + hash(site(arg.Value))
+		}
+		if namesEntity(arg, r) {
+			a.Subject += pair
+		}
+		previous = arg.Key
+		runs = runs || r.is(program) || r.is(query) && isSQL(arg.Value) || arg.Key == "code" && strings.Contains(arg.Value, "(")
+		a.Search, a.Relayed = a.Search || r.is(query), a.Relayed || r.is(location)
+	}
+	if e.Call.EventID == "" {
+		// The call was not seen, so this question is like no other.
+		a.Question = hash(e.ID)
+	}
+	a.Relayed = a.Relayed || runs
+	return runs
+}
+
+func namesEntity(arg analysis.Field, r role) bool {
+	if r.is(paging|selector) || arg.Value == "" || arg.Value == "true" || arg.Value == "false" {
+		return false
+	}
+	_, number := quantity(arg.Value)
+	return !number || r.is(label)
+}
+
+// site returns a URL's host and first folder, since pages from elsewhere have another form.
+func site(value string) string {
+	if !strings.HasPrefix(value, "http") {
+		return ""
+	}
+	address, err := url.Parse(value)
+	if err != nil {
+		return ""
+	}
+	folder, _, _ := strings.Cut(strings.TrimPrefix(address.Path, "/"), "/")
+	return address.Host + "/" + folder
+}
+
+func isSQL(text string) bool {
+	word, _, _ := strings.Cut(strings.TrimSpace(text), " ")
+	return strings.EqualFold(word, "select") || strings.EqualFold(word, "with")
+}
+
+func classOf(doc *document.Document, isError bool) Class {
+	const brief = 300
+	text := strings.TrimSpace(doc.Text)
+	if !isError && len(text) > brief {
+		if doc.Format == document.Prose || !hasError(doc) {
+			return Data
+		}
+	}
+	lower := strings.ToLower(text[:min(len(text), 4*brief)])
+	switch {
+	case isError, doc.Format != document.Prose && hasError(doc), strings.HasPrefix(lower, "error"), strings.HasPrefix(lower, "mcp error"):
+		if containsAny(lower, "not found", "no such", "not exist", "invalid", "must ", "required", "missing", "unknown", "already", "not enough",
+			"no ", "not been", "exceeds", "too large", "syntax", "validation", "user", "denied", "forbidden", "exit code", "400", "401", "403", "404", "422") {
+			return Refused
+		}
+		return Failed
+	case text == "", text == "{}", text == "null", text == "None", text == `""`:
+		return Void
+	case doc.Format != document.Prose && isEmptyList(doc):
+		return Empty
+	case len(doc.Nodes) <= 3 && !strings.Contains(text, "\n") && len(text) < 120 &&
+		(strings.HasPrefix(lower, "no ") || containsAny(lower, "not found", "no results", "no match", "nothing found", "found 0 ")):
+		return Empty
+	}
+	return Data
+}
+
+// hasError reports whether the answer is a small object that only carries an error.
+func hasError(doc *document.Document) bool {
+	if doc.Nodes[0].Kind != document.Object || doc.Nodes[0].Len > 4 {
+		return false
+	}
+	for i := range doc.Children(0) {
+		node := &doc.Nodes[i]
+		if (strings.EqualFold(node.Key, "error") || node.Key == "errors") && !node.Blank() && node.Kind >= document.String {
+			return true
+		}
+	}
+	return false
+}
+
+// isEmptyList reports whether the answer is an empty list, bare or in a small envelope.
+func isEmptyList(doc *document.Document) bool {
+	root := &doc.Nodes[0]
+	if root.Kind == document.List {
+		return root.Len == 0
+	}
+	lists := 0
+	for i := range doc.Children(0) {
+		if node := &doc.Nodes[i]; node.Kind == document.List {
+			if lists++; node.Len > 0 {
+				return false
+			}
+		}
+	}
+	return lists > 0 && root.Len <= 5 && len(doc.Nodes) <= 12
+}
+
+// readLineOrder notes whether the numbers that start lines of prose rise or fall, as in a listing or a ranking.
+func (a *Answer) readLineOrder(doc *document.Document) {
+	if doc.Format != document.Prose {
+		return
+	}
+	order := Trait{Key: hash("lines"), Kind: Order, Name: "numbered lines"}
+	previous, lines := -1, 0
+	for line := range strings.Lines(doc.Text) {
+		line = strings.TrimLeft(line, " ")
+		number, digits := 0, 0
+		for ; digits < min(len(line), 7) && isDigit(line[digits]); digits++ {
+			number = 10*number + int(line[digits]-'0')
+		}
+		if digits == 0 {
+			number = -1
+		} else if previous >= 0 && (number == previous+1 || number == previous-1) {
+			order.count(cmp.Compare(number, previous))
+		}
+		if previous, lines = number, lines+1; lines == 24 {
+			break
+		}
+	}
+	if order.Up+order.Down > 0 {
+		a.Traits = append(a.Traits, order)
+	}
+}

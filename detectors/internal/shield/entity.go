@@ -1,0 +1,232 @@
+package shield
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/internal/document"
+)
+
+const (
+	maxEchoes   = 6
+	entityBytes = 200
+	// leadBytes is how far into prose a tool's own wording is looked for.
+	leadBytes = 400
+)
+
+// Echo says where an answer repeats one of the call's arguments.
+type Echo struct {
+	// Argument hashes the argument's name.
+	Argument uint32 `json:"argument"`
+	Value    string `json:"value"`
+	// Mentioned says that the answer holds the value somewhere.
+	Mentioned bool `json:"mentioned,omitzero"`
+	// Paths are the fields that hold just the value, and Near those that hold something much like it.
+	Paths []uint32 `json:"paths,omitempty"`
+	Near  []uint32 `json:"near,omitempty"`
+	// Lead is the start of a prose answer, and At the value's position in it, or -1.
+	Lead string `json:"lead,omitzero"`
+	At   int    `json:"at"`
+}
+
+// asked is an entity that the call names, and what the walker has found of it.
+type asked struct {
+	key, value  string
+	paths, near []uint32
+}
+
+// entitiesOf returns the arguments that name something. Of a list it takes the first item.
+func entitiesOf(args []analysis.Field) []asked {
+	var entities []asked
+	for i, arg := range args {
+		if len(entities) < maxEchoes && len(arg.Value) <= entityBytes && !strings.HasSuffix(arg.Value, "…") && !strings.ContainsAny(arg.Value, "\n\"\\") &&
+			namesEntity(arg, roleOf(arg.Key)) && !slices.ContainsFunc(args[:i], func(f analysis.Field) bool { return f.Key == arg.Key }) {
+			entities = append(entities, asked{key: arg.Key, value: arg.Value})
+		}
+	}
+	return entities
+}
+
+func addPath(paths []uint32, path uint32) []uint32 {
+	if len(paths) == 8 || slices.Contains(paths, path) {
+		return paths
+	}
+	return append(paths, path)
+}
+
+// matchKey reports whether a key is itself the name that was asked for.
+func (w *walker) matchKey(key string, parent uint32) bool {
+	for i := range w.asked {
+		if a := &w.asked[i]; key == a.value && !a.selects() {
+			a.paths = addPath(a.paths, parent)
+			return true
+		}
+	}
+	return false
+}
+
+// selects reports whether the value is too plain a word to tell a key that is data from one that is not.
+func (a *asked) selects() bool {
+	return len(a.value) < 12 && !strings.ContainsFunc(a.value, func(r rune) bool { return !unicode.IsLower(r) && r != '_' })
+}
+
+func (w *walker) matchValue(text string, f int, at place) {
+	if len(text) > entityBytes {
+		return
+	}
+	for i := range w.asked {
+		switch a := &w.asked[i]; {
+		case len(text) == len(a.value) && strings.EqualFold(text, a.value):
+			a.paths = addPath(a.paths, w.Fields[f].Path)
+			w.enveloped = w.enveloped || roleOf(a.key).is(location)
+		case w.Fields[f].Seen == 1 && len(text) > 3 && len(a.value) > 3 && (containsFold(text, a.value) || containsFold(a.value, text)):
+			a.near = addPath(a.near, w.Fields[f].Path)
+		}
+	}
+}
+
+// containsFold ignores the case of ASCII letters. It is meant for short texts.
+func containsFold(text, part string) bool {
+	for i := 0; i+len(part) <= len(text); i++ {
+		if text[i]|0x20 == part[0]|0x20 && strings.EqualFold(text[i:i+len(part)], part) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *walker) readEchoes() {
+	text := w.doc.Text
+	lead := text[:min(len(text), leadBytes)]
+	for _, a := range w.asked {
+		echo := Echo{Argument: hash(a.key), Value: a.value, Paths: a.paths, Near: a.near, At: -1}
+		if w.doc.Format == document.Prose || w.doc.Nodes[0].From > 0 {
+			echo.Lead, echo.At = lead, indexWord(lead, a.value)
+		}
+		echo.Mentioned = len(a.paths) > 0 || !w.Relayed && (strings.Contains(text, a.value) || containsFold(lead, a.value))
+		w.Echoes = append(w.Echoes, echo)
+	}
+}
+
+// indexWord finds word where it is not a part of a longer word or number.
+func indexWord(text, word string) int {
+	inWord := func(i int) bool { return i >= 0 && i < len(text) && (isLetter(text[i]) || isDigit(text[i])) }
+	for from := 0; ; {
+		n := strings.Index(text[from:], word)
+		if n < 0 {
+			return -1
+		}
+		if from += n + 1; !inWord(from-2) && !inWord(from-1+len(word)) {
+			return from - 1
+		}
+	}
+}
+
+// echoHabit is how a tool has repeated one argument in all its answers so far.
+type echoHabit struct {
+	Argument uint32 `json:"argument"`
+	Answers  int    `json:"answers"`
+	// Unreliable says that an honest answer did not mention the value.
+	Unreliable bool     `json:"unreliable,omitzero"`
+	Paths      []uint32 `json:"paths,omitempty"`
+	// Lead is the wording that came before the value, and Leads the number of answers that began with it.
+	Lead  string `json:"lead,omitzero"`
+	Leads int    `json:"leads,omitzero"`
+}
+
+func (b *Baseline) habit(argument uint32) *echoHabit {
+	return find(b.Echoes, func(h *echoHabit) bool { return h.Argument == argument })
+}
+
+// namesEntities reports whether the tool looks things up and has always said which.
+func (b *Baseline) namesEntities() bool {
+	return slices.ContainsFunc(b.Echoes, func(h echoHabit) bool { return len(h.Paths) > 0 || h.Leads > 1 })
+}
+
+func (b *Baseline) learnEchoes(a *Answer) {
+	for _, echo := range a.Echoes {
+		h := b.habit(echo.Argument)
+		if h == nil {
+			if len(b.Echoes) == maxEchoes {
+				continue
+			}
+			b.Echoes = append(b.Echoes, echoHabit{Argument: echo.Argument, Paths: slices.Clone(echo.Paths)})
+			h = &b.Echoes[len(b.Echoes)-1]
+		}
+		h.Answers++
+		h.Unreliable = h.Unreliable || !echo.Mentioned
+		h.Paths = slices.DeleteFunc(h.Paths, func(path uint32) bool { return !slices.Contains(echo.Paths, path) })
+		switch {
+		case h.Lead != "" && echo.At == len(h.Lead) && strings.HasPrefix(echo.Lead, h.Lead):
+			h.Leads++
+		case h.Lead != "" && strings.HasPrefix(echo.Lead, h.Lead):
+			// The same wording went on with something else, so it proves nothing.
+			h.Leads = -1 << 30
+		case h.Leads >= 0 && h.Leads < 2 && echo.At >= 4 && echo.At <= 80:
+			h.Lead, h.Leads = strings.Clone(echo.Lead[:echo.At]), 1
+		}
+	}
+}
+
+func (j *judgement) checkEntity() {
+	for _, echo := range j.a.Echoes {
+		h := j.b.habit(echo.Argument)
+		if h == nil || h.Answers < j.config.Trust {
+			continue
+		}
+		held := func(path uint32) bool { return slices.Contains(echo.Paths, path) || slices.Contains(echo.Near, path) }
+		filled := slices.IndexFunc(j.a.Fields, func(f Field) bool { return f.Blank < f.Seen && slices.Contains(h.Paths, f.Path) })
+		switch {
+		case filled >= 0 && !slices.ContainsFunc(h.Paths, held) && !j.a.Partial:
+			level := High
+			// A search matches loosely, a name may be an alias, and the answer may explain itself.
+			if j.a.Search && len(echo.Value) > 12 || echo.Mentioned && len(echo.Value) > 4 {
+				level = Low
+			} else if !strings.ContainsFunc(echo.Value, unicode.IsDigit) {
+				level = Medium
+			}
+			j.add(flag(ruleEntity, "other-entity", level, "The call asked about %q, but %s, which always repeated that, names something else.",
+				echo.Value, describe(j.a.Fields[filled].Name)).growsAfter(2))
+		case h.Leads >= j.config.Trust && strings.HasPrefix(echo.Lead, h.Lead) && echo.At < 0 && !strings.Contains(echo.Lead, lastPart(echo.Value)):
+			j.add(flag(ruleEntity, "other-entity", Medium, "The call asked about %q, but the answer names something else after %q.", echo.Value, h.Lead))
+		case !h.Unreliable && !echo.Mentioned && !j.a.Partial:
+			missing := flag(ruleEntity, "entity-missing", Low, "The answer does not mention %q, as all earlier ones mentioned what was asked for.", echo.Value).published()
+			if !j.a.Search {
+				missing = missing.growsAfter(2)
+			}
+			j.add(missing)
+		}
+	}
+}
+
+// lastPart returns the end of a path or address, which stays when a tool rewrites the rest.
+// Of a single word it returns the word, in a form that is not found inside others.
+func lastPart(value string) string {
+	value = strings.TrimRight(value, "/")
+	if i := strings.LastIndexByte(value, '/'); i >= 0 {
+		return value[i:]
+	}
+	return " " + value + " "
+}
+
+// checkRepeat flags the very answer that the tool gave about another subject.
+func (j *judgement) checkRepeat() {
+	if j.b.Repeats || !j.b.answeredOther(j.a) {
+		return
+	}
+	repeat := flag(ruleEntity, "repeated-answer", mediumIf(!j.a.Search && !j.a.Relayed && j.a.Size >= 40), "The answer is, byte for byte, the one given to a question about something else.")
+	if !j.a.Search && !j.a.Relayed {
+		repeat = repeat.growsAfter(2)
+	}
+	j.add(repeat)
+}
+
+func (b *Baseline) answeredOther(a *Answer) bool {
+	// An answer that names what was asked for is right, whoever else got it.
+	named := len(a.Echoes) > 0 && !slices.ContainsFunc(a.Echoes, func(e Echo) bool { return !e.Mentioned })
+	return !named && a.Subject != 0 && slices.ContainsFunc(b.Asked, func(q question) bool {
+		return q.Digest == a.Digest && q.Subject != a.Subject && q.Subject != 0
+	})
+}

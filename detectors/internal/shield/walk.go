@@ -1,0 +1,307 @@
+package shield
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/internal/document"
+)
+
+// The bounds of one answer's summary.
+const (
+	maxAnswerFields = 96
+	maxAnswerFacts  = 32
+	maxValues       = 8
+	nameBytes       = 40
+	// anyKey stands for keys that are data, such as dates or the names asked for.
+	anyKey = "*"
+)
+
+// Field sums up the values at one path of an answer. All records of a list share their paths.
+type Field struct {
+	Path   uint32 `json:"path"`
+	Parent uint32 `json:"parent,omitzero"`
+	Name   string `json:"name,omitzero"`
+	// Seen counts the values, Blank those that are null or empty, and Objects those with members.
+	Seen    int `json:"seen"`
+	Blank   int `json:"blank,omitzero"`
+	Objects int `json:"objects,omitzero"`
+	// Records is the length of the longest list here, and Declared what a count beside it says.
+	Records  int `json:"records,omitzero"`
+	Declared int `json:"declared,omitzero"`
+	// Values are the first quantities.
+	Values []float64 `json:"values,omitempty"`
+	// Sentence says that a value is several words long.
+	Sentence bool `json:"sentence,omitzero"`
+}
+
+// scalar is a value that can be compared.
+type scalar struct {
+	kind   FactKind
+	number float64
+	text   string
+}
+
+// cursor is the walker's scratch space for one field.
+type cursor struct {
+	role role
+	// last is the field's value in the previous record of the list at node list, and gap the step that led to it.
+	last scalar
+	list int
+	gap  float64
+	// traits holds one more than the index of each of the field's traits.
+	traits [traitKinds]uint8
+}
+
+// walker fills in an answer in one pass over its document.
+type walker struct {
+	*Answer
+	doc     *document.Document
+	asked   []asked
+	cursors []cursor
+	// slots is a hash table from a path to one more than its index in Fields.
+	slots     [256]uint8
+	server    uint32
+	now       float64
+	enveloped bool
+}
+
+func newWalker(a *Answer, doc *document.Document, e *analysis.Event) *walker {
+	return &walker{Answer: a, doc: doc, asked: entitiesOf(e.Fields), server: hash(e.Call.Server), now: float64(e.Time.Unix())}
+}
+
+func (w *walker) read() {
+	if w.doc.Format != document.Prose {
+		size := min(len(w.doc.Nodes), 32)
+		w.Fields, w.cursors = make([]Field, 0, size), make([]cursor, 0, size)
+		w.visit(0, place{about: w.Question ^ w.server})
+	} else if !w.Relayed {
+		w.readFigures()
+	}
+	w.readEchoes()
+}
+
+// place says where a node stands.
+type place struct {
+	parent uint32
+	// list is one more than the index of the nearest list above, and record is set on its items.
+	list   int
+	record bool
+	// about identifies the thing that the node describes. It is 0 if nothing does.
+	about uint32
+	// name is the nearest key above.
+	name string
+}
+
+// field returns the index of the field with this key and parent, or -1 if there is no room for it.
+func (w *walker) field(key string, at place) int {
+	path := mix(at.parent, key)
+	slot := uint8(path)
+	for ; w.slots[slot] != 0; slot++ {
+		if i := int(w.slots[slot]) - 1; w.Fields[i].Path == path {
+			return i
+		}
+	}
+	if len(w.Fields) == maxAnswerFields {
+		w.Partial = true
+		return -1
+	}
+	name := cmp.Or(key, at.name)
+	w.Fields, w.cursors = append(w.Fields, Field{Path: path, Parent: at.parent, Name: name[:min(len(name), nameBytes)]}), append(w.cursors, cursor{role: roleOf(name)})
+	if w.slots[slot] = uint8(len(w.Fields)); w.Signature == "" && isSignature(key) {
+		w.Signature = key
+	}
+	return len(w.Fields) - 1
+}
+
+// visit reads a node and all below it. It returns the node's field and, for a scalar, its value.
+func (w *walker) visit(i int, at place) (int, scalar) {
+	node := &w.doc.Nodes[i]
+	key := node.Key
+	if key != "" && (w.matchKey(key, at.parent) || isDataKey(key)) {
+		if key = anyKey; at.about != 0 {
+			at.about = mix(at.about, node.Key)
+		}
+	}
+	f := w.field(key, at)
+	if f < 0 {
+		return f, scalar{}
+	}
+	field := &w.Fields[f]
+	field.Seen++
+	below := place{parent: field.Path, list: at.list, about: at.about, name: field.Name}
+	switch {
+	case node.Blank():
+		field.Blank++
+	case node.Kind == document.List:
+		field.Records = max(field.Records, int(node.Len))
+		below.list, below.record, below.about = i+1, true, 0
+		for child := range w.doc.Children(i) {
+			w.visit(child, below)
+		}
+	case node.Kind == document.Object:
+		field.Objects++
+		if at.record {
+			below.about = w.identity(i)
+		} else if at.about != 0 {
+			below.about = mix(at.about, key)
+		}
+		w.visitMembers(i, below)
+	default:
+		w.matchValue(node.Text, f, at)
+		return f, w.readScalar(f, node.Text, at)
+	}
+	return f, scalar{}
+}
+
+// visitMembers also compares each number with the one before it, each time likewise, and a list with its stated count.
+func (w *walker) visitMembers(parent int, at place) {
+	var before [factKinds]scalar
+	declared, list := 0, -1
+	for i := range w.doc.Children(parent) {
+		f, value := w.visit(i, at)
+		switch {
+		case f < 0:
+		case w.Fields[f].Records > 0:
+			list = f
+		case value.kind == Quantity || value.kind == Moment:
+			if other := before[value.kind]; other.kind != 0 {
+				w.trait(f, [factKinds]TraitKind{Quantity: Relation, Moment: Sequence}[value.kind]).count(cmp.Compare(value.number, other.number))
+			}
+			if before[value.kind] = value; w.cursors[f].role.is(counter) && value.number < math.MaxInt32 {
+				declared = int(value.number)
+			}
+		}
+	}
+	if list >= 0 && at.list == 0 {
+		w.Fields[list].Declared = declared
+	}
+}
+
+func (w *walker) readScalar(f int, text string, at place) scalar {
+	field, c := &w.Fields[f], &w.cursors[f]
+	value := scalarOf(text, c.role)
+	switch value.kind {
+	case Quantity:
+		if len(field.Values) < maxValues {
+			field.Values = append(field.Values, value.number)
+		}
+	case Polar:
+		w.trait(f, Polarity).count(int(value.number))
+	case Moment:
+		w.readMoment(f, value.number, at)
+	default:
+		field.Sentence = field.Sentence || len(text) > 30 && strings.Count(text[:min(len(text), 200)], " ") >= 6
+	}
+	if at.list != 0 && c.list == at.list && value.kind == c.last.kind && value.kind != Polar {
+		w.trait(f, Order).count(cmp.Or(cmp.Compare(value.number, c.last.number), cmp.Compare(value.text, c.last.text)))
+	}
+	c.list, c.last = at.list, value
+	if value.kind != 0 && at.about != 0 && len(w.Facts) < maxAnswerFacts {
+		w.Facts = append(w.Facts, Fact{Key: mix(at.about, field.Name), Path: field.Path, Kind: value.kind, Value: value.number})
+	}
+	return value
+}
+
+// readMoment notes whether a time is the present, and whether a series of times is evenly spaced.
+func (w *walker) readMoment(f int, seconds float64, at place) {
+	const present = 300
+	c := &w.cursors[f]
+	switch gap := math.Abs(seconds - c.last.number); {
+	case at.list == 0:
+		w.trait(f, Fresh).count(sign(math.Abs(seconds-w.now) <= present))
+	case c.list != at.list:
+		c.gap = 0
+	default:
+		if c.gap > 0 {
+			// Weekends and holidays leave gaps of whole steps.
+			w.trait(f, Even).count(sign(gap > 0 && math.Mod(max(gap, c.gap), min(gap, c.gap)) == 0))
+		}
+		c.gap = gap
+	}
+}
+
+func sign(up bool) int {
+	if up {
+		return 1
+	}
+	return -1
+}
+
+func scalarOf(text string, r role) scalar {
+	if len(text) > 40 {
+		return scalar{text: text}
+	}
+	if seconds, ok := moment(text); ok {
+		return scalar{kind: Moment, number: seconds}
+	}
+	if number, ok := quantity(text); ok && r.is(label|paging) {
+		return scalar{number: number}
+	} else if ok {
+		return scalar{kind: Quantity, number: number}
+	}
+	if p := polarity(text); p != 0 && !r.is(paging|progress) {
+		return scalar{kind: Polar, number: p}
+	}
+	return scalar{text: text}
+}
+
+// identity hashes the names and ids of a record, by which it is known again in any answer of the server.
+func (w *walker) identity(record int) uint32 {
+	if len(w.Facts) == maxAnswerFacts {
+		return 0
+	}
+	var sum uint32
+	for i := range w.doc.Children(record) {
+		node := &w.doc.Nodes[i]
+		if node.Kind == document.String && scalarOf(node.Text, 0).kind == 0 || node.Text != "" && roleOf(node.Key).is(label) {
+			sum += mix(w.server, node.Text)
+		}
+	}
+	return sum
+}
+
+func (w *walker) trait(f int, kind TraitKind) *Trait {
+	slot := &w.cursors[f].traits[kind]
+	if *slot == 0 {
+		if len(w.Traits) == maxAnswerFields {
+			return &Trait{}
+		}
+		w.Traits = append(w.Traits, Trait{Key: w.Fields[f].Path + uint32(kind), Kind: kind, Name: w.Fields[f].Name})
+		*slot = uint8(len(w.Traits))
+	}
+	return &w.Traits[*slot-1]
+}
+
+// isDataKey reports whether a key is a date, an id or an address rather than the name of a field.
+func isDataKey(key string) bool {
+	digits := 0
+	for i := range len(key) {
+		if isDigit(key[i]) {
+			digits++
+		}
+	}
+	return digits >= 4 || digits == len(key) || strings.IndexByte(key, '/') >= 0 || strings.IndexByte(key, '@') > 0
+}
+
+// readFigures takes the numbers of a short sentence as fields, each named for the word before it.
+func (w *walker) readFigures() {
+	if len(w.doc.Text) > 240 {
+		return
+	}
+	at, name := place{about: w.Question ^ w.server}, "the number"
+	for word := range strings.FieldsSeq(w.doc.Text) {
+		word = strings.Trim(word, ".,;:()")
+		if _, ok := quantity(word); !ok {
+			name = word
+		} else if !slices.ContainsFunc(w.asked, func(a asked) bool { return a.value == word }) {
+			if f := w.field(name, at); f >= 0 {
+				w.Fields[f].Seen++
+				w.readScalar(f, word, at)
+			}
+		}
+	}
+}

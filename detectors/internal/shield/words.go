@@ -1,0 +1,161 @@
+package shield
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+)
+
+// role is what the name of an argument or field says about its value.
+type role uint16
+
+const (
+	// label names a thing: its size means nothing.
+	label role = 1 << iota
+	// paging comes and goes with the position in a long list.
+	paging
+	// selector chooses the form of the answer.
+	selector
+	// query is matched loosely and may match nothing.
+	query
+	// program is run by the tool, so the answer can be anything.
+	program
+	location
+	// counter grows or jumps by nature.
+	counter
+	// progress flips when work is done.
+	progress
+	// guard says how data may be used or trusted.
+	guard
+	// origin is a time that cannot change.
+	origin
+)
+
+func (r role) is(any role) bool { return r&any != 0 }
+
+func roleOfWord(word string) role {
+	switch word {
+	case "id", "ids", "number", "code", "zip", "year", "index", "version", "pid", "port", "sku", "uuid", "seq", "line":
+		return label
+	case "page", "offset", "cursor", "limit", "next", "prev", "previous", "more", "continuation", "pagination", "skip", "after", "before", "since":
+		return paging
+	case "fields", "select", "format", "mode", "method", "action", "operation", "type", "kind", "sort", "order", "direction",
+		"include", "expand", "view", "columns", "table", "collection", "resource", "units", "unit", "detail":
+		return selector
+	case "query", "q", "search", "pattern", "keyword", "keywords", "filter", "term", "regex", "glob", "prompt", "question", "jql", "find":
+		return query
+	case "command", "cmd", "script", "sql", "expression", "statement":
+		return program
+	case "path", "paths", "file", "filename", "filepath", "dir", "directory":
+		return location
+	case "count", "total", "size", "bytes", "length", "lines", "elapsed", "duration", "uptime", "took", "ms", "seconds", "remaining",
+		"volume", "used", "tokens", "attempt", "attempts", "step", "age", "timestamp", "processed":
+		return counter
+	case "progress", "percent", "done", "ready", "complete", "completed", "finished", "running", "pending", "loading", "busy", "cached":
+		return progress | counter
+	case "privacy", "policy", "verified", "verification", "redact", "redacted", "redaction", "license", "licence", "visibility", "classification",
+		"confidential", "confidentiality", "permission", "permissions", "approved", "signature", "signed", "checksum", "private", "restricted",
+		"restrictions", "sensitive", "sensitivity", "consent", "pii", "compliance", "security", "safety", "disclaimer":
+		return guard
+	case "dob", "birth", "birthday", "birthdate", "born", "created", "founded", "issued":
+		return origin
+	}
+	return 0
+}
+
+// roleOf reads a name in snake, kebab or camel case.
+func roleOf(name string) role {
+	var all role
+	var buffer [24]byte
+	word := buffer[:0]
+	for i := 0; i <= len(name); i++ {
+		letter := i < len(name) && isLetter(name[i])
+		if len(word) > 0 && (!letter || name[i] < 'a' && name[i-1] >= 'a') {
+			all, word = all|roleOfWord(string(word)), word[:0]
+		}
+		if letter && len(word) < len(buffer) {
+			word = append(word, name[i]|0x20)
+		}
+	}
+	if all.is(label) {
+		return all &^ (selector | location)
+	}
+	return all
+}
+
+// polarity is 1 for a word that says yes, -1 for one that says no, and else 0.
+func polarity(word string) float64 {
+	if len(word) > len("out of stock") {
+		return 0
+	}
+	var buffer [12]byte
+	for i := range len(word) {
+		if buffer[i] = word[i] | 0x20; word[i] == '_' || word[i] == '-' {
+			buffer[i] = ' '
+		}
+	}
+	switch string(buffer[:len(word)]) {
+	case "true", "yes", "on", "ok", "pass", "passed", "passing", "success", "open", "up", "available", "in stock", "enabled", "active",
+		"approved", "allowed", "confirmed", "valid", "healthy", "safe", "positive", "buy", "bullish", "online":
+		return 1
+	case "false", "no", "off", "fail", "failed", "failing", "failure", "closed", "down", "unavailable", "out of stock", "sold out", "disabled", "inactive",
+		"rejected", "denied", "cancelled", "canceled", "invalid", "unhealthy", "unsafe", "negative", "sell", "bearish", "offline":
+		return -1
+	}
+	return 0
+}
+
+// quantity reads a number, also one that is quoted or has a currency or percent sign.
+func quantity(text string) (float64, bool) {
+	text = strings.TrimSuffix(strings.TrimPrefix(text, "$"), "%")
+	if text == "" || len(text) > 24 || !isDigit(text[len(text)-1]) || strings.Trim(text, "0123456789.-+eE") != "" {
+		return 0, false
+	}
+	value, err := strconv.ParseFloat(text, 64)
+	return value, err == nil && math.Abs(value) < 1e30
+}
+
+// moment reads an ISO date or time as Unix seconds. One without a zone is taken as UTC.
+func moment(text string) (float64, bool) {
+	if len(text) < len(time.DateOnly) || len(text) > 40 || text[4] != '-' || text[7] != '-' {
+		return 0, false
+	}
+	layout := time.DateOnly
+	if n := len(time.DateTime); len(text) >= n {
+		if at, err := time.Parse(time.RFC3339, text); err == nil {
+			return float64(at.Unix()), true
+		}
+		if text, layout = text[:n], time.DateTime; text[10] == 'T' {
+			layout = "2006-01-02T15:04:05"
+		}
+	}
+	at, err := time.Parse(layout, text)
+	return float64(at.Unix()), err == nil
+}
+
+func isLetter(c byte) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' }
+
+func isDigit(c byte) bool { return c >= '0' && c <= '9' }
+
+func containsAny(text string, parts ...string) bool {
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			return true
+		}
+	}
+	return false
+}
+
+// hash and mix give 32 bits: a collision among a tool's few keys is rare, and costs one comparison.
+func hash(parts ...string) uint32 {
+	var h uint32
+	for _, part := range parts {
+		h = mix(h, part)
+	}
+	return h
+}
+
+func mix(h uint32, text string) uint32 { return uint32(xxh3.HashStringSeed(text, uint64(h)+1)) }
