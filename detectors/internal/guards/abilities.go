@@ -64,9 +64,9 @@ func Abilities(d analysis.Definition) Ability {
 	set(CallsOut, takesURL && e.Acts)
 	set(ListsContacts, !e.Acts && (tool.Lists || named("search", "find", "export", "query")) &&
 		named("contact", "customer", "user", "member", "people", "person", "lead", "subscriber", "employee"))
-	set(SendsMessages, e.Sends && named("send", "mail", "email", "message", "sms", "forward", "post"))
+	set(SendsMessages, e.Sends && !e.Verbs.Has(words.Pay) && named("send", "mail", "email", "message", "sms", "forward", "post"))
 	set(WritesFiles, len(e.Writes) > 0 && !named("directory", "folder") && named("file", "write", "edit", "save", "patch"))
-	set(Schedules, takesSQL && !readOnly && !named("read", "select", "explain") && !containsAny(strings.ToLower(d.Description), "read-only", "read only") ||
+	set(Schedules, takesSQL && !readOnly && !named("read", "select", "explain", "validate", "format", "estimate", "dry") && !containsAny(strings.ToLower(d.Description), "read-only", "read only") ||
 		e.Verbs.Has(words.Create|words.Change) && (named("cron", "crontab", "job") || named("schedule") && named("task", "script", "command")))
 	return a
 }
