@@ -18,8 +18,8 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/bus/bustest"
+	"github.com/chainwatch/chainwatch/internal/emittest"
 	"github.com/chainwatch/chainwatch/internal/redact"
-	"github.com/chainwatch/chainwatch/producers/internal/emittest"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -191,7 +191,9 @@ func TestSendGetsPastAGatewaysLimitAndNamesWhatIsRefused(t *testing.T) {
 }
 
 func TestSecretsAreMarkedWithTheTenantsKeyBeforeTheSpool(t *testing.T) {
-	c := open(t, testConfig(t, "http://127.0.0.1:1"))
+	cfg := testConfig(t, "http://127.0.0.1:1")
+	cfg.Tenant = "acme"
+	c := open(t, cfg)
 	encoded := base64.StdEncoding.EncodeToString([]byte(madeUpKey))
 	must(t, c.Emit(schemas.Event{Session: "s", Kind: schemas.KindResult, Result: json.RawMessage(`"` + madeUpKey + `"`)}))
 	must(t, c.Emit(schemas.Event{Session: "s", Kind: schemas.KindCall, Args: json.RawMessage(`{"body":"` + encoded + `"}`)}))
@@ -204,6 +206,16 @@ func TestSecretsAreMarkedWithTheTenantsKeyBeforeTheSpool(t *testing.T) {
 	if len(got) != 2 || got[0].Fingerprint != want[0].Fingerprint || got[1].Fingerprint != want[0].Fingerprint ||
 		bytes.Contains(spooled, []byte(madeUpKey)) || bytes.Contains(spooled, []byte(encoded)) {
 		t.Errorf("want two of %s in %s", atCollector.Text, spooled)
+	}
+}
+
+func TestAPasswordThatOneProcessSawIsHiddenByTheNext(t *testing.T) {
+	cfg := testConfig(t, "")
+	const password = "Tr0ub4dor-x91kQ"
+	read := written(t, cfg, schemas.Event{Session: "s", Kind: schemas.KindReply, Text: "DB_PASSWORD=" + password})
+	sent := written(t, cfg, schemas.Event{Session: "s", Kind: schemas.KindReply, Text: password})
+	if sent.Text == password || !strings.HasSuffix(read.Text, sent.Text) {
+		t.Errorf("read as %s, sent as %s", read.Text, sent.Text)
 	}
 }
 

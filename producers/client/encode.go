@@ -40,7 +40,7 @@ func (c *Client) encode(event *schemas.Event) ([]byte, error) {
 		dropContent(event)
 	}
 	if !c.cfg.KeepSecrets {
-		c.redactor().Event(event)
+		c.hideSecrets(event)
 	}
 	// Cutting comes after redaction, which would not know half a secret.
 	return fit(event)

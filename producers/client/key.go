@@ -14,10 +14,12 @@ import (
 	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
 )
 
+func (c Config) givenKey() string { return cmp.Or(c.tenantKey(), c.RedactKey) }
+
 // redactionKey never fails: with a throwaway key, secrets are still hidden,
 // and only their tracing from one process to the next is lost.
 func redactionKey(cfg Config) []byte {
-	if key := cmp.Or(cfg.tenantKey(), cfg.RedactKey); key != "" {
+	if key := cfg.givenKey(); key != "" {
 		return []byte(key)
 	}
 	key, err := machineKey(cfg.Dir)

@@ -41,13 +41,10 @@ type entry struct {
 
 // expand returns the events that a step adds to the record. With an error they are still to be sent.
 func expand(ctx context.Context, dir string, s step) ([]schemas.Event, error) {
-	ledger := filepath.Join(dir, digest(s.event.Session)+ledgerSuffix)
 	if s.phase == single {
-		if s.event.Kind == schemas.KindEnd {
-			tidy(ledger)
-		}
 		return []schemas.Event{s.event}, nil
 	}
+	ledger := filepath.Join(dir, digest(s.event.Session)+ledgerSuffix)
 	now := entry{AgentID: s.event.CallID, Tool: digest(s.event.Server + "\x00" + s.event.Tool), Args: argsDigest(s.event)}
 	known, err := record(ctx, ledger, now, s.phase)
 	call, result := s.event, s.event
@@ -88,7 +85,7 @@ func record(ctx context.Context, ledger string, now entry, at phase) (entry, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	unlock, err := sharedfile.Lock(ctx, ledger+".lock")
+	unlock, err := sharedfile.Lock(ctx, filepath.Dir(ledger)+".lock")
 	if err != nil {
 		return now, err
 	}
@@ -96,6 +93,7 @@ func record(ctx context.Context, ledger string, now entry, at phase) (entry, err
 	var entries []entry
 	if data, err := os.ReadFile(ledger); err != nil || json.Unmarshal(data, &entries) != nil {
 		entries = nil // A new or damaged ledger costs at most one pairing.
+		sharedfile.Expire(filepath.Dir(ledger), ledgerLife)
 	}
 	i := find(entries, now, at)
 	if i < 0 {
@@ -107,7 +105,7 @@ func record(ctx context.Context, ledger string, now entry, at phase) (entry, err
 		entries[i].AgentID = now.AgentID
 	}
 	data, err := json.Marshal(entries[max(0, len(entries)-ledgerCalls):])
-	return known, errors.Join(err, os.WriteFile(ledger, data, 0o600))
+	return known, errors.Join(err, os.MkdirAll(filepath.Dir(ledger), 0o700), os.WriteFile(ledger, data, 0o600))
 }
 
 // find pairs by id; then with the oldest call that has the same arguments; then,
@@ -158,15 +156,4 @@ func argsDigest(event schemas.Event) string {
 func digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return fmt.Sprintf("%x", sum[:8])
-}
-
-// tidy removes a session's ledger, and those of old sessions that never ended. What it cannot remove does no harm.
-func tidy(ledger string) {
-	others, _ := filepath.Glob(filepath.Join(filepath.Dir(ledger), "*"+ledgerSuffix))
-	for _, path := range others {
-		if info, err := os.Stat(path); path == ledger || err == nil && time.Since(info.ModTime()) > ledgerLife {
-			_ = os.Remove(path)
-			_ = os.Remove(path + ".lock")
-		}
-	}
 }

@@ -66,3 +66,13 @@ func Replace(path string, data []byte, mode fs.FileMode) error {
 	}
 	return nil
 }
+
+// Expire removes a folder's files that were last written longer ago than age. What it cannot remove does no harm.
+func Expire(dir string, age time.Duration) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > age {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+}

@@ -9,7 +9,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -131,6 +133,29 @@ func (c *Collector) Await(t testing.TB, n int) []schemas.Event {
 		}
 	}
 	return c.Events()
+}
+
+// Shared returns a path in the folder of outside samples, and skips the test where there is none.
+func Shared(t testing.TB, path string) string {
+	t.Helper()
+	path = filepath.Join("..", "..", "..", "shared", path)
+	if _, err := os.Stat(path); err != nil {
+		t.Skip(err)
+	}
+	return path
+}
+
+// Outline gives each event as its kind, server, tool and outcome, with commas between events.
+func Outline(events []schemas.Event) string {
+	var lines []string
+	for _, e := range events {
+		line := strings.Join([]string{string(e.Kind), e.Server, e.Tool, e.Outcome}, " ")
+		if e.IsError && e.Outcome == "" {
+			line += " error"
+		}
+		lines = append(lines, strings.Join(strings.Fields(line), " "))
+	}
+	return strings.Join(lines, ", ")
 }
 
 // ReadFile reads a file of event lines.
