@@ -4,6 +4,7 @@ package emittest
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -41,9 +42,8 @@ func Faults() map[string]Fault {
 	return map[string]Fault{
 		"down": func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) },
 		"slow": func(_ http.ResponseWriter, r *http.Request) bool {
-			_, _ = io.Copy(io.Discard, r.Body)
 			<-r.Context().Done()
-			return true
+			panic(http.ErrAbortHandler)
 		},
 		"overloaded":     status(http.StatusServiceUnavailable, ""),
 		"refusing":       status(http.StatusUnauthorized, `{"error":"unknown token"}`),
@@ -56,33 +56,38 @@ func Faults() map[string]Fault {
 type Collector struct {
 	URL string
 
-	mu         sync.Mutex
-	fault      Fault
+	mu    sync.Mutex
+	fault Fault
+	// faulty lasts as long as the fault.
+	faulty     context.Context
+	mend       context.CancelFunc
 	events     []schemas.Event
 	compressed int
 }
 
 // NewCollector starts a collector that ends with the test.
 func NewCollector(t testing.TB) *Collector {
-	c := &Collector{}
+	c := &Collector{mend: func() {}}
 	server := httptest.NewServer(http.HandlerFunc(c.serve))
-	t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+	t.Cleanup(func() { c.Fail(nil); server.Close() })
 	c.URL = server.URL
 	return c
 }
 
-// Fail sets the fault, or with nil ends it.
+// Fail sets the fault, or with nil ends it. Like a restart, it drops the requests that are stuck.
 func (c *Collector) Fail(fault Fault) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.mend()
+	c.faulty, c.mend = context.WithCancel(context.Background())
 	c.fault = fault
 }
 
 func (c *Collector) serve(w http.ResponseWriter, r *http.Request) {
 	c.mu.Lock()
-	fault := c.fault
+	fault, faulty := c.fault, c.faulty
 	c.mu.Unlock()
-	if fault != nil && fault(w, r) {
+	if fault != nil && fault(w, r.WithContext(faulty)) {
 		return
 	}
 	body, compressed := io.Reader(r.Body), r.Header.Get("Content-Encoding") == "gzip"
