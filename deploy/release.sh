@@ -19,7 +19,7 @@ mkdir -p dist
 pack() {
   local program=$1 os=$2 arch=$3 binary=$1
   [ "$os" != windows ] || binary+=.exe
-  CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags='-s -w' -o "$stage/$binary" "./cmd/$program"
+  CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -buildvcs=auto -trimpath -ldflags='-s -w' -o "$stage/$binary" "./cmd/$program"
   local version name
   version=$(go version -m "$stage/$binary" | awk '$1 == "mod" { gsub(/[()]/, "", $3); print $3 }')
   name=${program}_${version#v}_${os}_$arch
