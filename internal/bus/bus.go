@@ -16,6 +16,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/bus/broker"
 	"github.com/chainwatch/chainwatch/internal/bus/jetstream"
+	"github.com/chainwatch/chainwatch/internal/bus/kafka"
 )
 
 // Topic names a partitioned log, in lower-case letters. It is created on first use.
@@ -66,7 +67,7 @@ type Bus struct {
 	end       context.CancelFunc
 	followers sync.WaitGroup
 
-	ensured sync.Map // by log name
+	ensured sync.Map // by log name: a *creation
 	groups  sync.Map // by Group: the *atomic.Int64 of messages missed
 }
 
@@ -91,7 +92,11 @@ func open(ctx context.Context, config Config, log zerolog.Logger, creates bool) 
 	options.Log = log
 	b := &Bus{config: config, log: log, creates: creates}
 	where := kind + " at " + strings.Join(options.Addresses, ",")
-	if b.broker, err = jetstream.Connect(ctx, options); err != nil {
+	connect := jetstream.Connect
+	if kind == "kafka" {
+		connect = kafka.Connect
+	}
+	if b.broker, err = connect(ctx, options); err != nil {
 		return nil, fmt.Errorf("cannot reach %s: %w", where, err)
 	}
 	b.life, b.end = context.WithCancel(context.WithoutCancel(ctx))
@@ -182,20 +187,29 @@ func (b *Bus) ensureTopic(ctx context.Context, topic Topic) error {
 }
 
 func (b *Bus) ensure(ctx context.Context, log broker.Log) error {
-	return b.ensureWith(ctx, log, b.broker.Ensure)
-}
-
-func (b *Bus) ensureWith(ctx context.Context, log broker.Log, create func(context.Context, broker.Log) error) error {
-	if _, done := b.ensured.Load(log.Name); done || !b.creates {
+	if !b.creates {
+		return nil
+	}
+	known, _ := b.ensured.LoadOrStore(log.Name, new(creation))
+	c := known.(*creation)
+	c.Lock()
+	defer c.Unlock()
+	if c.done {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	if err := create(ctx, log); err != nil {
+	if err := b.broker.Ensure(ctx, log); err != nil {
 		return fmt.Errorf("create the %s log: %w", log.Name, err)
 	}
-	b.ensured.Store(log.Name, true)
+	c.done = true
 	return nil
+}
+
+// creation lets one caller create a log while the others wait.
+type creation struct {
+sync.Mutex
+done bool
 }
 
 // background runs f until ctx ends or the bus closes.

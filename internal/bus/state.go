@@ -47,7 +47,7 @@ type States struct{ store broker.Store }
 func (c *Claim) States(ctx context.Context, ttl time.Duration) (*States, error) {
 	b := c.bus
 	log := broker.Log{Name: "state-" + c.group.Name, Partitions: b.Partitions(c.group.Topic), MaxAge: ttl, Compact: true}
-	if err := b.ensureWith(ctx, log, b.broker.EnsureStore); err != nil {
+	if err := b.ensure(ctx, log); err != nil {
 		return nil, err
 	}
 	store, err := b.broker.OpenStore(ctx, log, c.Partition, c.Epoch)

@@ -84,8 +84,6 @@ type Broker interface {
 	// Join calls own, in a goroutine, for each partition that this member is given.
 	// It returns when ctx has ended and all those calls have returned.
 	Join(ctx context.Context, log Log, group string, own func(Lease)) error
-	// EnsureStore creates what OpenStore needs.
-	EnsureStore(ctx context.Context, log Log) error
 	// OpenStore opens one partition's saved states for the owner with that epoch.
 	OpenStore(ctx context.Context, log Log, partition int, epoch int64) (Store, error)
 	Ping(ctx context.Context) error
