@@ -208,8 +208,8 @@ func (b *Bus) ensure(ctx context.Context, log broker.Log) error {
 
 // creation lets one caller create a log while the others wait.
 type creation struct {
-sync.Mutex
-done bool
+	sync.Mutex
+	done bool
 }
 
 // background runs f until ctx ends or the bus closes.

@@ -18,7 +18,6 @@ type store struct {
 	prefix string
 }
 
-
 func (c *client) OpenStore(ctx context.Context, log broker.Log, partition int, _ int64) (broker.Store, error) {
 	stream, err := c.js.Stream(ctx, c.streamName(log, partition))
 	return &store{c, stream, c.subject(log, partition) + "."}, c.explain(err)

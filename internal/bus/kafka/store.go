@@ -35,7 +35,6 @@ type version struct {
 	offset, position int64
 }
 
-
 func (c *client) OpenStore(ctx context.Context, log broker.Log, partition int, epoch int64) (broker.Store, error) {
 	s := &store{client: c, log: log, partition: partition, epoch: epoch, index: map[string][]version{}, pruned: time.Now()}
 	first, end, err := c.Bounds(ctx, log, partition)
