@@ -57,6 +57,7 @@ format() {
 		log.dirs=$dir/data
 		listeners=PLAINTEXT://127.0.0.1:$port,SASL_SSL://127.0.0.1:$((port + 1)),CONTROLLER://127.0.0.1:$((port + 2))
 		controller.listener.names=CONTROLLER
+		listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
 		controller.quorum.voters=1@127.0.0.1:$((port + 2))
 		auto.create.topics.enable=false
 		offsets.topic.replication.factor=1

@@ -1,12 +1,33 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chainwatch/chainwatch/consumers/worker"
+	"github.com/chainwatch/chainwatch/detectors"
+)
 
 // workerSettings holds sections of the config file.
-type workerSettings struct{}
+type workerSettings struct {
+	Worker worker.Config `yaml:"worker"`
+}
 
-func defaultWorkerSettings() workerSettings { return workerSettings{} }
+func defaultWorkerSettings() workerSettings { return workerSettings{Worker: worker.DefaultConfig()} }
 
-func workerRoles() []role { return nil }
+func workerRoles() []role {
+	return []role{{name: "worker", summary: "runs the detectors on its share of the sessions", build: buildWorker}}
+}
 
-func workerCommands(*app) []*cobra.Command { return nil }
+func buildWorker(_ context.Context, p *process) (loop, error) {
+	engine, err := detectors.New(p.settings.Detectors)
+	if err != nil {
+		return nil, err
+	}
+	return worker.Worker{
+		Config: p.settings.Worker, Bus: p.bus, Engine: engine, RedactionKey: p.tokens.RedactionKey, Log: p.log, Metrics: p.metrics,
+	}.Run, nil
+}
+
+func workerCommands(a *app) []*cobra.Command { return []*cobra.Command{deadLetterCommand(a)} }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/chainwatch/chainwatch/internal/bus/broker"
 )
@@ -19,6 +20,12 @@ type Record struct {
 	Partition int
 	// Offset grows within a partition, but not always by one.
 	Offset int64
+	// Time is when it was published.
+	Time time.Time
+}
+
+func recordOf(e broker.Entry, partition int) Record {
+	return Record{e.Key, e.Value, partition, e.Offset, e.Time}
 }
 
 // Tail calls take with each record published after Tail returned, until ctx
@@ -75,7 +82,7 @@ func (b *Bus) replay(ctx context.Context, log broker.Log, take func(Record) erro
 					e, err = b.join(ctx, log, e)
 				}
 				if err == nil && e.Offset < end {
-					err = take(Record{e.Key, e.Value, p, e.Offset})
+					err = take(recordOf(e, p))
 				}
 				if err != nil && !errors.Is(err, broker.ErrMissing) {
 					return err
@@ -122,7 +129,7 @@ func (b *Bus) follow(ctx context.Context, log broker.Log, partition int, next in
 			for _, e := range entries {
 				report(e.Missed)
 				if !e.Indirect {
-					records = append(records, Record{e.Key, e.Value, partition, e.Offset})
+					records = append(records, recordOf(e, partition))
 					continue
 				}
 				// Large values go one at a time, so that a run of them is never all in memory.
@@ -133,7 +140,7 @@ func (b *Bus) follow(ctx context.Context, log broker.Log, partition int, next in
 				case err != nil:
 					return err
 				default:
-					take([]Record{{whole.Key, whole.Value, partition, e.Offset}})
+					take([]Record{recordOf(whole, partition)})
 				}
 			}
 			flush(entries[len(entries)-1].Offset + 1)

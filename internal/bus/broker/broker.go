@@ -61,6 +61,8 @@ type Entry struct {
 	// Indirect says that Value only tells where the real value is.
 	Indirect bool
 	Offset   int64
+	// Time is when it was published.
+	Time time.Time
 	// Missed counts the broker messages just before this one that retention took.
 	Missed int64
 }

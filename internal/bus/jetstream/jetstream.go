@@ -185,7 +185,7 @@ func (c *client) Read(ctx context.Context, log broker.Log, partition int, from i
 		if meta.Sequence.Consumer != delivered {
 			return errors.New("a message was lost on the way")
 		}
-		entries := unpack(message.Data(), meta.Sequence.Stream)
+		entries := unpack(message.Data(), meta.Sequence.Stream, meta.Timestamp)
 		if meta.Sequence.Stream > want && (from >= 0 || delivered > 1) {
 			entries[0].Missed = int64(meta.Sequence.Stream - want)
 		}
@@ -214,7 +214,7 @@ func (c *client) Get(ctx context.Context, log broker.Log, partition int, offset 
 	if err != nil {
 		return broker.Entry{}, c.explain(err)
 	}
-	for _, e := range unpack(message.Data, sequence) {
+	for _, e := range unpack(message.Data, sequence, message.Time) {
 		if e.Offset >= offset {
 			return e, nil
 		}

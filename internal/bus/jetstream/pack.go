@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"encoding/binary"
+	"time"
 
 	"github.com/chainwatch/chainwatch/internal/bus/broker"
 )
@@ -39,13 +40,13 @@ func pack(entries []broker.Entry) []byte {
 }
 
 // unpack returns at least one entry.
-func unpack(data []byte, sequence uint64) []broker.Entry {
+func unpack(data []byte, sequence uint64, stored time.Time) []broker.Entry {
 	entries := parse(data)
 	if entries == nil {
 		entries = []broker.Entry{{Value: data}}
 	}
 	for i := range entries {
-		entries[i].Offset = offsetOf(sequence+1) - int64(len(entries)-i)
+		entries[i].Offset, entries[i].Time = offsetOf(sequence+1)-int64(len(entries)-i), stored
 	}
 	return entries
 }

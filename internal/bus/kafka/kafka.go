@@ -143,7 +143,7 @@ func (c *client) fetch(ctx context.Context, log broker.Log, partition int, from,
 			return nil, false, err
 		}
 		indirect := slices.ContainsFunc(record.Headers, func(h kafkago.Header) bool { return h.Key == indirectHeader })
-		entries = append(entries, broker.Entry{Key: string(key), Value: value, Offset: record.Offset, Indirect: indirect})
+		entries = append(entries, broker.Entry{Key: string(key), Value: value, Offset: record.Offset, Time: record.Time, Indirect: indirect})
 	}
 }
 

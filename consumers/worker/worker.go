@@ -1,0 +1,125 @@
+// Package worker runs the detectors on the events log and publishes a finding for each event.
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/rs/zerolog"
+
+	"github.com/chainwatch/chainwatch/detectors"
+	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/keyed"
+	"github.com/chainwatch/chainwatch/internal/redact"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// Group is the workers' consumer group on the events log.
+const Group = "workers"
+
+// Config is the worker section of the config file.
+type Config struct {
+	// Detect is false only to measure the pipeline without its detectors. Nothing alerts then.
+	Detect       bool `yaml:"detect"`
+	keyed.Config `yaml:",inline"`
+}
+
+// DefaultConfig suits a worker with 2 GB.
+func DefaultConfig() Config { return Config{Detect: true, Config: keyed.DefaultConfig()} }
+
+// Worker is one process's share of the detection.
+type Worker struct {
+	Config Config
+	Bus    *bus.Bus
+	Engine *detectors.Engine
+	// RedactionKey returns a tenant's key, for dead letters.
+	RedactionKey func(tenant string) []byte
+	Log          zerolog.Logger
+	Metrics      prometheus.Registerer
+}
+
+// job is an event on its way through the stage.
+type job struct {
+	event   schemas.Event
+	finding schemas.Finding
+}
+
+// Run works until ctx ends, then checkpoints its sessions.
+func (w Worker) Run(ctx context.Context) error {
+	if !w.Config.Detect {
+		w.Log.Warn().Msg("worker.detect is false: events are stored, and no attack will be seen")
+	}
+	stage := keyed.Stage[*job, detectors.Session]{
+		Name: Group, Input: bus.Events,
+		Decode: w.decode, Apply: w.apply, Durable: w.counter(), Redact: w.redact,
+	}
+	return stage.Run(ctx, w.Bus, w.Config.Config, w.Log, w.Metrics)
+}
+
+func (w Worker) decode(r bus.Record) (string, *job, error) {
+	event, err := r.Event()
+	if err != nil {
+		return "", nil, err
+	}
+	key := bus.SessionKey(event.Tenant, event.Session)
+	if w.Bus.Partition(bus.Events, key) != r.Partition {
+		// Taking it here would split the session's memory between two owners.
+		return "", nil, errors.New("the event was published to a partition that is not its session's")
+	}
+	return key, &job{event: event}, nil
+}
+
+func (w Worker) apply(session, _ *detectors.Session, j *job, out *keyed.Output) error {
+	e := &j.event
+	if w.Config.Detect {
+		j.finding = w.Engine.Observe(session, e)
+	} else {
+		j.finding = schemas.Finding{
+			V: schemas.Version, Tenant: e.Tenant, Session: e.Session, EventID: e.ID, Kind: e.Kind,
+			Time: e.Time, Received: e.Received, Agent: e.Agent, Host: e.Host, User: e.User,
+		}
+	}
+	value, err := json.Marshal(&j.finding)
+	out.Send(bus.Findings, bus.Message{Key: bus.SessionKey(e.Tenant, e.Session), Value: value})
+	return err
+}
+
+func (w Worker) redact(key string, text []byte) []byte {
+	tenant, _, found := strings.Cut(key, "\x00")
+	if !found {
+		tenant = schemas.DefaultTenant
+	}
+	return []byte(redact.New(w.RedactionKey(tenant)).Text("", string(text)))
+}
+
+// counter returns what keeps the metrics of each event whose finding is durable.
+func (w Worker) counter() func(*job) {
+	with := promauto.With(w.Metrics)
+	latency := with.NewHistogram(prometheus.HistogramOpts{
+		Name: "chainwatch_worker_latency_seconds", Help: "Time from an event's acceptance to its durable finding.",
+		Buckets: []float64{.001, .0025, .005, .01, .025, .05, .1, .25, 1, 5, 30, 300},
+	})
+	repeats := with.NewCounter(prometheus.CounterOpts{
+		Name: "chainwatch_worker_repeats_total", Help: "Events dropped because their session had seen their id.",
+	})
+	alerts := with.NewCounterVec(prometheus.CounterOpts{
+		Name: "chainwatch_worker_alerts_total", Help: "Alerts raised.",
+	}, []string{"severity"})
+	for _, severity := range []schemas.Severity{schemas.Info, schemas.Warning, schemas.Critical} {
+		alerts.WithLabelValues(string(severity))
+	}
+	return func(j *job) {
+		latency.Observe(max(0, time.Since(j.event.Received).Seconds()))
+		if j.finding.Repeat {
+			repeats.Inc()
+		}
+		for _, alert := range j.finding.Alerts {
+			alerts.WithLabelValues(string(alert.Severity)).Inc()
+		}
+	}
+}
