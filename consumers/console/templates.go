@@ -1,4 +1,3 @@
-// Package console serves the web pages for triage, and writes the same view of a session to a file.
 package console
 
 import (
@@ -8,12 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/termtext"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-//go:embed templates/*.html
+//go:embed templates
 var templateFiles embed.FS
 
 //go:embed style.css
@@ -42,7 +42,9 @@ func parseTemplates(names ...string) (*template.Template, error) {
 		"summary": func(link schemas.Link, value string) []piece {
 			return excerpt(link.Summary, "", []string{value}, shortExcerpt)
 		},
-		"diff": diffPieces,
+		"states": desk.States,
+		"list":   func(items ...string) []string { return items },
+		"diff":   diffPieces,
 	}).ParseFS(templateFiles, paths...)
 }
 

@@ -179,7 +179,7 @@ func (x *rowIndex) attach(session *incident.Session) []trace {
 
 func gravestFirst(alerts []schemas.Alert) []schemas.Alert {
 	return slices.SortedStableFunc(slices.Values(alerts), func(a, b schemas.Alert) int {
-		return cmp.Or(b.Severity.Rank()-a.Severity.Rank(), min(len(b.Evidence.Value), 1)-min(len(a.Evidence.Value), 1))
+		return incident.Weight(&b) - incident.Weight(&a)
 	})
 }
 

@@ -28,6 +28,13 @@ const (
 	Findings Topic = "findings"
 )
 
+// Cases brings alerts and triage to their incident, and Incidents holds every change of one.
+// Their values are incident.Input and incident.Update.
+const (
+	Cases     Topic = "cases"
+	Incidents Topic = "incidents" + singleSuffix
+)
+
 const singleSuffix = "-single"
 
 // Single names a topic with one partition, for little traffic that needs one order.

@@ -2,7 +2,6 @@ package incident
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -24,8 +23,6 @@ const (
 type File struct {
 	V     int    `json:"v"`
 	Cases []Case `json:"cases"`
-	// Opened counts the incidents that the file ever had.
-	Opened int `json:"opened"`
 	// Applied holds the latest alert and triage ids, to drop repeats.
 	Applied []string `json:"applied"`
 }
@@ -38,23 +35,33 @@ type Case struct {
 	Members []string `json:"members"`
 }
 
-// Apply changes the file by one input. It returns nil for a repeat, and for
-// the triage of an incident that the file does not hold.
+// Apply changes the file by one input. It returns nil for a repeat.
 // The same inputs in the same order always give the same updates.
 func (f *File) Apply(input *Input) *Update {
 	f.V = Version
 	switch {
 	case input.Alert != nil && f.firstTime(input.Alert.ID):
 		return f.caseFor(input.Alert).add(input.Alert)
-	case input.Triage != nil:
-		for i := range f.Cases {
-			found := &f.Cases[i].Incident
-			if found.ID == input.Triage.Incident && found.Tenant == input.Tenant && f.firstTime(input.Triage.ID) {
-				return found.triage(input.Triage)
-			}
-		}
+	case input.Triage != nil && input.Incident != nil && f.firstTime(input.Triage.ID):
+		return f.find(input.Incident).triage(input.Triage)
 	}
 	return nil
+}
+
+// find returns the file's own copy of an incident. One that it has forgotten comes back as the oldest.
+func (f *File) find(seen *Incident) *Incident {
+	if at := slices.IndexFunc(f.Cases, func(c Case) bool { return c.Incident.ID == seen.ID }); at >= 0 {
+		return &f.Cases[at].Incident
+	}
+	restored := Case{Incident: seen.clone()}
+	for i := range seen.Alerts {
+		remember(&restored.Kinds, kindOf(&seen.Alerts[i]))
+	}
+	for _, session := range seen.Sessions {
+		remember(&restored.Members, Digest(session))
+	}
+	f.Cases = slices.Insert(last(f.Cases, maxIncidents-1), 0, restored)
+	return &f.Cases[0].Incident
 }
 
 func (f *File) firstTime(id string) bool { return remember(&f.Applied, Digest(id)) }
@@ -81,14 +88,9 @@ func (f *File) caseFor(entry *Entry) *Case {
 	if count := len(f.Cases); count > 0 && !f.Cases[count-1].Incident.State.Decided() {
 		return &f.Cases[count-1]
 	}
-	f.Opened++
-	id := FileID(&entry.Alert)
-	if f.Opened > 1 {
-		id = fmt.Sprintf("%s-%d", id, f.Opened)
-	}
 	f.Cases = last(append(f.Cases, Case{Incident: Incident{
-		V: Version, ID: id, Tenant: entry.Tenant, Group: entry.Group, State: Suppressed,
-		Rules: map[string]schemas.Severity{}, Opened: ReceivedAt(&entry.Alert),
+		V: Version, ID: Digest(entry.Tenant, entry.ID), Tenant: entry.Tenant, Group: entry.Group, State: Suppressed,
+		Sessions: []string{}, Rules: map[string]schemas.Severity{}, Opened: ReceivedAt(&entry.Alert),
 	}}), maxIncidents)
 	return &f.Cases[len(f.Cases)-1]
 }
@@ -165,16 +167,21 @@ func (i *Incident) keep(entry *Entry) {
 	i.reword()
 }
 
-// weight puts delivered before held, then severe before mild, then a traced value before none.
+// weight puts delivered alerts before held ones.
 func weight(entry *Entry) int {
-	total := entry.Severity.Rank() * 4
 	if entry.Held == nil {
-		total += 16
+		return Weight(&entry.Alert) + 16
 	}
-	if entry.Evidence.Value != "" {
+	return Weight(&entry.Alert)
+}
+
+// Weight says how telling an alert is: severe before mild, then a traced value before none.
+func Weight(alert *schemas.Alert) int {
+	total := alert.Severity.Rank() * 4
+	if alert.Evidence.Value != "" {
 		total += 2
 	}
-	if len(entry.Evidence.Chain) > 1 {
+	if len(alert.Evidence.Chain) > 1 {
 		total++
 	}
 	return total
@@ -189,7 +196,8 @@ func (i *Incident) triage(triage *Triage) *Update {
 
 func (i *Incident) clone() Incident {
 	copied := *i
-	copied.Rules = maps.Clone(i.Rules)
+	copied.Rules = map[string]schemas.Severity{}
+	maps.Copy(copied.Rules, i.Rules)
 	copied.Alerts = slices.Clone(i.Alerts)
 	return copied
 }

@@ -14,20 +14,20 @@ import (
 )
 
 func alert(id, session, rule string, severity schemas.Severity, value string) *Input {
-	return &Input{Tenant: "t", Alert: &Entry{Alert: schemas.Alert{
+	return &Input{Alert: &Entry{Alert: schemas.Alert{
 		ID: id, Tenant: "t", Session: session, Rule: rule, Severity: severity, Title: "Title of " + rule, Agent: "coder",
 		Time: time.Unix(1e9, 0).UTC(), References: []string{"ref-" + rule}, Evidence: schemas.Evidence{Reason: "Reason of " + rule, Value: value},
 	}}}
 }
 
-func verdict(id string, state State) *Input {
-	return &Input{Tenant: "t", Triage: &Triage{ID: id + string(state), Incident: id, State: state, By: "ann"}}
+func verdict(on Incident, state State) *Input {
+	return &Input{Incident: &on, Triage: &Triage{ID: on.ID + string(state), Incident: on.ID, State: state, By: "ann"}}
 }
 
 func TestGravestAlertLeads(t *testing.T) {
 	var file File
 	first := file.Apply(alert("1", "s", "text", schemas.Warning, "")).Incident
-	file.Apply(verdict(first.ID, Acknowledged))
+	file.Apply(verdict(first, Acknowledged))
 	file.Apply(alert("2", "s", "R3", schemas.Critical, "x"))
 	got := file.Apply(alert("3", "s", "text", schemas.Warning, "")).Incident
 	if got.ID != first.ID || got.Severity != schemas.Critical || got.AlertCount != 3 || len(got.References) != 2 ||
@@ -41,12 +41,12 @@ func TestGravestAlertLeads(t *testing.T) {
 
 func TestVerdictSticksOnlyForMoreOfTheSame(t *testing.T) {
 	var file File
-	id := file.Apply(alert("1", "s", "R3", schemas.Critical, "a.example")).Incident.ID
-	file.Apply(verdict(id, FalsePositive))
+	first := file.Apply(alert("1", "s", "R3", schemas.Critical, "a.example")).Incident
+	id := file.Apply(verdict(first, FalsePositive)).Incident.ID
 	if same := file.Apply(alert("2", "s", "R3", schemas.Critical, "a.example")).Incident; same.ID != id || same.State != FalsePositive {
 		t.Errorf("the same again gave %s, %s", same.ID, same.State)
 	}
-	if other := file.Apply(alert("3", "s", "R3", schemas.Critical, "b.example")).Incident; other.ID != id+"-2" || other.State != Open {
+	if other := file.Apply(alert("3", "s", "R3", schemas.Critical, "b.example")).Incident; other.ID == id || other.State != Open {
 		t.Errorf("another value gave %s, %s", other.ID, other.State)
 	}
 }
@@ -77,12 +77,12 @@ func TestHeldAlertRaisesNothing(t *testing.T) {
 	}
 }
 
-func TestTriageStaysInItsTenant(t *testing.T) {
-	var file File
-	input := verdict(file.Apply(alert("1", "s", "R3", schemas.Critical, "x")).Incident.ID, FalsePositive)
-	input.Tenant = "other"
-	if file.Apply(input) != nil {
-		t.Error("another tenant's triage was applied")
+func TestTriageOutlivesTheFile(t *testing.T) {
+	var file, fresh File
+	first := file.Apply(alert("1", "s", "R3", schemas.Critical, "x")).Incident
+	fresh.Apply(verdict(first, FalsePositive))
+	if got := fresh.Apply(alert("2", "s", "R3", schemas.Critical, "x")).Incident; got.ID != first.ID || got.State != FalsePositive || got.Revision != 3 {
+		t.Errorf("got %+v", got)
 	}
 }
 
@@ -94,7 +94,7 @@ func TestRepeatsAndRestoresChangeNothing(t *testing.T) {
 			input := alert(fmt.Sprint(i), "s", rapid.SampledFrom([]string{"a", "b"}).Draw(t, "rule"),
 				rapid.SampledFrom([]schemas.Severity{schemas.Warning, schemas.Critical}).Draw(t, "severity"), "")
 			if i > 0 && rapid.Bool().Draw(t, "triage") {
-				input = verdict(plain.Cases[len(plain.Cases)-1].Incident.ID, rapid.SampledFrom([]State{Open, Acknowledged, TruePositive, FalsePositive}).Draw(t, "state"))
+				input = verdict(plain.Cases[len(plain.Cases)-1].Incident.clone(), rapid.SampledFrom([]State{Open, Acknowledged, TruePositive, FalsePositive}).Draw(t, "state"))
 			}
 			inputs = append(inputs, input)
 			if want, got := plain.Apply(input), shaken.Apply(input); !reflect.DeepEqual(want, got) {

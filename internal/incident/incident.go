@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/chainwatch/chainwatch/schemas"
@@ -16,6 +17,9 @@ import (
 
 // Version is the version of every stored format in this package.
 const Version = 1
+
+// SuppressionTable is the bus table of suppressions, by id.
+const SuppressionTable = "suppressions"
 
 var (
 	// ErrInvalid marks a request that is wrong in itself. Sending it again will not help.
@@ -81,6 +85,28 @@ func (i *Incident) Lead() schemas.Alert {
 	return i.Alerts[0].Alert
 }
 
+// Source names the server and tool through which the leading alert's hostile content came.
+func (i *Incident) Source() string {
+	lead := i.Lead()
+	for _, link := range lead.Evidence.Chain {
+		if link.Role == schemas.RoleSource {
+			return ToolName(link.Server, link.Tool)
+		}
+	}
+	return ToolName(lead.Server, lead.Tool)
+}
+
+// Kinds returns one alert for each different Match among the incident's alerts.
+func (i *Incident) Kinds() []Entry {
+	var kinds []Entry
+	for _, entry := range i.Alerts {
+		if !slices.ContainsFunc(kinds, func(old Entry) bool { return MatchOf(&old.Alert) == MatchOf(&entry.Alert) }) {
+			kinds = append(kinds, entry)
+		}
+	}
+	return kinds
+}
+
 // LeadWith makes one alert the only one listed, and words the incident after it.
 func (i *Incident) LeadWith(entry *Entry) {
 	i.Alerts = []Entry{*entry}
@@ -131,8 +157,6 @@ const maxNote = 2000
 // Validate says what is wrong with the triage, if anything.
 func (t *Triage) Validate() error {
 	switch {
-	case !ValidID(t.Incident):
-		return fmt.Errorf("%w: %.40q is not an incident id", ErrInvalid, t.Incident)
 	case t.State != Open && t.State != Acknowledged && !t.State.Decided():
 		return fmt.Errorf("%w: state is %.40q; use open, acknowledged, true_positive or false_positive", ErrInvalid, t.State)
 	case len(t.Note) > maxNote:
@@ -143,16 +167,21 @@ func (t *Triage) Validate() error {
 
 // Input is one record of the incident stage's log: an alert or a triage.
 type Input struct {
-	V      int     `json:"v"`
-	Tenant string  `json:"tenant"`
-	Alert  *Entry  `json:"alert,omitzero"`
-	Triage *Triage `json:"triage,omitzero"`
+	V int `json:"v"`
+	// At is when the record was written, by a server's clock.
+	At     time.Time `json:"at"`
+	Alert  *Entry    `json:"alert,omitzero"`
+	Triage *Triage   `json:"triage,omitzero"`
+	// Incident comes with a triage. It is what the person saw, and stands in for a file that has expired.
+	Incident *Incident `json:"incident,omitzero"`
 }
 
 // Update reports one change of an incident. One of Alert and Triage is its cause.
 type Update struct {
 	V        int      `json:"v"`
 	Incident Incident `json:"incident"`
+	// At is that of the input which made the change.
+	At time.Time `json:"at"`
 	// Before is Incident.Rules before the change. It lets each route tell,
 	// without state of its own, whether the incident got worse for it.
 	Before map[string]schemas.Severity `json:"before,omitzero"`
@@ -165,17 +194,15 @@ func Belongs(alert *schemas.Alert) bool {
 	return !alert.Shadow && (alert.Review || alert.Severity.Rank() >= schemas.Warning.Rank())
 }
 
-const fileIDLength = 16
-
-// FileID names the File that an alert goes to. It is also the id of that file's first incident.
-func FileID(alert *schemas.Alert) string {
+// FileKey names the File that an alert goes to.
+func FileKey(alert *schemas.Alert) string {
 	if alert.Group != "" {
-		return Digest(alert.Tenant, "group", alert.Group)
+		return alert.Tenant + "\x00group\x00" + alert.Group
 	}
-	return Digest(alert.Tenant, "session", alert.Session)
+	return alert.Tenant + "\x00session\x00" + alert.Session
 }
 
-var idPattern = regexp.MustCompile(`^[0-9a-f]{16}(-[1-9][0-9]{0,8})?$`)
+var idPattern = regexp.MustCompile(`^[0-9a-f]{16}$`)
 
 // ValidID reports whether text has the form of an incident id.
 func ValidID(text string) bool { return idPattern.MatchString(text) }
@@ -188,5 +215,5 @@ func Digest(parts ...string) string {
 		text = append(text, part...)
 	}
 	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:fileIDLength/2])
+	return hex.EncodeToString(sum[:8])
 }

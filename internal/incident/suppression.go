@@ -1,7 +1,10 @@
 package incident
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -87,6 +90,20 @@ func (s *Suppression) Validate() error {
 // the event was received, so neither a backlog nor an emitter's clock matters.
 func (s *Suppression) Holds(alert *schemas.Alert) bool {
 	return s.Tenant == alert.Tenant && ReceivedAt(alert).Before(s.Expires) && s.selects(alert)
+}
+
+// ParseSuppressions reads the rows of SuppressionTable, the one that ends last first.
+// A row that cannot be read holds nothing: a message too many does less harm than one too few.
+func ParseSuppressions(rows map[string][]byte) []Suppression {
+	all := []Suppression{}
+	for _, row := range rows {
+		var s Suppression
+		if json.Unmarshal(row, &s) == nil && s.V == Version && s.Match != (Match{}) {
+			all = append(all, s)
+		}
+	}
+	slices.SortFunc(all, func(a, b Suppression) int { return cmp.Or(b.Expires.Compare(a.Expires), cmp.Compare(a.ID, b.ID)) })
+	return all
 }
 
 // ParseSpan reads a positive length of time, such as 90m, 12h or 30d.

@@ -1,0 +1,153 @@
+// Package console serves the web pages for triage, and writes the same view of a session to a file.
+// The pages are plain HTML and forms, with no script.
+package console
+
+import (
+	"bytes"
+	"fmt"
+	"html/template"
+	"io"
+	"io/fs"
+	"net/http"
+	"strings"
+
+	"github.com/rs/zerolog"
+
+	"github.com/chainwatch/chainwatch/internal/auth"
+	"github.com/chainwatch/chainwatch/internal/desk"
+	"github.com/chainwatch/chainwatch/internal/incident"
+)
+
+const (
+	root    = "/console/"
+	maxForm = 64 << 10
+	policy  = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+type console struct {
+	desk   *desk.Desk
+	tokens *auth.Tokens
+	log    zerolog.Logger
+	pages  map[string]*template.Template
+}
+
+// page is what a handler wants shown: a template, and the data for it.
+type page struct {
+	template string
+	Title    string
+	// Section is the entry of the menu that the page belongs to.
+	Section string
+	Data    any
+	Who     auth.Token
+}
+
+// MayTriage reports whether the page should offer its forms.
+func (p page) MayTriage() bool { return p.Who.Can(auth.Admin) }
+
+// AllTenants reports whether rows need to name their tenant.
+func (p page) AllTenants() bool { return p.Who.Tenant == auth.AnyTenant }
+
+// Mount adds the console's routes to mux, under /console/.
+func Mount(mux *http.ServeMux, d *desk.Desk, tokens *auth.Tokens, log zerolog.Logger) error {
+	c := &console{desk: d, tokens: tokens, log: log, pages: map[string]*template.Template{}}
+	files, err := fs.ReadDir(templateFiles, "templates/pages")
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		if c.pages[strings.TrimSuffix(file.Name(), ".html")], err = parseTemplates("layout.html", "pages/"+file.Name()); err != nil {
+			return err
+		}
+	}
+	routes := http.NewServeMux()
+	for path, show := range map[string]func(*http.Request, auth.Token) (page, error){
+		"{$}": c.overview, "incidents": c.incidents, "incidents/{id}": c.incident, "review": c.review, "campaigns": c.campaigns,
+		"session": c.session, "inventory": c.inventory, "suppressions": c.suppressions,
+		"": func(*http.Request, auth.Token) (page, error) {
+			return page{}, fmt.Errorf("page %w", incident.ErrNotFound)
+		},
+	} {
+		routes.Handle("GET "+root+path, c.view(show))
+	}
+	for path, do := range map[string]func(*http.Request, auth.Token) (string, error){
+		"incidents/{id}/triage": c.triage, "incidents/{id}/suppress": c.suppressLike,
+		"suppressions": c.suppress, "suppressions/{id}/end": c.endSuppression,
+	} {
+		routes.Handle("POST "+root+path, c.action(do))
+	}
+	routes.HandleFunc("GET "+root+"sign-in", c.signIn)
+	routes.HandleFunc("POST "+root+"sign-in", c.signIn)
+	routes.HandleFunc("POST "+root+"sign-out", c.signOut)
+	routes.HandleFunc("GET "+root+"style.css", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/css; charset=utf-8")
+		_, _ = io.WriteString(w, stylesheet)
+	})
+	mux.Handle(root, guard(routes))
+	mux.Handle("GET /{$}", http.RedirectHandler(root, http.StatusFound))
+	return nil
+}
+
+// guard refuses forms that another site sent, and tells the browser to run and load nothing.
+func guard(next http.Handler) http.Handler {
+	next = http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(next, maxForm))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "same-origin")
+		w.Header().Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (c *console) view(show func(*http.Request, auth.Token) (page, error)) http.Handler {
+	return c.signedIn(auth.Read, func(w http.ResponseWriter, r *http.Request, who auth.Token) {
+		shown, err := show(r, who)
+		if err != nil {
+			c.fail(w, r, who, err)
+			return
+		}
+		shown.Who = who
+		c.render(w, http.StatusOK, shown)
+	})
+}
+
+// action runs a form, and sends the browser to the page that it returns.
+func (c *console) action(do func(*http.Request, auth.Token) (string, error)) http.Handler {
+	return c.signedIn(auth.Admin, func(w http.ResponseWriter, r *http.Request, who auth.Token) {
+		if err := r.ParseForm(); err != nil {
+			c.fail(w, r, who, fmt.Errorf("%w: the form is malformed or larger than %d KiB", incident.ErrInvalid, maxForm>>10))
+			return
+		}
+		next, err := do(r, who)
+		if err != nil {
+			c.fail(w, r, who, err)
+			return
+		}
+		http.Redirect(w, r, root+next, http.StatusSeeOther)
+	})
+}
+
+func (c *console) fail(w http.ResponseWriter, r *http.Request, who auth.Token, err error) {
+	status, text := c.explain(r, err)
+	c.render(w, status, page{template: "problem", Title: http.StatusText(status), Data: text, Who: who})
+}
+
+func (c *console) explain(r *http.Request, err error) (int, string) {
+	status, text := desk.Explain(err)
+	if status >= http.StatusInternalServerError && r.Context().Err() == nil {
+		c.log.Warn().Err(err).Str("route", r.Pattern).Msg("page failed")
+	}
+	return status, text
+}
+
+func (c *console) render(w http.ResponseWriter, status int, shown page) {
+	var html bytes.Buffer
+	if err := c.pages[shown.template].Execute(&html, shown); err != nil {
+		c.log.Error().Err(err).Str("page", shown.template).Msg("page cannot be drawn")
+		http.Error(w, "This page cannot be drawn; see the server's log.", http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = html.WriteTo(w)
+}

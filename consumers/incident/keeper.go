@@ -1,0 +1,46 @@
+package incident
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/keyed"
+)
+
+// keeperConfig checkpoints often, because the notifier must recognise all that a crash repeats.
+func keeperConfig() keyed.Config {
+	return keyed.Config{
+		Checkpoint: time.Second, MaxStates: 10_000, MaxStateBytes: 32 << 20, Idle: 10 * time.Minute,
+		// After this, an alert of the same session or group opens a new incident.
+		Expiry: 30 * 24 * time.Hour,
+	}
+}
+
+func keeper() keyed.Stage[*incident.Input, incident.File] {
+	return keyed.Stage[*incident.Input, incident.File]{Name: KeeperGroup, Input: bus.Cases, Decode: decode, Apply: apply}
+}
+
+func decode(record bus.Record) (string, *incident.Input, error) {
+	var input incident.Input
+	if err := json.Unmarshal(record.Value, &input); err != nil {
+		return "", nil, err
+	}
+	if input.V != incident.Version {
+		return "", nil, fmt.Errorf("the record is in format %d, and this build reads %d", input.V, incident.Version)
+	}
+	return record.Key, &input, nil
+}
+
+func apply(file, _ *incident.File, input *incident.Input, out *keyed.Output) error {
+	update := file.Apply(input)
+	if update == nil {
+		return nil
+	}
+	update.At = input.At
+	value, err := json.Marshal(update)
+	out.Send(bus.Incidents, bus.Message{Key: update.Incident.ID, Value: value})
+	return err
+}

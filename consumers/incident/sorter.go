@@ -1,0 +1,93 @@
+package incident
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+type sorter struct {
+	bus   *bus.Bus
+	table *bus.Table
+	log   zerolog.Logger
+
+	mu     sync.Mutex
+	parsed []incident.Suppression
+	// stale is closed when parsed no longer matches the table.
+	stale <-chan struct{}
+}
+
+func (s *sorter) own(ctx context.Context, claim *bus.Claim) error {
+	for records := range claim.Records {
+		if alerts := s.alertsIn(records); len(alerts) > 0 {
+			if err := s.forward(ctx, alerts); err != nil {
+				return err
+			}
+		}
+		if err := claim.Commit(ctx, records[len(records)-1].Offset); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sorter) alertsIn(records []bus.Record) []schemas.Alert {
+	var alerts []schemas.Alert
+	for _, record := range records {
+		// Nearly all findings have no alert, and need not be parsed.
+		if !bytes.Contains(record.Value, []byte(`"alerts"`)) {
+			continue
+		}
+		var finding struct {
+			Alerts []schemas.Alert `json:"alerts"`
+		}
+		if err := json.Unmarshal(record.Value, &finding); err != nil {
+			s.log.Error().Err(err).Int("partition", record.Partition).Int64("offset", record.Offset).Msg("a finding cannot be read")
+			continue
+		}
+		found := slices.DeleteFunc(finding.Alerts, func(alert schemas.Alert) bool { return !incident.Belongs(&alert) })
+		// With the gravest first, one event gives one message, and not a warning that worsens at once.
+		slices.SortStableFunc(found, func(a, b schemas.Alert) int { return incident.Weight(&b) - incident.Weight(&a) })
+		alerts = append(alerts, found...)
+	}
+	return alerts
+}
+
+func (s *sorter) forward(ctx context.Context, alerts []schemas.Alert) error {
+	// A suppression holds from the moment that it was confirmed, whichever process wrote it.
+	if err := s.table.Sync(ctx); err != nil {
+		return err
+	}
+	suppressions := s.suppressions()
+	messages := make([]bus.Message, len(alerts))
+	for i, alert := range alerts {
+		entry := incident.Entry{Alert: alert}
+		if at := slices.IndexFunc(suppressions, func(s incident.Suppression) bool { return s.Holds(&alert) }); at >= 0 {
+			entry.Held = &incident.Hold{Suppression: suppressions[at].ID, Reason: suppressions[at].Reason}
+		}
+		value, err := json.Marshal(incident.Input{V: incident.Version, At: time.Now().UTC(), Alert: &entry})
+		if err != nil {
+			return err
+		}
+		messages[i] = bus.Message{Key: incident.FileKey(&alert), Value: value}
+	}
+	return s.bus.Publish(ctx, bus.Cases, messages...)
+}
+
+func (s *sorter) suppressions() []incident.Suppression {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if changed := s.table.Changed(); changed != s.stale {
+		s.stale, s.parsed = changed, incident.ParseSuppressions(s.table.All())
+	}
+	return s.parsed
+}

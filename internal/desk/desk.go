@@ -1,0 +1,29 @@
+// Package desk is what a person on call can see and do, for the API and the console alike.
+// It reads from ClickHouse and writes to the bus, and keeps each token to its tenant.
+package desk
+
+import (
+	"context"
+
+	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/clickhouse"
+	"github.com/chainwatch/chainwatch/internal/incident"
+)
+
+// Desk is safe for concurrent use. It checks a token's tenant; callers check its role.
+type Desk struct {
+	db           *clickhouse.DB
+	bus          *bus.Bus
+	suppressions *bus.Table
+	recent       *recent
+}
+
+// Open follows the bus until ctx ends. It does not need ClickHouse to be up.
+func Open(ctx context.Context, b *bus.Bus, db *clickhouse.DB) (*Desk, error) {
+	table, err := b.Table(ctx, incident.SuppressionTable)
+	if err != nil {
+		return nil, err
+	}
+	d := &Desk{db: db, bus: b, suppressions: table, recent: newRecent()}
+	return d, b.Tail(ctx, bus.Incidents, d.recent.note)
+}

@@ -1,0 +1,125 @@
+package desk
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/chainwatch/chainwatch/internal/auth"
+	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+const (
+	defaultLimit = 50
+	// MaxLimit is the most incidents on one page.
+	MaxLimit = 500
+	// active is the condition for an incident that still waits for a verdict.
+	active = "state IN ('open', 'acknowledged')"
+)
+
+// Page is part of a list of incidents, newest first. Each holds only its leading alert.
+type Page struct {
+	Incidents []incident.Incident `json:"incidents"`
+	// Next, when set, is the parameter `after` that gives the next page.
+	Next string `json:"next,omitzero"`
+}
+
+// Incidents lists incidents. The API's OpenAPI file describes the filter.
+func (d *Desk) Incidents(ctx context.Context, who auth.Token, filter url.Values) (Page, error) {
+	where, err := visible(who, filter.Get("tenant"))
+	if err != nil {
+		return Page{}, err
+	}
+	limit := defaultLimit
+	for name := range filter {
+		switch value := filter.Get(name); {
+		case value == "" || name == "tenant":
+		case name == "limit":
+			if limit, err = strconv.Atoi(value); err != nil || limit < 1 || limit > MaxLimit {
+				return Page{}, invalid("limit must be from 1 to %d", MaxLimit)
+			}
+		default:
+			if err := where.narrow(name, value); err != nil {
+				return Page{}, err
+			}
+		}
+	}
+	page := Page{Incidents: []incident.Incident{}}
+	// The order is by opening, which never changes, so paging neither skips nor repeats.
+	for found, err := range d.db.Incidents(ctx, fmt.Sprintf("%s ORDER BY received DESC, id DESC LIMIT %d", where, limit+1), where.args...) {
+		if err != nil {
+			return Page{}, err
+		}
+		if len(page.Incidents) == limit {
+			page.Next = page.Incidents[limit-1].ID
+			break
+		}
+		found.Alerts = found.Alerts[:min(1, len(found.Alerts))]
+		page.Incidents = append(page.Incidents, found)
+	}
+	return page, nil
+}
+
+func (w *condition) narrow(name, value string) error {
+	switch name {
+	case "state":
+		return w.inState(value)
+	case "severity":
+		if schemas.Severity(value).Rank() == 0 {
+			return invalid("severity is %.40q; use info, warning or critical", value)
+		}
+		w.and("severity = ?", value)
+	case "rule":
+		w.and("has(rules, ?)", value)
+	case "agent":
+		w.and("agent = ?", value)
+	case "server":
+		w.and("server = ?", value)
+	case "session":
+		w.and("id IN (SELECT incident FROM incident_alert_log WHERE session = ?) OR has(sessions, ?)", value, value)
+	case "search":
+		w.and("positionCaseInsensitiveUTF8(concatWithSeparator('\n', id, title, summary, agent, session, server, tool, value), ?) > 0", value)
+	case "review", "campaign":
+		wanted, err := strconv.ParseBool(value)
+		if err != nil {
+			return invalid("%s must be true or false", name)
+		}
+		w.and(map[string]string{"review": "review = ?", "campaign": "(`group` != '') = ?"}[name], wanted)
+	case "since":
+		span, err := incident.ParseSpan(value)
+		if err != nil {
+			return err
+		}
+		w.and("toUnixTimestamp64Milli(updated) >= ?", time.Now().Add(-span).UnixMilli())
+	case "after":
+		if !incident.ValidID(value) {
+			return invalid("after must be the `next` of an earlier page")
+		}
+		w.and("(received, id) < ((SELECT max(received) FROM incident_log WHERE id = ?), ?)", value, value)
+	default:
+		return invalid("%.40q is not a filter", name)
+	}
+	return nil
+}
+
+// States lists the values of the filter `state`.
+func States() []string {
+	return []string{"active", "open", "acknowledged", "true_positive", "false_positive", "suppressed", "all"}
+}
+
+func (w *condition) inState(state string) error {
+	switch {
+	case !slices.Contains(States(), state):
+		return invalid("state is %.40q; use one of %s", state, strings.Join(States(), ", "))
+	case state == "active":
+		w.and(active)
+	case state != "all":
+		w.and("state = ?", state)
+	}
+	return nil
+}

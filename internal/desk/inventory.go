@@ -1,0 +1,69 @@
+package desk
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/chainwatch/chainwatch/internal/auth"
+	"github.com/chainwatch/chainwatch/internal/incident"
+)
+
+// MaxTools is the most tools that an inventory lists.
+const MaxTools = 5000
+
+// Tool is one tool of one server, as a tenant's agents saw it.
+type Tool struct {
+	Tenant string `json:"tenant" ch:"tenant"`
+	// Server is empty for an agent's built-in tools.
+	Server string `json:"server" ch:"server"`
+	Tool   string `json:"tool" ch:"tool"`
+	// Category is what most of its calls did.
+	Category string `json:"category" ch:"does"`
+	Calls    uint64 `json:"calls" ch:"call_count"`
+	Agents   uint64 `json:"agents" ch:"agent_count"`
+	// Definitions counts the different definitions that were served.
+	Definitions uint64 `json:"definitions" ch:"definition_count"`
+	// Alerts counts the warnings and criticals raised at it.
+	Alerts    uint64    `json:"alerts" ch:"alert_count"`
+	FirstSeen time.Time `json:"first_seen" ch:"first_seen"`
+	LastSeen  time.Time `json:"last_seen" ch:"last_seen"`
+}
+
+// A tool may be listed and never called, or called and never listed.
+const inventoryQuery = `
+SELECT toString(tenant) AS tenant, toString(server) AS server, toString(tool) AS tool, toString(max(category)) AS does,
+	sum(calls) AS call_count, max(agents) AS agent_count, sum(definitions) AS definition_count, sum(alerts) AS alert_count,
+	min(first) AS first_seen, max(last) AS last_seen
+FROM (
+	SELECT tenant, server, tool, topK(1)(category)[1] AS category, count() AS calls, uniqIf(agent, agent != '') AS agents,
+		toUInt64(0) AS definitions, toUInt64(0) AS alerts, min(received) AS first, max(received) AS last
+	FROM findings %[1]s AND kind = 'call' GROUP BY tenant, server, tool
+	UNION ALL
+	SELECT tenant, server, JSONExtractString(definition, 'name') AS name, '', 0, 0,
+		uniqExact(cityHash64(definition)), 0, min(first), max(last)
+	FROM (SELECT tenant, server, tools, min(received) AS first, max(received) AS last FROM event_log %[1]s AND kind = 'tools' GROUP BY ALL)
+	ARRAY JOIN JSONExtractArrayRaw(tools) AS definition GROUP BY tenant, server, name
+	UNION ALL
+	SELECT tenant, server, tool, '', 0, 0, 0, count(), min(received), max(received)
+	FROM alerts %[1]s AND severity != 'info' AND NOT shadow AND (server != '' OR tool != '') GROUP BY tenant, server, tool
+)
+GROUP BY tenant, server, tool ORDER BY alert_count DESC, call_count DESC, server, tool LIMIT %[2]d`
+
+// Inventory lists the servers and tools seen in the last span, which is a week when empty.
+func (d *Desk) Inventory(ctx context.Context, who auth.Token, tenant, since string) ([]Tool, error) {
+	where, err := visible(who, tenant)
+	if err != nil {
+		return nil, err
+	}
+	span, err := incident.ParseSpan(cmp.Or(since, "7d"))
+	if err != nil {
+		return nil, err
+	}
+	where.and("received >= toDateTime(?)", max(0, time.Now().Add(-span).Unix()))
+	tools := []Tool{}
+	err = d.db.Select(ctx, &tools, fmt.Sprintf(inventoryQuery, where, MaxTools), slices.Repeat(where.args, 3)...)
+	return tools, err
+}

@@ -1,0 +1,96 @@
+package desk
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chainwatch/chainwatch/internal/auth"
+	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/incident"
+)
+
+// How long a triage waits to take effect, and then to show in lists.
+const (
+	applyTimeout = 20 * time.Second
+	storeTimeout = 3 * time.Second
+)
+
+// Incident returns one incident, which the caller must not change.
+func (d *Desk) Incident(ctx context.Context, who auth.Token, id string) (*incident.Incident, error) {
+	if !incident.ValidID(id) {
+		return nil, invalid("%.40q is not an incident id, which has 16 hexadecimal digits", id)
+	}
+	found, _ := d.recent.get(id)
+	if found == nil {
+		for stored, err := range d.db.Incidents(ctx, "WHERE id = ?", id) {
+			if err != nil {
+				return nil, err
+			}
+			found = &stored
+		}
+	}
+	if found == nil || !who.Covers(found.Tenant) {
+		return nil, fmt.Errorf("incident %s %w", id, incident.ErrNotFound)
+	}
+	return found, nil
+}
+
+// Decision is what a person says of an incident.
+type Decision struct {
+	State incident.State `json:"state"`
+	Note  string         `json:"note,omitzero"`
+}
+
+// Triage records a decision in the name of the token, and returns the changed incident.
+func (d *Desk) Triage(ctx context.Context, who auth.Token, id string, decision Decision) (*incident.Incident, error) {
+	triage := incident.Triage{ID: newID(), Incident: id, State: decision.State, By: who.Name, At: time.Now().UTC(), Note: strings.TrimSpace(decision.Note)}
+	if err := triage.Validate(); err != nil {
+		return nil, err
+	}
+	found, err := d.Incident(ctx, who, id)
+	if err != nil {
+		return nil, err
+	}
+	value, err := json.Marshal(incident.Input{V: incident.Version, At: triage.At, Triage: &triage, Incident: found})
+	if err != nil {
+		return nil, err
+	}
+	if err := d.bus.Publish(ctx, bus.Cases, bus.Message{Key: incident.FileKey(new(found.Lead())), Value: value}); err != nil {
+		return nil, err
+	}
+	for deadline := time.After(applyTimeout); ; {
+		found, changed := d.recent.get(id)
+		if found != nil && slices.ContainsFunc(found.History, func(t incident.Triage) bool { return t.ID == triage.ID }) {
+			d.awaitStored(ctx, found)
+			return found, nil
+		}
+		select {
+		case <-changed:
+		case <-deadline:
+			return nil, errPending
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// awaitStored gives the store a moment, so that the next list agrees with what the person just did.
+func (d *Desk) awaitStored(ctx context.Context, changed *incident.Incident) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	for {
+		var revision uint32
+		err := d.db.QueryRow(ctx, "SELECT max(revision) FROM incident_log WHERE tenant = ? AND id = ?", changed.Tenant, changed.ID).Scan(&revision)
+		if err != nil || int(revision) >= changed.Revision {
+			return
+		}
+		time.Sleep(40 * time.Millisecond)
+	}
+}
+
+func newID() string { return strings.ToLower(rand.Text()[:12]) }
