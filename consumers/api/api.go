@@ -148,7 +148,7 @@ func (s *server) events(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, r, err)
 		return
 	}
-	setType(w, "application/jsonl")
+	setType(w, "application/x-ndjson")
 	var line []byte
 	for event, err := range events {
 		if err != nil && line == nil {
