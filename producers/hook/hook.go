@@ -67,7 +67,7 @@ type step struct {
 // The reply is to be printed even beside an error.
 func Handle(ctx context.Context, cfg Config, events *client.Client, payload []byte) (reply []byte, err error) {
 	s, err := read(cfg, payload)
-	if err != nil || s.phase == 0 {
+	if err != nil {
 		return nil, err
 	}
 	reports, err := expand(ctx, cfg.Dir, s)

@@ -140,6 +140,7 @@ func TestCursorCountsACallOnceAndKeepsItsOutput(t *testing.T) {
 	for name, payloads := range map[string][]string{
 		"observing":          {narrowPost, post},
 		"enforcing":          {pre, narrowPre, narrowPost, post},
+		"narrow first":       {narrowPre, pre, narrowPost, post},
 		"with Claude's hook": {pre, pre, narrowPre, narrowPost, post, post},
 	} {
 		events, replies := run(t, cursor, payloads...)
@@ -167,7 +168,7 @@ func FuzzRead(f *testing.F) {
 					t.Errorf("%s cannot block: %v", agent, err)
 				}
 			}
-			if s.pass != nil && s.event.Kind != schemas.KindPrompt {
+			if s.pass != nil && s.phase&^single != 0 {
 				t.Errorf("%s approves with %v", agent, s.pass)
 			}
 		}

@@ -41,7 +41,10 @@ type entry struct {
 
 // expand returns the events that a step adds to the record. With an error they are still to be sent.
 func expand(ctx context.Context, dir string, s step) ([]schemas.Event, error) {
-	if s.phase == single {
+	switch s.phase {
+	case 0:
+		return nil, nil
+	case single:
 		return []schemas.Event{s.event}, nil
 	}
 	ledger := filepath.Join(dir, digest(s.event.Session)+ledgerSuffix)
@@ -114,9 +117,6 @@ func find(entries []entry, now entry, at phase) int {
 	if i := slices.IndexFunc(entries, func(e entry) bool { return e.AgentID == now.AgentID }); i >= 0 && now.AgentID != "" {
 		return i
 	}
-	if at == before {
-		return -1
-	}
 	fits := func(e entry) bool {
 		return e.Tool == now.Tool && e.Seen&at == 0 && (e.AgentID == "" || now.AgentID == "")
 	}
@@ -124,7 +124,7 @@ func find(entries []entry, now entry, at phase) int {
 	if i := slices.IndexFunc(entries, func(e entry) bool { return fits(e) && open(e) && e.Args == now.Args }); i >= 0 {
 		return i
 	}
-	if at == narrowBefore {
+	if at&(before|narrowBefore) != 0 {
 		return -1 // A rewritten command is judged as a call of its own.
 	}
 	loose := -1
