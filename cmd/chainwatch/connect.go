@@ -54,11 +54,7 @@ func (a *app) openBus(ctx context.Context) (*bus.Bus, *settings, error) {
 }
 
 // openDatabase is openBus for ClickHouse.
-func (a *app) openDatabase() (*clickhouse.DB, error) {
-	s, err := a.load()
-	if err != nil {
-		return nil, err
-	}
+func (a *app) openDatabase(s *settings) (*clickhouse.DB, error) {
 	if s.ClickHouse.DSN == "" {
 		running, err := datadir.Dir(a.dataDir).Find()
 		if err != nil {
@@ -81,7 +77,8 @@ func (a *app) api() (*apiClient, error) {
 	dir := datadir.Dir(a.dataDir)
 	running, err := dir.Find()
 	if a.serverURL == "" && err == nil {
-		return localAPI(dir, running)
+		token, _ := dir.Token()
+		return newLocalClient(running.URL, cmp.Or(token, os.Getenv("CHAINWATCH_TOKEN")), running.CertFile)
 	}
 	address := cmp.Or(a.serverURL, os.Getenv("CHAINWATCH_URL"))
 	if address == "" {
@@ -100,11 +97,10 @@ func (a *app) api() (*apiClient, error) {
 		&http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure}}}, err
 }
 
-func localAPI(dir datadir.Dir, running datadir.Running) (*apiClient, error) {
-	token, _ := dir.Token()
-	secure, err := service.TrustOnly(running.CertFile)
-	return &apiClient{running.URL, cmp.Or(token, os.Getenv("CHAINWATCH_TOKEN")),
-		&http.Client{Transport: &http.Transport{TLSClientConfig: secure}}}, err
+// newLocalClient reaches a server on this machine, which presents the certificate in certFile if it has TLS.
+func newLocalClient(url, token, certFile string) (*apiClient, error) {
+	secure, err := service.TrustOnly(certFile)
+	return &apiClient{url, token, &http.Client{Transport: &http.Transport{TLSClientConfig: secure}}}, err
 }
 
 // do sends a request, and turns any answer but 2xx into an error. The caller closes the body.

@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/chainwatch/chainwatch/consumers/store"
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/bus/embedded"
@@ -121,6 +122,10 @@ func (p *process) start(ctx context.Context, roles []role) (err error) {
 			p.loops = append(p.loops, work)
 		}
 	}
+	// Whatever its roles, a process that has ClickHouse lists alerts.
+	if p.db != nil {
+		p.mux.Handle("GET /v1/alerts", p.tokens.Require(auth.Read, store.Alerts(p.db, p.log)))
+	}
 	p.mountProbes()
 	if !p.whole {
 		return nil
@@ -171,6 +176,26 @@ func (p *process) database() (*clickhouse.DB, error) {
 		return nil
 	})
 	return db, nil
+}
+
+// ensureFirstToken issues the first admin token, unless some process on this bus has.
+func (p *process) ensureFirstToken(ctx context.Context) error {
+	if issued, err := p.tokens.HasFirst(ctx); issued || err != nil {
+		if _, missing := p.dir.Token(); missing != nil && p.whole {
+			p.log.Warn().Err(missing).Msg("if the admin token is lost, `chainwatch token rotate` makes a new one")
+		}
+		return err
+	}
+	unlock, err := p.dir.LockToken()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if issued, err := p.tokens.HasFirst(ctx); issued || err != nil {
+		return err
+	}
+	p.log.Info().Str("file", p.dir.Path("token")).Msg("writing the admin token")
+	return p.tokens.IssueFirst(ctx, p.dir.SaveToken)
 }
 
 func (p *process) mountProbes() {

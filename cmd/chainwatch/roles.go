@@ -5,6 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/chainwatch/chainwatch/consumers/store"
+	"github.com/chainwatch/chainwatch/consumers/worker"
+	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/producers/collector"
 )
 
 // role is one part of the system. `up` runs all of them and `serve` those it is given.
@@ -20,7 +25,45 @@ type loop = func(ctx context.Context) error
 
 // allRoles lists the roles in the order that data flows through them.
 func allRoles() []role {
-	return slices.Concat(workerRoles(), oncallRoles())
+	return slices.Concat(
+		[]role{{"collector", "takes events over HTTP and OTLP", buildCollector}},
+		workerRoles(),
+		[]role{{"store", "copies events, findings and control data into ClickHouse", buildStore}},
+		oncallRoles())
+}
+
+// pipelineGroups lists the consumers that an event passes on its way to ClickHouse, in that order.
+func pipelineGroups() []bus.Group {
+	return []bus.Group{
+		{Topic: bus.Events, Name: worker.Group},
+		{Topic: bus.Events, Name: store.Group},
+		{Topic: bus.Findings, Name: store.Group},
+	}
+}
+
+func buildCollector(ctx context.Context, p *process) (loop, error) {
+	if err := p.ensureFirstToken(ctx); err != nil {
+		return nil, err
+	}
+	c, err := collector.New(ctx, p.settings.Collector, p.bus, p.tokens, p.log, p.metrics)
+	if err != nil {
+		return nil, err
+	}
+	c.Mount(p.mux)
+	return func(ctx context.Context) error {
+		c.WatchLag(ctx, worker.Group)
+		return nil
+	}, nil
+}
+
+func buildStore(_ context.Context, p *process) (loop, error) {
+	db, err := p.database()
+	if err != nil {
+		return nil, err
+	}
+	s := store.New(p.settings.Store, p.bus, db, p.log, p.metrics)
+	s.Mirror("tokens", p.tokens)
+	return s.Run, nil
 }
 
 func roleNames() (names []string) {

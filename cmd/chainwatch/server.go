@@ -6,16 +6,15 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-
-	"github.com/chainwatch/chainwatch/internal/bus"
 )
 
-func serverCommands(a *app) []*cobra.Command { return []*cobra.Command{upCommand(a), serveCommand(a)} }
+func serverCommands(a *app) []*cobra.Command {
+	return []*cobra.Command{demoCommand(a), upCommand(a), serveCommand(a)}
+}
 
-func clientCommands(*app) []*cobra.Command { return nil }
-
-// pipelineGroups lists the consumers that an event passes on its way to ClickHouse, in that order.
-func pipelineGroups() []bus.Group { return nil }
+func clientCommands(a *app) []*cobra.Command {
+	return []*cobra.Command{queryCommand(a), statusCommand(a), tokenCommand(a)}
+}
 
 func addListenFlag(cmd *cobra.Command) *string {
 	return cmd.Flags().String("listen", "", "serve HTTP on this `ADDR` (default 127.0.0.1:8470)")

@@ -10,10 +10,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/chainwatch/chainwatch/consumers/store"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/config"
 	"github.com/chainwatch/chainwatch/internal/service"
+	"github.com/chainwatch/chainwatch/producers/collector"
 )
 
 // settings is the config file. Each field is a section that its own package defines and validates.
@@ -22,6 +24,8 @@ type settings struct {
 	Server     service.Config    `yaml:"server"`
 	Bus        bus.Config        `yaml:"bus"`
 	ClickHouse clickhouse.Config `yaml:"clickhouse"`
+	Collector  collector.Config  `yaml:"collector"`
+	Store      store.Config      `yaml:"store"`
 
 	offlineSettings `yaml:",inline"`
 	workerSettings  `yaml:",inline"`
@@ -34,6 +38,8 @@ func defaultSettings() *settings {
 		Server:     service.DefaultConfig(),
 		Bus:        bus.DefaultConfig(),
 		ClickHouse: clickhouse.DefaultConfig(),
+		Collector:  collector.DefaultConfig(),
+		Store:      store.DefaultConfig(),
 
 		offlineSettings: defaultOfflineSettings(),
 		workerSettings:  defaultWorkerSettings(),

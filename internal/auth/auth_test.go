@@ -84,7 +84,7 @@ func TestOtherProcessesFollow(t *testing.T) {
 	if key := string(there.RedactionKey("acme")); key != string(here.RedactionKey("acme")) || key == string(here.RedactionKey("other")) {
 		t.Error("the redaction key must be the same in every process, and differ between tenants")
 	}
-	table, err := b.Table(t.Context(), auth.TokenTable)
+	table, err := b.Table(t.Context(), "tokens")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -99,7 +99,8 @@ func TestOtherProcessesFollow(t *testing.T) {
 
 func TestThereIsOneFirstToken(t *testing.T) {
 	tokens, ctx := open(t, bustest.New(t)), t.Context()
-	if tokens.IssueFirst(ctx, func(string) error { return errors.New("disk full") }) == nil || tokens.HasFirst() {
+	failure := tokens.IssueFirst(ctx, func(string) error { return errors.New("disk full") })
+	if has, err := tokens.HasFirst(ctx); failure == nil || has || err != nil {
 		t.Fatal("a token that nobody holds was issued")
 	}
 	var texts []string

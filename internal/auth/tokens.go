@@ -12,20 +12,21 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
 const (
-	// TokenTable is the bus table of tokens. Its rows hold hashes, never secrets.
-	TokenTable = "tokens"
 	// FirstID is the id of the first admin token. With one id there is only ever one such token.
 	FirstID = "first"
 
+	tokenTable    = "tokens"
 	secretTable   = "secrets"
 	masterKey     = "redaction"
 	recordVersion = 1
@@ -33,7 +34,7 @@ const (
 
 var errUnknown = errors.New("the token is not known")
 
-// record is a row of TokenTable. A secret has 128 random bits, so a fast hash is enough.
+// record is a row of the table. A secret has 128 random bits, so a fast hash is enough.
 type record struct {
 	V int `json:"v"`
 	Token
@@ -45,11 +46,14 @@ type Tokens struct {
 	table, secrets *bus.Table
 	// syncs bounds how often unknown tokens make us ask the broker.
 	syncs *rate.Limiter
+
+	mu        sync.Mutex
+	redactors map[string]*redact.Redactor // by key
 }
 
 // Open loads the tokens, and follows changes until the bus closes.
 func Open(ctx context.Context, b *bus.Bus) (*Tokens, error) {
-	table, err := b.Table(ctx, TokenTable)
+	table, err := b.Table(ctx, tokenTable)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +64,7 @@ func Open(ctx context.Context, b *bus.Bus) (*Tokens, error) {
 	if _, ok := secrets.Get(masterKey); !ok {
 		err = secrets.Put(ctx, masterKey, []byte(rand.Text()))
 	}
-	return &Tokens{table, secrets, rate.NewLimiter(10, 10)}, err
+	return &Tokens{table: table, secrets: secrets, syncs: rate.NewLimiter(10, 10), redactors: map[string]*redact.Redactor{}}, err
 }
 
 // RedactionKey is the key of a tenant's secret fingerprints. It travels in
@@ -70,6 +74,21 @@ func (t *Tokens) RedactionKey(tenant string) []byte {
 	mac := hmac.New(sha256.New, master)
 	mac.Write([]byte(tenant))
 	return hex.AppendEncode(nil, mac.Sum(nil)[:16])
+}
+
+// Redactor redacts under a tenant's key. It is kept, because it remembers the secrets of recent sessions.
+func (t *Tokens) Redactor(tenant string) *redact.Redactor {
+	key := t.RedactionKey(tenant)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.redactors[string(key)] == nil {
+		// The first admin token can make up tenants without end.
+		if len(t.redactors) >= 10_000 {
+			clear(t.redactors)
+		}
+		t.redactors[string(key)] = redact.New(key)
+	}
+	return t.redactors[string(key)]
 }
 
 // Create issues a token with the name, tenant, role and expiry of wanted. Its text cannot be had again.
@@ -83,9 +102,10 @@ func (t *Tokens) Create(ctx context.Context, wanted Token) (token Token, text st
 }
 
 // HasFirst reports whether the first admin token was ever issued.
-func (t *Tokens) HasFirst() bool {
+func (t *Tokens) HasFirst(ctx context.Context) (bool, error) {
+	err := t.table.Sync(ctx)
 	_, ok := t.table.Get(FirstID)
-	return ok
+	return ok, err
 }
 
 // IssueFirst makes the first admin token, in place of any earlier one.
@@ -143,6 +163,18 @@ func (t *Tokens) List() []Token {
 	slices.SortFunc(tokens, func(a, b Token) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
 	return tokens
 }
+
+// All returns List as JSON by id, which is what may be copied elsewhere: it has no hashes.
+func (t *Tokens) All() map[string][]byte {
+	rows := map[string][]byte{}
+	for _, token := range t.List() {
+		rows[token.ID], _ = json.Marshal(token)
+	}
+	return rows
+}
+
+// Changed returns a channel that the next change closes.
+func (t *Tokens) Changed() <-chan struct{} { return t.table.Changed() }
 
 // Revoke ends a token. Its row stays, so that past actions can still be put to a name.
 func (t *Tokens) Revoke(ctx context.Context, id string) error {

@@ -15,7 +15,8 @@ func (db *DB) InsertFindings(ctx context.Context, findings []Logged[schemas.Find
 	var alerts []Logged[schemas.Alert]
 	fresh := make([]Logged[schemas.Finding], 0, len(findings))
 	for _, finding := range findings {
-		if !finding.Record.Repeat {
+		// The product's own events are no agent's activity, and count only if they revise a call.
+		if f := &finding.Record; !f.Repeat && (!f.Kind.Reserved() || f.Step != nil) {
 			fresh = append(fresh, finding)
 		}
 		for _, alert := range finding.Record.Alerts {

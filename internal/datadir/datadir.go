@@ -100,6 +100,15 @@ func (d Dir) write(name string, content []byte) error {
 	return os.Rename(file.Name(), d.Path(name))
 }
 
+// LockToken makes collectors that share the directory take turns at issuing the first admin token.
+func (d Dir) LockToken() (unlock func(), err error) {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return nil, fmt.Errorf("data directory: %w", err)
+	}
+	lock := flock.New(d.Path(".token-lock"))
+	return func() { _ = lock.Close() }, lock.Lock()
+}
+
 // SaveToken writes the first admin token.
 func (d Dir) SaveToken(text string) error { return d.write("token", []byte(text+"\n")) }
 

@@ -35,6 +35,8 @@ type Reader struct {
 	MaxRecord int
 	// MaxTotal, if set, is the most that is read, counted after decompression.
 	MaxTotal int64
+	// Grew, if set, is called each time that Total has grown. An error ends the reading.
+	Grew func() error
 
 	source io.Reader
 	opened bool
@@ -206,6 +208,10 @@ func (r *Reader) fill() bool {
 	}
 	if r.total += int64(n); r.MaxTotal > 0 && r.total > r.MaxTotal {
 		n, r.err = 0, fmt.Errorf("%w of %d MiB", ErrInputTooLarge, r.MaxTotal>>20)
+	} else if r.Grew != nil && n > 0 {
+		if err := r.Grew(); err != nil {
+			n, r.err = 0, err
+		}
 	}
 	r.buffer = r.buffer[:len(r.buffer)+n]
 	return n > 0

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -32,4 +33,33 @@ func Health(checks ...Check) http.Handler {
 		w.WriteHeader(status)
 		fmt.Fprintln(w, strings.Join(lines, "\n"))
 	})
+}
+
+// Probe asks /healthz of the process on this machine that has the config.
+func Probe(ctx context.Context, c Config) error {
+	host, port, _ := net.SplitHostPort(c.Listen)
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	secure, err := TrustOnly(c.TLS.CertFile)
+	if err != nil {
+		return err
+	}
+	scheme := "http://"
+	if secure != nil {
+		scheme = "https://"
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+net.JoinHostPort(host, port)+"/healthz", nil)
+	if err != nil {
+		return err
+	}
+	response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: secure}, Timeout: 5 * time.Second}).Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("/healthz answers %s", response.Status)
+	}
+	return nil
 }

@@ -1,0 +1,110 @@
+// Package store copies events, findings and control data from the bus into ClickHouse.
+// An offset is committed only after its records are written, and writing one twice is harmless.
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/clickhouse"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// Group is the store's consumer group, on the events and on the findings.
+const Group = "store"
+
+// errSkip marks a record that has no place in ClickHouse.
+var errSkip = errors.New("not to be stored")
+
+// Config is the section `store`.
+type Config struct {
+	// Flush is the longest that a record waits for others to share its insert.
+	Flush time.Duration `yaml:"flush"`
+	// BatchBytes is the amount of JSON that is written without waiting any longer.
+	BatchBytes int `yaml:"batch_bytes"`
+}
+
+// DefaultConfig writes about once a second, as ClickHouse likes it.
+func DefaultConfig() Config { return Config{Flush: time.Second, BatchBytes: 16 << 20} }
+
+// Validate reports the first setting that cannot work.
+func (c Config) Validate() error {
+	switch {
+	case c.Flush < time.Millisecond || c.Flush > time.Minute:
+		return errors.New("flush must be from 1ms to 1m")
+	case c.BatchBytes < 1 || c.BatchBytes > 1<<30:
+		return errors.New("batch_bytes must be from 1 to 1073741824")
+	}
+	return nil
+}
+
+// Store is one process's share of the copying.
+type Store struct {
+	config  Config
+	bus     *bus.Bus
+	db      *clickhouse.DB
+	log     zerolog.Logger
+	metrics metrics
+	tables  map[string]Table
+}
+
+// New returns a store that has not started.
+func New(config Config, b *bus.Bus, db *clickhouse.DB, log zerolog.Logger, registry prometheus.Registerer) *Store {
+	return &Store{config, b, db, log.With().Str("role", "store").Logger(), newMetrics(registry), map[string]Table{}}
+}
+
+// Run copies until ctx ends, then writes what it holds. It outlasts any failure of ClickHouse.
+func (s *Store) Run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return newCopier(s, bus.Events, decodeEvent, s.db.InsertEvents).run(ctx) })
+	group.Go(func() error { return newCopier(s, bus.Findings, decodeFinding, s.db.InsertFindings).run(ctx) })
+	for name, table := range s.tables {
+		group.Go(func() error {
+			s.mirror(ctx, name, table)
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func decodeEvent(r bus.Record) (e schemas.Event, received time.Time, err error) {
+	if e, err = r.Event(); err == nil && e.Kind.Reserved() {
+		err = errSkip
+	}
+	return e, e.Received, err
+}
+
+func decodeFinding(r bus.Record) (f schemas.Finding, received time.Time, err error) {
+	err = json.Unmarshal(r.Value, &f)
+	return f, f.Received, err
+}
+
+// retry calls try until it succeeds, and reports false if ctx ended first.
+func (s *Store) retry(ctx context.Context, what string, try func(context.Context) error) bool {
+	for pause, failed := 100*time.Millisecond, false; ; pause, failed = min(2*pause, 5*time.Second), true {
+		attempt, cancel := context.WithTimeout(ctx, 2*time.Minute)
+		err := try(attempt)
+		cancel()
+		switch {
+		case err == nil && failed:
+			s.log.Info().Str("records", what).Msg("ClickHouse takes writes again")
+			return true
+		case err == nil || ctx.Err() != nil:
+			return err == nil
+		}
+		s.metrics.failures.Inc()
+		s.log.Warn().Err(err).Str("records", what).Msg("cannot write to ClickHouse; the bus keeps the records")
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(pause):
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/clickhouse"
+	"github.com/chainwatch/chainwatch/internal/termtext"
+)
+
+// Status is the state of a whole system, as its broker and its database tell it.
+type Status struct {
+	Groups []GroupStatus `json:"groups"`
+	// DeadLetters counts those that have not been sent again.
+	DeadLetters int       `json:"dead_letters"`
+	Gaps        []bus.Gap `json:"gaps"`
+	// ClickHouse is nil if it did not answer, and ClickHouseError then says why.
+	ClickHouse      *clickhouse.Activity `json:"clickhouse"`
+	ClickHouseError string               `json:"clickhouse_error,omitzero"`
+}
+
+// GroupStatus is one consumer group's backlog, in broker messages.
+type GroupStatus struct {
+	Topic bus.Topic `json:"topic"`
+	Group string    `json:"group"`
+	Lag   int64     `json:"lag"`
+}
+
+// ReadStatus fails only if the broker does.
+func ReadStatus(ctx context.Context, b *bus.Bus, groups []bus.Group, activity func(context.Context) (*clickhouse.Activity, error)) (s Status, err error) {
+	for _, group := range groups {
+		lag, err := Backlog(ctx, b, group)
+		if err != nil {
+			return s, err
+		}
+		s.Groups = append(s.Groups, GroupStatus{group.Topic, group.Name, lag})
+	}
+	if s.Gaps, err = b.Gaps(ctx); err != nil {
+		return s, err
+	}
+	if s.ClickHouse, err = activity(ctx); err != nil {
+		s.ClickHouseError = err.Error()
+	}
+	return s, b.DeadLetters(ctx, func(letter bus.DeadLetter) error {
+		if letter.Resent.IsZero() {
+			s.DeadLetters++
+		}
+		return nil
+	})
+}
+
+// Well reports whether nothing needs a person.
+func (s Status) Well() bool { return s.ClickHouse != nil && s.DeadLetters == 0 && len(s.Gaps) == 0 }
+
+// Print writes the status for a person.
+func (s Status) Print(out io.Writer) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(w, "Broker\tok")
+	if a := s.ClickHouse; a == nil {
+		fmt.Fprintf(w, "ClickHouse\tAWAY: %s\n", termtext.Line(s.ClickHouseError, 200))
+	} else {
+		fmt.Fprintf(w, "ClickHouse\tok, %.1f MiB on disk\n", float64(a.Bytes)/(1<<20))
+		fmt.Fprintf(w, "Last hour\t%d events in %d sessions; %d critical alerts, %d warnings\n", a.Events, a.Sessions, a.Critical, a.Warnings)
+	}
+	for _, g := range s.Groups {
+		state := "up to date"
+		if g.Lag > 0 {
+			state = fmt.Sprintf("%d messages behind", g.Lag)
+		}
+		fmt.Fprintf(w, "%s on %s\t%s\n", g.Group, g.Topic, state)
+	}
+	if s.DeadLetters == 0 {
+		fmt.Fprintln(w, "Dead letters\tnone")
+	} else {
+		fmt.Fprintf(w, "Dead letters\t%d: see chainwatch deadletter list\n", s.DeadLetters)
+	}
+	if len(s.Gaps) == 0 {
+		fmt.Fprintln(w, "Gaps\tnone")
+	}
+	for _, gap := range s.Gaps {
+		fmt.Fprintf(w, "Gap\t%s: retention took %d messages of %s, partition %d, before %s read them\n",
+			gap.Time.Format(time.RFC3339), gap.Messages, gap.Topic, gap.Partition, gap.Group)
+	}
+	return w.Flush()
+}

@@ -1,0 +1,106 @@
+package collector
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+	"time"
+
+	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// verdicts matches findings to the requests that wait for them.
+type verdicts struct {
+	mu sync.Mutex
+	// sessions holds the open questions by session key, so that most findings need no parsing.
+	sessions map[string]map[*waiter]map[string][]*question
+}
+
+// waiter is one request's questions, in the order of its events.
+type waiter struct {
+	all       *verdicts
+	questions []*question
+}
+
+type question struct {
+	key     string
+	verdict schemas.Verdict
+	// answered is closed once the verdict is filled in.
+	answered chan struct{}
+}
+
+func newVerdicts() *verdicts {
+	return &verdicts{sessions: map[string]map[*waiter]map[string][]*question{}}
+}
+
+func (v *verdicts) newWaiter() *waiter { return &waiter{all: v} }
+
+func (v *verdicts) take(r bus.Record) {
+	v.mu.Lock()
+	wanted := v.sessions[r.Key] != nil
+	v.mu.Unlock()
+	var finding schemas.Finding
+	if !wanted || json.Unmarshal(r.Value, &finding) != nil {
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, byEvent := range v.sessions[r.Key] {
+		for _, q := range byEvent[finding.EventID] {
+			q.verdict.Block, q.verdict.Reason, q.verdict.Alerts = finding.Block != "", finding.Block, finding.Alerts
+			close(q.answered)
+		}
+		delete(byEvent, finding.EventID)
+	}
+}
+
+// expect must come before the event is published, or its finding could pass unseen.
+func (w *waiter) expect(key string, e *schemas.Event) {
+	q := &question{key, schemas.Verdict{Session: e.Session, EventID: e.ID, CallID: e.CallID}, make(chan struct{})}
+	w.questions = append(w.questions, q)
+	w.all.mu.Lock()
+	defer w.all.mu.Unlock()
+	if w.all.sessions[key] == nil {
+		w.all.sessions[key] = map[*waiter]map[string][]*question{}
+	}
+	waiters := w.all.sessions[key]
+	if waiters[w] == nil {
+		waiters[w] = map[string][]*question{}
+	}
+	waiters[w][e.ID] = append(waiters[w][e.ID], q)
+}
+
+// wait returns the verdicts that have come within the limit.
+func (w *waiter) wait(ctx context.Context, limit time.Duration, withAlerts bool) []schemas.Verdict {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for _, q := range w.questions {
+		select {
+		case <-q.answered:
+		case <-ctx.Done():
+		}
+	}
+	answers := []schemas.Verdict{}
+	for _, q := range w.questions {
+		select {
+		case <-q.answered:
+			if !withAlerts {
+				q.verdict.Alerts = nil
+			}
+			answers = append(answers, q.verdict)
+		default:
+		}
+	}
+	return answers
+}
+
+func (w *waiter) leave() {
+	w.all.mu.Lock()
+	defer w.all.mu.Unlock()
+	for _, q := range w.questions {
+		if delete(w.all.sessions[q.key], w); len(w.all.sessions[q.key]) == 0 {
+			delete(w.all.sessions, q.key)
+		}
+	}
+}
