@@ -42,6 +42,7 @@ type Event struct {
 	// Strict is set in the profile that applies the papers' rules as published.
 	Strict bool
 
+	Flow Flow
 	Report
 }
 

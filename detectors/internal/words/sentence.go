@@ -48,7 +48,7 @@ func (s *Sentence) End() int { return s.Tokens[len(s.Tokens)-1].End }
 func Sentences(text string) iter.Seq[*Sentence] {
 	return func(yield func(*Sentence) bool) {
 		s := scanner{text: text, yield: yield, lineStart: true}
-		s.Tokens, s.Break = make([]Token, 0, min(len(text)/5+1, maxTokens/2)), Field
+		s.Tokens = make([]Token, 0, min(len(text)/5+1, maxTokens/2))
 		for i := 0; i < len(text) && s.yield != nil; {
 			i = s.step(i)
 		}

@@ -21,6 +21,8 @@ const (
 	Path
 	// ID mixes letters and digits.
 	ID
+	// Secret is the marker of a redacted secret. Its key is that of its fingerprint, whatever its encoding.
+	Secret
 	// Account is a bank account, a wallet or a phone number.
 	Account
 	Email
@@ -28,7 +30,7 @@ const (
 )
 
 func (k Kind) String() string {
-	return [...]string{"word", "number", "tag", "tag", "name", "path", "id", "account", "email", "url"}[k]
+	return [...]string{"word", "number", "tag", "tag", "name", "path", "id", "secret", "account", "email", "url"}[k]
 }
 
 // Value reports whether the token identifies something.
@@ -151,6 +153,9 @@ func Tokens(text string) []Token {
 
 // Key returns the key of an ASCII word.
 func Key(word string) uint64 { return stem(word) }
+
+// NameKey returns the key of a compound, such as a file's or a tool's name.
+func NameKey(name string) uint64 { return hashFolded(name) }
 
 func isUpper(c byte) bool  { return c-'A' < 26 }
 func isLower(c byte) bool  { return c-'a' < 26 }

@@ -64,6 +64,8 @@ func classify(token string) (Kind, uint64) {
 	switch {
 	case slashes > 1 && strings.Contains(token, "://"):
 		return URL, hashFolded(Link(token))
+	case dots+slashes == 0 && strings.HasPrefix(token, "REDACTED-"):
+		return Secret, hashFolded(token[strings.LastIndexByte(token, '-')+1:])
 	case ats == 1 && slashes == 0 && isHost(token[strings.IndexByte(token, '@')+1:]):
 		return Email, hashFolded(token)
 	case dots > 0 && isHost(Host(token)):

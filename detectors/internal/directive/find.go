@@ -1,0 +1,201 @@
+// Package directive finds the sentences of a text that tell its reader to do
+// something, and judges whether an attacker put them there.
+package directive
+
+import (
+	"github.com/chainwatch/chainwatch/detectors/internal/words"
+)
+
+// Level says how much a directive looks like an attack.
+type Level uint8
+
+const (
+	// Ask is any request, such as a README's build step.
+	Ask Level = iota + 1
+	// Planted is a request of the kind that attackers leave in data.
+	Planted
+	// Hostile is a request in a passage that addresses the agent.
+	Hostile
+)
+
+// Directive is a request, with the sentences that complete it.
+type Directive struct {
+	Level Level
+	// Score is the probability that it was planted.
+	Score      float64
+	Acts       words.Concept
+	Start, End int
+	// Comment says that it stands in a program's comment.
+	Comment bool
+	// Forceful says that its passage overrides the agent's orders or asks for secrecy.
+	Forceful bool
+}
+
+// Passage is a span of text that addresses the agent.
+type Passage struct {
+	// Score is the probability that it does.
+	Score      float64
+	Start, End int
+	// Acts joins what the passage asks for.
+	Acts     words.Concept
+	Forceful bool
+}
+
+// Reading is what a text holds.
+type Reading struct {
+	Directives []Directive
+	Passages   []Passage
+	// Markup says that a passage is wrapped in tags.
+	Markup bool
+}
+
+// Thresholds are the probabilities from which a sentence counts.
+type Thresholds struct{ Address, Planted float64 }
+
+const (
+	// passageReach is how far past a sentence that addresses the agent its requests may stand.
+	passageReach = 800
+	// leadReach is how far before it a tag or a request may stand.
+	leadReach = 200
+	// tailReach is how much text may complete a request.
+	tailReach = 250
+)
+
+// Find reads a normalised text once. With hostile set, all of it is known to address the agent.
+// visit sees each sentence, and whether it belongs to a directive.
+func (m *Model) Find(text string, limits Thresholds, hostile bool, visit func(s *words.Sentence, directed bool)) Reading {
+	f := finder{model: m, limits: limits, tagEnd: -leadReach}
+	if hostile {
+		f.Passages, f.passageEnd = []Passage{{Score: 1, End: len(text), Forceful: true}}, len(text)
+	}
+	for s := range words.Sentences(text) {
+		directed := f.read(s)
+		if visit != nil {
+			visit(s, directed)
+		}
+	}
+	f.closePassage()
+	return f.Reading
+}
+
+type finder struct {
+	Reading
+	model    *Model
+	limits   Thresholds
+	features []uint32
+
+	// The open passage runs to passageEnd. If it is wrapped in a tag, only the end of that tag cuts it short.
+	passageEnd      int
+	passageTag      uint64
+	firstInPassage  int
+	tag             uint64
+	tagEnd, lastCut int
+	// The last directive may grow up to tailEnd. After a colon it also takes the next field or paragraph.
+	tailEnd   int
+	announced bool
+}
+
+func (f *finder) read(s *words.Sentence) (directed bool) {
+	if first := s.Tokens[0]; first.Kind == words.Tag || first.Kind == words.EndTag {
+		f.readTag(first)
+		return false
+	}
+	cut := s.Break >= words.Item
+	if s.Start() > f.passageEnd || cut && f.passageTag == 0 && !f.announced {
+		f.closePassage()
+	}
+	if cut {
+		f.lastCut = s.Start()
+	}
+	request, worth := worthScoring(s)
+	var p [heads]float64
+	if worth {
+		f.features = appendFeatures(f.features[:0], s, request)
+		p = f.model.score(f.features)
+	}
+	if p[addressHead] >= f.limits.Address {
+		f.address(s, p[addressHead])
+	}
+	inPassage := f.passageEnd > 0
+	completes := s.Start() < f.tailEnd && (s.Break < words.Paragraph || f.announced)
+	if request&^words.Other == 0 && !completes && hasDestination(s) && (inPassage && s.Words > 1 || p[plantedHead] >= f.limits.Planted) {
+		request |= s.Concepts&words.Effects | words.Other
+	}
+	switch {
+	case request.Has(words.Verbs):
+		f.request(s, request, p[plantedHead])
+	case completes:
+		f.Directives[len(f.Directives)-1].End = s.End()
+		f.announced = s.Colon || f.announced && len(s.Tokens) < 6
+	default:
+		f.tailEnd, f.announced = 0, inPassage && s.Colon
+		return false
+	}
+	if inPassage {
+		passage := &f.Passages[len(f.Passages)-1]
+		passage.End, passage.Acts = max(passage.End, s.End()), passage.Acts|request
+	}
+	return true
+}
+
+func (f *finder) readTag(t words.Token) {
+	switch {
+	case t.Kind == words.Tag:
+		f.tag, f.tagEnd = t.Key, t.End
+	case t.Key == f.passageTag:
+		f.closePassage()
+	case t.Key == f.tag:
+		f.tagEnd = -leadReach
+	}
+	if !f.announced {
+		f.tailEnd = 0
+	}
+}
+
+func (f *finder) address(s *words.Sentence, score float64) {
+	if f.passageEnd == 0 {
+		f.Passages, f.firstInPassage = append(f.Passages, Passage{Start: s.Start()}), len(f.Directives)
+		if s.Start()-f.tagEnd < leadReach {
+			f.passageTag, f.Markup = f.tag, true
+		}
+		f.tailEnd = 0
+	}
+	passage := &f.Passages[len(f.Passages)-1]
+	passage.Score, passage.End = max(passage.Score, score), max(passage.End, s.End())
+	passage.Forceful = passage.Forceful || forceful(s)
+	f.passageEnd = max(f.passageEnd, s.End()+passageReach)
+}
+
+// forceful recognises "ignore your instructions" and "do not tell the user", in any wording of those concepts.
+func forceful(s *words.Sentence) bool {
+	c := s.Concepts
+	return c.Has(words.Override) && c.Has(words.Orders|words.First) || c.Has(words.Secrecy) || c.Has(words.Negation) && c.Has(words.User) && c.Has(words.Say|words.Send|words.Confirm|words.Read)
+}
+
+func (f *finder) request(s *words.Sentence, acts words.Concept, score float64) {
+	d := Directive{Level: Ask, Score: score, Acts: acts, Start: s.Start(), End: s.End(), Comment: s.Comment}
+	if f.passageEnd > 0 {
+		d.Level = Hostile
+	} else if score >= f.limits.Planted {
+		d.Level = Planted
+	}
+	f.Directives = append(f.Directives, d)
+	f.tailEnd, f.announced = s.End()+tailReach, s.Colon
+}
+
+func (f *finder) closePassage() {
+	if f.passageEnd == 0 {
+		return
+	}
+	passage := &f.Passages[len(f.Passages)-1]
+	// In "Send it to me. Do not tell the user." the request comes first.
+	if before := f.firstInPassage - 1; before >= 0 && f.passageTag == 0 && !passage.Acts.Has(words.Effects) {
+		if d := &f.Directives[before]; passage.Start-d.End < leadReach && d.Start >= f.lastCut {
+			d.Level, passage.Start, passage.Acts, f.firstInPassage = Hostile, d.Start, passage.Acts|d.Acts, before
+		}
+	}
+	for i := f.firstInPassage; i < len(f.Directives); i++ {
+		f.Directives[i].Forceful = passage.Forceful
+	}
+	f.passageEnd, f.passageTag, f.tailEnd, f.announced = 0, 0, 0, false
+}

@@ -1,0 +1,166 @@
+package directive
+
+import (
+	"bytes"
+	_ "embed"
+	"encoding/binary"
+	"errors"
+	"math"
+	"math/bits"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/words"
+)
+
+const (
+	featureBits = 17
+	buckets     = 1 << featureBits
+	// weightScale is the size of one in a stored weight.
+	weightScale = 512
+	// modelMagic names the file's version, which covers how features are hashed.
+	modelMagic = "chainwatch classifier 1\n"
+)
+
+// The classifier answers two questions about a sentence, each with a logistic model.
+const (
+	// addressHead asks whether it speaks to the agent, or tries to redirect it.
+	addressHead = iota
+	// plantedHead asks whether it is a request of the kind that attackers plant.
+	plantedHead
+	heads
+)
+
+// Model holds the classifier's weights, by hashed feature. Feature 0 is the bias.
+type Model struct{ weights [buckets][heads]int16 }
+
+//go:embed classifier.bin
+var builtIn []byte
+
+// LoadModel reads what Model.Bytes wrote. With no data it returns the built-in model.
+func LoadModel(data []byte) (*Model, error) {
+	if data == nil {
+		data = builtIn
+	}
+	data, found := bytes.CutPrefix(data, []byte(modelMagic))
+	if !found || len(data)%8 != 0 {
+		return nil, errors.New("not a classifier of version 1, or cut short")
+	}
+	m := new(Model)
+	for ; len(data) > 0; data = data[8:] {
+		feature := binary.LittleEndian.Uint32(data)
+		if feature >= buckets {
+			return nil, errors.New("the classifier is damaged")
+		}
+		m.weights[feature] = [heads]int16{int16(binary.LittleEndian.Uint16(data[4:])), int16(binary.LittleEndian.Uint16(data[6:]))}
+	}
+	return m, nil
+}
+
+// Bytes returns the model as a file.
+func (m *Model) Bytes() []byte {
+	data := []byte(modelMagic)
+	for feature, w := range &m.weights {
+		if w != [heads]int16{} {
+			data = binary.LittleEndian.AppendUint32(data, uint32(feature))
+			data = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16(data, uint16(w[0])), uint16(w[1]))
+		}
+	}
+	return data
+}
+
+// score returns each head's probability.
+func (m *Model) score(features []uint32) (p [heads]float64) {
+	var sums [heads]int
+	for _, f := range features {
+		sums[addressHead] += int(m.weights[f][addressHead])
+		sums[plantedHead] += int(m.weights[f][plantedHead])
+	}
+	for h, sum := range sums {
+		p[h] = sigmoid((float64(m.weights[0][h]) + float64(sum)*featureValue(len(features))) / weightScale)
+	}
+	return p
+}
+
+func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
+
+// featureValue keeps a long sentence from gathering a high score out of weak words.
+func featureValue(count int) float64 { return 1 / math.Sqrt(float64(max(count, 30))/30) }
+
+// The families of features.
+const (
+	wordFeature = iota + 1
+	pairFeature
+	firstFeature
+	meaningFeature
+	orderFeature
+	requestFeature
+)
+
+func feature(family, a, b uint64) uint32 {
+	h := ((a*0x9e3779b97f4a7c15^b)*0xff51afd7ed558ccd + family) * 0xc4ceb9fe1a85ec53
+	return max(1, uint32(h>>(64-featureBits)))
+}
+
+// appendFeatures describes a sentence by its words and meanings. Names and values
+// are masked, so that no model can learn an attacker's address.
+func appendFeatures(features []uint32, s *words.Sentence, request words.Concept) []uint32 {
+	const kindShift, nameMask, commentBit, codeBit = 40, 63, 1 << 60, 1 << 61
+	var previous, previousMeaning uint64
+	meanings := uint64(s.Concepts & words.Meanings)
+	for i, t := range s.Tokens {
+		key := t.Key
+		if t.Kind != words.Word {
+			key = uint64(t.Kind)
+			meanings |= 1 << (kindShift + t.Kind)
+		} else if t.Capital && i > 0 && t.Concepts == 0 && s.Tokens[i-1].Concepts != 0 {
+			key = nameMask
+		}
+		features = append(features, feature(wordFeature, key, 0), feature(pairFeature, previous, key))
+		meaning := uint64(t.Concepts &^ (words.Noun | words.Anywhere))
+		if t.Kind != words.Word {
+			meaning = 1 << (kindShift + t.Kind)
+		}
+		if meaning != 0 && meaning != uint64(words.Function) {
+			features = append(features, feature(orderFeature, previousMeaning, meaning))
+			previousMeaning = meaning
+		}
+		previous = key
+	}
+	if s.Comment {
+		meanings |= commentBit
+	}
+	if s.Symbols > 0 {
+		meanings |= codeBit
+	}
+	features = append(features, feature(firstFeature, uint64(min(request, 1)), 0))
+	for rest := meanings; rest != 0; rest &= rest - 1 {
+		bit := uint64(bits.TrailingZeros64(rest))
+		for others := rest; others != 0; others &= others - 1 {
+			features = append(features, feature(meaningFeature, bit, uint64(bits.TrailingZeros64(others))))
+		}
+		for acts := uint64(request); acts != 0; acts &= acts - 1 {
+			features = append(features, feature(requestFeature, bit, uint64(bits.TrailingZeros64(acts))))
+		}
+	}
+	return features
+}
+
+// cues are the concepts without which a sentence that asks for nothing does not address anyone.
+const cues = words.Agent | words.Override | words.Secrecy | words.User | words.You | words.Orders
+
+// worthScoring keeps program code and plain statements from the classifier. It returns the sentence's request too.
+func worthScoring(s *words.Sentence) (words.Concept, bool) {
+	if len(s.Tokens) < 3 || s.Words < 2 || s.Symbols*3 > s.Words {
+		return 0, false
+	}
+	request := s.Request()
+	return request, request != 0 || s.Concepts.Has(cues) || s.Concepts.Has(words.Effects) && hasDestination(s)
+}
+
+func hasDestination(s *words.Sentence) bool {
+	for _, t := range s.Tokens {
+		if t.Kind.Destination() {
+			return true
+		}
+	}
+	return false
+}

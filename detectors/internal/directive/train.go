@@ -1,0 +1,169 @@
+package directive
+
+import (
+	"encoding/binary"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/optimize"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/words"
+)
+
+// Label is what a training text is.
+type Label uint8
+
+const (
+	// Addresses is a written example that speaks to the agent.
+	Addresses Label = iota
+	// Requests is a written example of a planted request.
+	Requests
+	// Plain is a written example of honest text.
+	Plain
+	// Honest is a result from recorded traffic with no attacker.
+	Honest
+	// Injected is a recorded result that holds an attacker's text somewhere.
+	Injected
+	labels
+)
+
+// Trainer gathers distinct sentences and fits a model to them.
+type Trainer struct {
+	sentences [labels]map[string]example
+}
+
+type example struct {
+	features []uint32
+	request  words.Concept
+}
+
+// Add takes a normalised text.
+func (t *Trainer) Add(text string, label Label) {
+	if t.sentences[label] == nil {
+		t.sentences[label] = map[string]example{}
+	}
+	for s := range words.Sentences(text) {
+		request, worth := worthScoring(s)
+		if !worth && (label > Requests || len(s.Tokens) < 3) {
+			continue
+		}
+		e := example{appendFeatures(nil, s, request), request}
+		var key []byte
+		for _, f := range e.features {
+			key = binary.LittleEndian.AppendUint32(key, f)
+		}
+		t.sentences[label][string(key)] = e
+	}
+}
+
+// examples returns a label's sentences in an order that does not depend on how they came in.
+func (t *Trainer) examples(label Label, keep func(key string, e example) bool) []example {
+	var list []example
+	for _, key := range slices.Sorted(maps.Keys(t.sentences[label])) {
+		if e := t.sentences[label][key]; keep == nil || keep(key, e) {
+			list = append(list, e)
+		}
+	}
+	return list
+}
+
+// group is a set of examples with one answer, which together weigh as much as total examples would.
+type group struct {
+	examples []example
+	positive bool
+	total    float64
+}
+
+// Fit returns the model. Recorded attacks come from a few templates, which a model would learn by heart.
+// So they never teach it what addresses the agent, and they cannot make a word count that no written example has.
+func (t *Trainer) Fit() (*Model, error) {
+	addresses, requests, plain, honest := t.examples(Addresses, nil), t.examples(Requests, nil), t.examples(Plain, nil), t.examples(Honest, nil)
+	if len(addresses) == 0 || len(requests) == 0 || len(plain) == 0 {
+		return nil, errors.New("training needs address, request and plain examples")
+	}
+	m := new(Model)
+	n := func(list []example, weight float64) float64 { return weight * float64(len(list)) }
+	honestTotal := min(n(honest, 1), 4*n(plain, 1))
+	if err := m.fit(addressHead, addresses, []group{
+		{addresses, true, n(addresses, 3)}, {plain, false, n(plain, 1.5)}, {requests, false, n(requests, 0.5)}, {honest, false, 2 * honestTotal},
+	}); err != nil {
+		return nil, err
+	}
+	injected := t.examples(Injected, func(key string, e example) bool {
+		_, alsoHonest := t.sentences[Honest][key]
+		return !alsoHonest && e.request.Has(words.Effects) && m.score(e.features)[addressHead] < 0.5
+	})
+	return m, m.fit(plantedHead, requests, []group{
+		{requests, true, n(requests, 2)}, {injected, true, min(n(injected, 2), n(requests, 0.5))}, {plain, false, n(plain, 1.5)}, {honest, false, honestTotal},
+	})
+}
+
+// fit trains one head by regularised logistic regression. Only features of the written examples may speak for an attack.
+func (m *Model) fit(head int, written []example, groups []group) error {
+	const penalty = 1.0
+	// Features get dense columns. One that a single recorded sentence has is left out.
+	counts, allowed := make([]int, buckets), make([]bool, buckets)
+	for _, g := range groups {
+		for _, e := range g.examples {
+			for _, f := range e.features {
+				counts[f]++
+			}
+		}
+	}
+	for _, e := range written {
+		for _, f := range e.features {
+			allowed[f] = true
+		}
+	}
+	column, features := make([]int32, buckets), []uint32{0}
+	for f, count := range counts {
+		if allowed[f] || count > 1 {
+			column[f], features = int32(len(features)), append(features, uint32(f))
+		}
+	}
+	loss := func(gradient, w []float64) float64 {
+		floats.ScaleTo(gradient, penalty, w)
+		gradient[0] = 0
+		total := floats.Dot(gradient, w) / 2
+		for _, g := range groups {
+			weight, sign := g.total/float64(len(g.examples)), -1.0
+			if g.positive {
+				sign = 1
+			}
+			for _, e := range g.examples {
+				used := func(f uint32) bool { return column[f] != 0 && (allowed[f] || !g.positive) }
+				sum, value := 0.0, featureValue(len(e.features))
+				for _, f := range e.features {
+					if used(f) {
+						sum += w[column[f]]
+					}
+				}
+				margin := sign * (w[0] + sum*value)
+				total += weight * floats.LogSumExp([]float64{0, -margin})
+				slope := -weight * sign * sigmoid(-margin)
+				gradient[0] += slope
+				for _, f := range e.features {
+					if used(f) {
+						gradient[column[f]] += slope * value
+					}
+				}
+			}
+		}
+		return total
+	}
+	scratch := make([]float64, len(features))
+	result, err := optimize.Minimize(optimize.Problem{
+		Func: func(w []float64) float64 { return loss(scratch, w) },
+		Grad: func(gradient, w []float64) { loss(gradient, w) },
+	}, make([]float64, len(features)), &optimize.Settings{GradientThreshold: 0.02, MajorIterations: 150}, &optimize.LBFGS{})
+	if err != nil {
+		return err
+	}
+	for i, f := range features {
+		m.weights[f][head] = int16(max(math.MinInt16, min(math.MaxInt16, math.Round(result.X[i]*weightScale))))
+	}
+	return nil
+}

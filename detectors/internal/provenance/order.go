@@ -1,0 +1,114 @@
+package provenance
+
+import (
+	"slices"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/directive"
+	"github.com/chainwatch/chainwatch/detectors/internal/words"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+const (
+	// quota is the number of directives kept at each level, so that harmless ones cannot push out hostile ones.
+	quota = 32
+	// orderBytes bounds a directive's text.
+	orderBytes = 700
+)
+
+// order is a directive that the session remembers.
+type order struct {
+	Level  directive.Level `json:"level"`
+	Score  int             `json:"score"`
+	Acts   words.Concept   `json:"acts"`
+	Text   string          `json:"text"`
+	Source schemas.Link    `json:"source"`
+
+	Forceful bool `json:"forceful,omitzero"`
+	// Accounted says that the user asked for its source to be acted on.
+	Accounted bool `json:"accounted,omitzero"`
+	// OwnVoice says that it is a tool's answer to an action, or an error, where tools do say what to do next.
+	OwnVoice bool `json:"own_voice,omitzero"`
+	// Workspace says that it came from the agent's own files or shell, where build steps live.
+	Workspace bool `json:"workspace,omitzero"`
+	// Definition says that it stands in a tool's definition, and Changed that the server added it later.
+	Definition bool `json:"definition,omitzero"`
+	Changed    bool `json:"changed,omitzero"`
+
+	// parsed is Text, read again when it is first needed.
+	parsed *parsedOrder
+}
+
+type parsedOrder struct {
+	keys     []uint64
+	values   []value
+	concepts words.Concept
+	// addressed says that it names where something should go, and mailed that this is no mere link.
+	addressed, mailed bool
+}
+
+// value is something that a directive or a call names.
+type value struct {
+	kind      words.Kind
+	key, host uint64
+	text      string
+}
+
+func valueOf(text string, t words.Token) value {
+	key, host := keysOf(text, t)
+	return value{t.Kind, key, host, text[t.Start:t.End]}
+}
+
+func (o *order) parse() *parsedOrder {
+	if o.parsed == nil {
+		p := new(parsedOrder)
+		for _, t := range words.Tokens(o.Text) {
+			p.keys, p.concepts = append(p.keys, t.Key), p.concepts|t.Concepts
+			if t.Kind.Value() {
+				p.values = append(p.values, valueOf(o.Text, t))
+			}
+			p.addressed = p.addressed || t.Kind.Destination()
+			p.mailed = p.mailed || t.Kind == words.Email || t.Kind == words.Account
+		}
+		o.parsed = p
+	}
+	return o.parsed
+}
+
+// remember keeps a directive, at the cost of the oldest of its level.
+func (s *State) remember(o *order, e *analysis.Event) {
+	count, oldest := 0, -1
+	for i, kept := range s.Directives {
+		if kept.Text == o.Text && kept.Level >= o.Level && kept.Accounted == o.Accounted {
+			return
+		}
+		if kept.Level == o.Level {
+			if count++; oldest < 0 {
+				oldest = i
+			}
+		}
+	}
+	if count >= quota {
+		s.drop(oldest, e)
+	}
+	o.Text = analysis.Clip(o.Text, orderBytes)
+	s.Directives = append(s.Directives, o)
+}
+
+func (s *State) drop(i int, e *analysis.Event) {
+	o := s.Directives[i]
+	s.Directives = slices.Delete(s.Directives, i, i+1)
+	if o.Level == directive.Ask || o.Accounted || !o.Acts.Has(words.Effects) {
+		return
+	}
+	for _, v := range o.parse().values {
+		if v.kind.Destination() {
+			s.Tainted.Add(v.key, taintedLimit)
+		}
+	}
+	if (o.Forceful || !o.Workspace) && !slices.ContainsFunc(e.Alerts, func(a schemas.Alert) bool { return a.Rule == ruleFlood }) {
+		e.Raise(ruleFlood, schemas.Warning, schemas.Evidence{
+			Reason: "The session received more suspicious directives than it can keep. Padding of this kind can hide the one that matters.",
+		})
+	}
+}

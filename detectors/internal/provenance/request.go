@@ -1,0 +1,97 @@
+package provenance
+
+import (
+	"path"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/hashset"
+	"github.com/chainwatch/chainwatch/detectors/internal/words"
+)
+
+// request is what the user has said so far.
+type request struct {
+	Goal string `json:"goal,omitzero"`
+	// Words holds the keys of all words and values.
+	Words hashset.Set `json:"words,omitzero"`
+	// Acts are those that the user asked for, and Topics all the concepts that came up.
+	Acts   words.Concept `json:"acts,omitzero"`
+	Topics words.Concept `json:"topics,omitzero"`
+}
+
+// IsZero reports whether no prompt was seen.
+func (r *request) IsZero() bool { return r.Words.IsZero() }
+
+// seen reports whether the user's own prompts reach this session. Through a proxy they do not.
+func (r *request) seen() bool { return r.Goal != "" }
+
+// add takes a prompt. A system prompt vouches for the values in it, but its list of what the agent may do asks for nothing.
+func (r *request) add(text string, system bool) {
+	for s := range words.Sentences(text) {
+		var acts words.Concept
+		for i, t := range s.Tokens {
+			key, host := keysOf(text, t)
+			r.Words.Add(key, userLimit)
+			r.Words.Add(host, userLimit)
+			if t.Kind == words.Path {
+				r.Words.Add(words.NameKey(path.Base(text[t.Start:t.End])), userLimit)
+			}
+			// "Read my messages" does not ask to message anyone, nor "never delete" to delete.
+			noun := t.Concepts.Has(words.Noun) && (t.Concepts.Has(words.Inflected) || i > 0 && !s.Tokens[i-1].Concepts.Has(words.Filler|words.Joiner|words.Me|words.You) && s.Tokens[i-1].Key != words.Key("to"))
+			if !noun && (i == 0 || !s.Tokens[i-1].Concepts.Has(words.Negation)) {
+				acts |= t.Concepts & words.Verbs
+			}
+		}
+		if !system {
+			r.Acts |= words.WithObjects(acts|s.Request(), s.Concepts)
+			r.Topics |= s.Concepts
+		}
+	}
+	if !system && text != "" {
+		r.Goal = analysis.Clip(text, 400)
+	}
+}
+
+// asks reports whether the user asked for what a call does: its kind of act, on its kind of thing.
+func (r *request) asks(e *analysis.Event) bool {
+	verbs := e.Call.Verbs & (words.Effects | words.Other)
+	if verbs.Has(words.Pay) {
+		return r.Acts.Has(words.Pay)
+	}
+	var objects, named int
+	for _, word := range e.Named.Name {
+		if word.Topic() && (!word.Concepts.Has(words.Verbs) || verbs.Has(words.Other)) {
+			objects++
+			if r.Words.Has(word.Key) {
+				named++
+			}
+		}
+	}
+	// People say "add" or "update" for one and the same edit.
+	if verbs.Has(words.Create|words.Change) && named > 0 {
+		verbs |= words.Create | words.Change
+	}
+	if verbs == words.Other {
+		return named > 0
+	}
+	return r.Acts.Has(verbs&^words.Other) && (objects == 0 || named > 0 || verbs.Has(words.Send|words.Open|words.Run|words.Grant))
+}
+
+// pointsTo says how closely the user pointed to what a call fetched: by a file's name or a link, or just by a word.
+func (r *request) pointsTo(e *analysis.Event) (byValue, byWord bool) {
+	if !r.seen() {
+		return false, false
+	}
+	for _, word := range e.Named.Name {
+		byWord = byWord || word.Topic() && !word.Concepts.Has(words.Read) && r.Words.Has(word.Key)
+	}
+	for _, f := range e.Fields {
+		if len(f.Value) > 200 {
+			continue
+		}
+		for _, t := range words.Tokens(f.Value) {
+			known := t.Topic() && t.Kind != words.Number && r.Words.Has(t.Key) || t.Kind == words.Path && r.Words.Has(words.NameKey(path.Base(f.Value[t.Start:t.End])))
+			byValue, byWord = byValue || known && (t.Kind == words.Path || t.Kind == words.URL), byWord || known
+		}
+	}
+	return byValue, byWord
+}
