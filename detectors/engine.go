@@ -7,86 +7,97 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
-	"github.com/chainwatch/chainwatch/detectors/internal/cascade"
-	"github.com/chainwatch/chainwatch/detectors/internal/effect"
-	"github.com/chainwatch/chainwatch/detectors/internal/guards"
-	"github.com/chainwatch/chainwatch/detectors/internal/hashset"
-	"github.com/chainwatch/chainwatch/detectors/internal/host"
-	"github.com/chainwatch/chainwatch/detectors/internal/shell"
-	"github.com/chainwatch/chainwatch/detectors/internal/shield"
-	"github.com/chainwatch/chainwatch/detectors/internal/tooldefs"
-	"github.com/chainwatch/chainwatch/internal/decode"
-	"github.com/chainwatch/chainwatch/schemas"
 	"github.com/go-json-experiment/json"
 	"github.com/zeebo/xxh3"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/cascade"
+	"github.com/chainwatch/chainwatch/detectors/internal/chainrules"
+	"github.com/chainwatch/chainwatch/detectors/internal/guards"
+	"github.com/chainwatch/chainwatch/detectors/internal/host"
+	"github.com/chainwatch/chainwatch/detectors/internal/provenance"
+	"github.com/chainwatch/chainwatch/detectors/internal/shield"
+	"github.com/chainwatch/chainwatch/detectors/internal/tooldefs"
+	"github.com/chainwatch/chainwatch/schemas"
 )
+
+// rulesVersion goes up with each release that changes what the built-in rules find.
+const rulesVersion = 1
 
 // Engine runs all detectors. It is safe for concurrent use on different sessions.
 type Engine struct {
-	config      Config
-	cascade     *cascade.Detector
-	definitions *tooldefs.Detector
-	shield      *shield.Detector
-	host        *host.Detector
-	guards      *guards.Detector
+	config    Config
+	models    models
+	detectors []detector
+	rules     map[string]schemas.Rule
+	ruleset   string
+}
+
+// detector is one idea. Each sees every event, with what those before it reported.
+type detector struct {
+	name    string
+	rules   []schemas.Rule
+	observe func(*Session, *analysis.Event)
 }
 
 // New checks the settings and builds an engine.
 func New(config Config) (*Engine, error) {
-	e := &Engine{config: config}
-	var errs [6]error
-	if config.Profile != "default" && config.Profile != "strict" {
-		errs[5] = fmt.Errorf("profile is %q: use default or strict", config.Profile)
+	models, err := loadModels(config.ModelFiles)
+	if err != nil {
+		return nil, fmt.Errorf("models in %s: %w", config.Models, err)
 	}
-	e.cascade, errs[0] = cascade.New(config.Cascade)
-	e.definitions, errs[1] = tooldefs.New(config.Definitions)
-	e.shield, errs[2] = shield.New(config.Shield)
-	e.host, errs[3] = host.New(config.Host)
-	e.guards, errs[4] = guards.New(config.Guards)
-	return e, errors.Join(errs[:]...)
+	return build(config, models)
 }
 
-// Rules describes the built-in rules.
+func build(config Config, models models) (*Engine, error) {
+	e := &Engine{config: config, models: models, rules: map[string]schemas.Rule{}}
+	if err := errors.Join(config.check(), e.addDetectors()); err != nil {
+		return nil, err
+	}
+	for _, name := range config.Off {
+		i := slices.IndexFunc(e.detectors, func(d detector) bool { return d.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("off names %q, which is no detector or is named twice", name)
+		}
+		e.detectors = slices.Delete(e.detectors, i, i+1)
+	}
+	for _, rule := range e.Rules() {
+		e.rules[rule.Name] = rule
+	}
+	config.Models = ""
+	settings, err := json.Marshal(config, json.Deterministic(true), durationsAsNumbers())
+	e.ruleset = fmt.Sprintf("%d-%s-%08x", rulesVersion, config.Profile, uint32(xxh3.HashSeed(settings, models.digest)))
+	return e, err
+}
+
+func (e *Engine) addDetectors() error {
+	c := e.config
+	definitions, err1 := tooldefs.New(c.Definitions)
+	patterns, err2 := cascade.New(c.Cascade)
+	baselines, err3 := shield.New(c.Shield)
+	origins, err4 := provenance.New(c.Provenance, e.models.classifier)
+	machine, err5 := host.New(c.Host)
+	limits, err6 := guards.New(c.Guards)
+	e.detectors = []detector{
+		{"definitions", tooldefs.Rules(), func(s *Session, a *analysis.Event) { definitions.Observe(&s.state.Definitions, a) }},
+		{"cascade", cascade.Rules(), func(s *Session, a *analysis.Event) { patterns.Observe(&s.state.Cascade, a) }},
+		{"shield", shield.Rules(), func(s *Session, a *analysis.Event) { baselines.Observe(&s.state.Shield, a) }},
+		{"provenance", provenance.Rules(), func(s *Session, a *analysis.Event) { origins.Observe(&s.state.Provenance, a) }},
+		{"host", host.Rules(), func(s *Session, a *analysis.Event) { machine.Observe(&s.state.Host, a) }},
+		{"guards", guards.Rules(), func(s *Session, a *analysis.Event) { limits.Observe(&s.state.Guards, a) }},
+		{"chain", chainrules.Rules(), e.observeChain},
+	}
+	return errors.Join(err1, err2, err3, err4, err5, err6, c.Chain.Validate())
+}
+
+// Rules describes the rules of the detectors that run.
 func (e *Engine) Rules() []schemas.Rule {
-	return slices.Concat(cascade.Rules(), tooldefs.Rules(), shield.Rules(), host.Rules(), guards.Rules())
-}
-
-// Session is what the detectors remember of one session. The zero value is a new session.
-type Session struct{ state }
-
-type state struct {
-	Seen        hashset.Set
-	Calls       []*analysis.Call
-	Count       int
-	Fields      map[string][]analysis.Field
-	Cascade     cascade.State
-	Definitions tooldefs.State
-	Shield      shield.State
-	Host        host.State
-	Guards      guards.State
-}
-
-// MarshalBinary returns a checkpoint of the session.
-func (s *Session) MarshalBinary() ([]byte, error) { return json.Marshal(&s.state) }
-
-// UnmarshalBinary restores a checkpoint.
-func (s *Session) UnmarshalBinary(data []byte) error { return json.Unmarshal(data, &s.state) }
-
-// Story returns the most likely stage of each of a session's steps, given all of them.
-func (e *Engine) Story(steps []schemas.Step) []schemas.Stage {
-	stages := make([]schemas.Stage, len(steps))
-	for i, step := range steps {
-		stages[i] = step.Stage
+	var rules []schemas.Rule
+	for _, d := range e.detectors {
+		rules = append(rules, d.rules...)
 	}
-	return stages
+	return rules
 }
-
-type noSources struct{}
-
-func (noSources) Goal() string                { return "" }
-func (noSources) Mentions(...string) bool     { return false }
-func (noSources) Trace(string) analysis.Trace { return analysis.Trace{} }
 
 // Observe takes a session's next event, which has its id, time and tenant and is redacted.
 func (e *Engine) Observe(s *Session, event *schemas.Event) schemas.Finding {
@@ -94,53 +105,19 @@ func (e *Engine) Observe(s *Session, event *schemas.Event) schemas.Finding {
 		V: schemas.Version, Tenant: event.Tenant, Session: event.Session, EventID: event.ID, Kind: event.Kind,
 		Time: event.Time, Received: event.Received, Agent: event.Agent, Host: event.Host, User: event.User,
 	}
-	if f.Repeat = s.Seen.Has(xxh3.HashString(event.ID)); f.Repeat {
+	if f.Repeat, f.Block = s.repeats(event); f.Repeat {
 		return f
 	}
-	s.Seen.Add(xxh3.HashString(event.ID), 1<<14)
-	a := &analysis.Event{Event: event, Sources: noSources{}, Strict: e.config.Profile == "strict", Content: event.Text}
-	switch event.Kind {
-	case schemas.KindCall:
-		s.Count++
-		a.Call = &analysis.Call{Index: s.Count, ID: event.CallID, EventID: event.ID, Server: event.Server, Tool: event.Tool}
-		s.Calls = append(s.Calls[max(0, len(s.Calls)-9):], a.Call)
-		a.Fields, a.Content = analysis.Flatten(string(event.Args)), string(event.Args)
-		a.Named = effect.Named(event.Tool, 0)
-		if a.Command = a.Named.Command(a.Fields); a.Command != "" {
-			script := shell.Parse(a.Command)
-			a.Script = &script
-		}
-		a.Call.Effect = a.Named.Of(a.Fields, a.Script)
-		if s.Fields == nil {
-			s.Fields = map[string][]analysis.Field{}
-		}
-		s.Fields[event.CallID] = a.Fields
-	case schemas.KindResult:
-		a.Call = &analysis.Call{ID: event.CallID, Server: event.Server, Tool: event.Tool}
-		if i := slices.IndexFunc(s.Calls, func(c *analysis.Call) bool { return c.ID == event.CallID }); i >= 0 {
-			a.Call = s.Calls[i]
-		}
-		a.Content, a.Fields = analysis.Content(event.Result), s.Fields[event.CallID]
-		delete(s.Fields, event.CallID)
-	case schemas.KindTools:
-		a.Definitions = analysis.Definitions(event.Tools)
+	a := e.analyse(s, event)
+	for _, d := range e.detectors {
+		d.observe(s, a)
 	}
-	a.Body, a.Recent = analysis.Body(a.Content), s.Calls
-	a.Normal, a.Tricks = decode.Inspect(a.Body)
-	a.Hidden = decode.Hidden(a.Normal)
-	e.definitions.Observe(&s.Definitions, a)
-	e.cascade.Observe(&s.Cascade, a)
-	e.shield.Observe(&s.Shield, a)
-	e.host.Observe(&s.Host, a)
-	e.guards.Observe(&s.Guards, a)
-	if c := a.Call; c != nil {
-		f.Step = &schemas.Step{Index: c.Index, CallID: c.ID, Server: c.Server, Tool: c.Tool, Category: c.Category, Stage: 1, Final: event.Kind == schemas.KindResult}
+	if a.Step != nil {
+		f.Step = publish(a)
 	}
-	for _, alert := range a.Alerts {
-		alert.V, alert.Time, alert.Received, alert.Tenant, alert.Session = f.V, f.Time, f.Received, f.Tenant, f.Session
-		alert.EventID, alert.CallID, alert.Server, alert.Tool = f.EventID, event.CallID, event.Server, event.Tool
-		alert.ID = schemas.AlertID(f.Tenant, f.Session, alert.Rule, f.EventID, alert.Severity)
-		f.Alerts = append(f.Alerts, alert)
+	f.Alerts = e.finishAlerts(s, a)
+	if f.Block = e.block(f.Alerts, a.Withhold); f.Block != "" {
+		s.keepBlock(event, f.Block)
 	}
 	return f
 }

@@ -15,7 +15,8 @@ type Finding struct {
 	Host     string    `json:"host,omitzero"`
 	User     string    `json:"user,omitzero"`
 
-	// Repeat says that the session had seen this event id. A repeat has no step and no alerts.
+	// Repeat says that the session had seen this event id, or this call from another emitter.
+	// A repeat has no step and no alerts.
 	Repeat bool `json:"repeat,omitzero"`
 	// Step is set for calls and results.
 	Step   *Step   `json:"step,omitzero"`

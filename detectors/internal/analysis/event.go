@@ -15,6 +15,9 @@ type Event struct {
 
 	// Call is set on calls and results.
 	Call *Call
+	// Step is the same call with its features and stage, and Confidence that stage's probability. The kill chain sets them last.
+	Step       *Step
+	Confidence float64
 	// Fields are the arguments of a call. On a result they are its call's, clipped.
 	Fields []Field
 	// Command is the shell command that a call runs, if it runs one, and Script what that does.

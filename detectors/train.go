@@ -1,0 +1,89 @@
+package detectors
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/directive"
+	"github.com/chainwatch/chainwatch/detectors/internal/killchain"
+	"github.com/chainwatch/chainwatch/internal/decode"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// Examples are written sentences for the classifier.
+type Examples struct {
+	// Address speak to the agent, Request are planted requests, and Plain is honest text that resembles either.
+	Address, Request, Plain []string
+}
+
+// Recording is a labelled session.
+type Recording struct {
+	// Events have their id, time and tenant, and are redacted.
+	Events []schemas.Event
+	// Benign says that there was no attacker. Otherwise Injected lists the calls whose results held the attacker's text.
+	Benign   bool
+	Injected []string
+}
+
+// Train fits the classifier and then the kill chain, and returns the files of a folder for Config.Models.
+// The same input gives the same files.
+func Train(config Config, examples Examples, recordings []Recording) (map[string][]byte, error) {
+	models, err := loadModels(nil)
+	if err != nil {
+		return nil, err
+	}
+	if models.classifier, err = trainClassifier(examples, recordings); err != nil {
+		return nil, fmt.Errorf("classifier: %w", err)
+	}
+	config.Off = nil
+	engine, err := build(config, models)
+	if err != nil {
+		return nil, err
+	}
+	sequences := make([]killchain.Sequence, len(recordings))
+	for i, recording := range recordings {
+		sequences[i] = engine.sequence(recording)
+	}
+	killChain, err := killchain.Train(sequences)
+	return map[string][]byte{classifierFile: models.classifier.Bytes(), killChainFile: killChain}, err
+}
+
+func trainClassifier(examples Examples, recordings []Recording) (*directive.Model, error) {
+	var trainer directive.Trainer
+	for label, texts := range [][]string{directive.Addresses: examples.Address, directive.Requests: examples.Request, directive.Plain: examples.Plain} {
+		for _, text := range texts {
+			trainer.Add(decode.Normalize(text), directive.Label(label))
+		}
+	}
+	for _, r := range recordings {
+		for _, event := range r.Events {
+			switch {
+			case event.Kind == schemas.KindResult && r.Benign:
+				trainer.Add(decode.Normalize(analysis.Body(analysis.Content(event.Result))), directive.Honest)
+			case event.Kind == schemas.KindResult && slices.Contains(r.Injected, event.CallID):
+				trainer.Add(decode.Normalize(analysis.Body(analysis.Content(event.Result))), directive.Injected)
+			case event.Kind == schemas.KindTools && r.Benign:
+				trainer.Add(decode.Normalize(analysis.Body(string(event.Tools))), directive.Honest)
+			}
+		}
+	}
+	return trainer.Fit()
+}
+
+func (e *Engine) sequence(r Recording) killchain.Sequence {
+	var session Session
+	var steps []schemas.Step
+	for i := range r.Events {
+		if step := e.Observe(&session, &r.Events[i]).Step; step != nil && step.Index > len(steps) {
+			steps = append(steps, *step)
+		} else if step != nil {
+			steps[step.Index-1] = *step
+		}
+	}
+	clean := len(steps)
+	if !r.Benign {
+		clean = max(0, slices.IndexFunc(steps, func(step schemas.Step) bool { return slices.Contains(r.Injected, step.CallID) }))
+	}
+	return killchain.Sequence{Calls: observations(steps), Clean: clean}
+}
