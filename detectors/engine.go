@@ -31,6 +31,7 @@ type Engine struct {
 	detectors []detector
 	rules     map[string]schemas.Rule
 	ruleset   string
+	guards    *guards.Detector
 }
 
 // detector is one idea. Each sees every event, with what those before it reported.
@@ -78,6 +79,7 @@ func (e *Engine) addDetectors() error {
 	origins, err4 := provenance.New(c.Provenance, e.models.classifier)
 	machine, err5 := host.New(c.Host)
 	limits, err6 := guards.New(c.Guards)
+	e.guards = limits
 	e.detectors = []detector{
 		{"definitions", tooldefs.Rules(), func(s *Session, a *analysis.Event) { definitions.Observe(&s.state.Definitions, a) }},
 		{"cascade", cascade.Rules(), func(s *Session, a *analysis.Event) { patterns.Observe(&s.state.Cascade, a) }},

@@ -62,7 +62,11 @@ func (a *app) addFlags(root *cobra.Command) {
 // load reads the config file and the environment.
 func (a *app) load() (*settings, error) {
 	s := defaultSettings()
-	return s, config.Load(s, a.configPath, os.Environ())
+	err := config.Load(s, a.configPath, os.Environ())
+	if s.Detectors.Models != "" {
+		s.Detectors.ModelFiles = os.DirFS(s.Detectors.Models)
+	}
+	return s, err
 }
 
 type logConfig struct {

@@ -1,5 +1,40 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"slices"
+	"strings"
 
-func trainCommands(*app) []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/chainwatch/chainwatch/consumers/train"
+)
+
+func trainCommands(a *app) []*cobra.Command {
+	var options train.Options
+	cmd := &cobra.Command{
+		Use:   "train --out DIR EVENTS...",
+		Short: "Fit the classifier and the kill chain to labelled sessions",
+		Long: `Train reads each file of events, NAME.jsonl or NAME.jsonl.gz, with NAME.labels.jsonl beside it,
+and writes the two models to DIR. The same input gives the same files. To use them, set
+detectors.models to DIR.`,
+		Example: `  chainwatch train --out models triaged.jsonl
+  chainwatch train --out models --without banking/ --examples sentences sets/*.jsonl.gz`,
+		Args: needPaths,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			s, err := a.load()
+			if err != nil {
+				return err
+			}
+			options.Events = slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, ".labels.jsonl") })
+			sessions, err := train.Run(s.Detectors, options)
+			if err == nil {
+				cmd.PrintErrf("Trained on %d sessions. Set detectors.models to %s to use the result.\n", sessions, options.Out)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&options.Out, "out", "models", "write the models to this `DIR`")
+	cmd.Flags().StringVar(&options.Examples, "examples", "", "add the sentences of address-*.txt, request-*.txt and plain-*.txt in this `DIR`")
+	cmd.Flags().StringArrayVar(&options.Without, "without", nil, "leave out the sessions whose group starts with this `PREFIX`")
+	return []*cobra.Command{cmd}
+}
