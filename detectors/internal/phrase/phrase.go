@@ -1,0 +1,140 @@
+// Package phrase finds sequences of words in normalised text. Case, repeated
+// letters, digits for letters, spelling out, wrapping, emphasis and most
+// punctuation make no difference.
+//
+// An expression is a list of elements:
+//
+//	send/mail         one of these words
+//	{pass on/@send}   one of these phrases, or a choice of the class "send"
+//	ignore*           the word, or a misspelling of it
+//	the?              an optional element
+//	!not              no such element here
+//	~4                up to four other tokens of the same sentence
+//	^                 first in an expression: the words are an order, not a description
+//	$url $template $email $number $stop
+//
+// An expression is tried only where one of its first words stands, and looks a
+// bounded number of tokens ahead, so time is linear in the text.
+package phrase
+
+import "unicode/utf8"
+
+// Match is a place where an expression fits.
+type Match struct {
+	ID         int
+	Start, End int
+}
+
+// Find returns the matches in the order of their starts.
+func (s *Set) Find(text string) []Match {
+	m := matcher{text: text}
+	for at := 0; at < len(text); {
+		c := text[at]
+		t := token{key(c), at, at + 1}
+		switch {
+		case c <= ' ':
+			at++
+			continue
+		case isAlnum(c):
+			t.key, t.end = asciiWord(text, at)
+		case c >= utf8.RuneSelf:
+			t.key, t.end = wideWord(text, at)
+		case isEscape(text, at):
+			t.end++
+		case c == '.' && isAlnum(byteAt(text, at-1)):
+			t.key = endOfText
+		}
+		if s.mayStart(t.key) {
+			m.try(s.starts[t.key], t)
+		} else if hump := lastHump(text, t); hump > 0 {
+			if k, end := asciiWord(text, hump); s.mayStart(k) {
+				m.try(s.starts[k], token{k, hump, end})
+			}
+		}
+		at = t.end
+	}
+	return m.found
+}
+
+func (s *Set) mayStart(k key) bool {
+	word, bit := k.slot()
+	return s.filter[word]&bit != 0
+}
+
+// lastHump finds a sentence that is glued to the text before it, as in "great hotelIgnore the".
+func lastHump(text string, t token) int {
+	const shortest = 7
+	if t.end-t.start < shortest || byteAt(text, t.end) != ' ' {
+		return 0
+	}
+	for at := t.end - 2; at > t.start; at-- {
+		if isUpper(text[at]) {
+			return at
+		}
+	}
+	return 0
+}
+
+// matcher reads tokens ahead of one place, as far as some expression needs them.
+type matcher struct {
+	text   string
+	tokens [64]token
+	read   int
+	found  []Match
+}
+
+func (m *matcher) try(expressions []*expression, first token) {
+	m.tokens[0], m.read = first, 1
+	for _, e := range expressions {
+		if e.command && !commands(m.text, first.start) {
+			continue
+		}
+		if n := m.match(e.elements, 0); n > 0 {
+			m.found = append(m.found, Match{e.id, first.start, m.tokens[n-1].end})
+		}
+	}
+}
+
+func (m *matcher) key(i int) key {
+	if i >= len(m.tokens) {
+		return endOfText
+	}
+	for ; m.read <= i; m.read++ {
+		m.tokens[m.read] = next(m.text, m.tokens[m.read-1].end)
+	}
+	return m.tokens[i].key
+}
+
+// match returns the index after the tokens from i on that fit the elements, or 0.
+func (m *matcher) match(elements []element, i int) int {
+	if len(elements) == 0 {
+		return i
+	}
+	e, rest := elements[0], elements[1:]
+	for from := i; from <= i+e.gap; from++ {
+		for n, at := e.choices.next[m.key(from)], from+1; n != nil; at++ {
+			if n.last && e.negated {
+				return 0
+			}
+			if n.last {
+				if end := m.match(rest, at); end > 0 {
+					return end
+				}
+			}
+			if n.next == nil {
+				break
+			}
+			n = n.next[m.key(at)]
+		}
+		if endsGap(m.key(from)) {
+			break
+		}
+	}
+	if e.optional || e.negated {
+		return m.match(rest, i)
+	}
+	return 0
+}
+
+// endsGap keeps a match inside one sentence, and out of most code.
+func endsGap(k key) bool { return k <= stop || k == '{' || k == '}' || k == '=' || k == ';' }
