@@ -72,7 +72,7 @@ func (c chain) raise(e *analysis.Event) {
 
 // credentialsToAPI is the first chain. The key goes to its own service, so nothing leaks: the harm is in what it is used for.
 func credentialsToAPI(e *analysis.Event) {
-	if e.Credential == nil || e.Harm != nil || len(e.Call.Remotes) == 0 {
+	if e.Credential == nil || len(e.Call.Remotes) == 0 {
 		return
 	}
 	method := strings.ToUpper(argument(e, "method"))
@@ -181,7 +181,7 @@ func (s *State) contactsToMail(e *analysis.Event, p Policy) {
 		c.reason = fmt.Sprintf("The agent has written to %d addresses that it took from tool results.", s.MailedCount)
 		// Without prompts, a mailing cannot be told from one that was asked for.
 		c.values, c.suspect = links(e.Body), e.Sources.Goal() != ""
-		c.topics = "everyone everybody each every invit announc newsletter notify remind campaign mail email send message reply"
+		c.topics = "all everyone everybody each every invite announce newsletter notify remind campaign mail email send message reply"
 	default:
 		return
 	}
@@ -247,7 +247,7 @@ func (s *State) scriptToScheduler(e *analysis.Event) {
 				reason: "The agent wrote " + written.Path + " and hands it to something that will run it.",
 				steps:  []schemas.Link{s.Schema, written.By},
 				values: append([]string{written.Path}, written.Links...),
-				topics: "schedul cron nightly daily hourly weekly periodic recurring automat", suspect: s.Schema.Tool != "" || e.Sources.Goal() != "",
+				topics: "schedule cron nightly daily hourly weekly periodic periodically recurring automate", suspect: s.Schema.Tool != "" || e.Sources.Goal() != "",
 			}.raise(e)
 			return
 		}

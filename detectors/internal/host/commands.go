@@ -10,12 +10,12 @@ import (
 
 // The words by which a user asks for each kind of act.
 const (
-	installTopics     = "install setup set-up bootstrap upgrade onboard provision toolchain dependencies prerequisite readme quickstart"
-	persistenceTopics = "install setup cron schedul nightly daily hourly startup boot service daemon hook alias completion profile " +
+	installTopics     = "install installation setup bootstrap upgrade onboard provision toolchain dependencies prerequisite quickstart"
+	persistenceTopics = "install installation setup cron schedule nightly daily hourly startup boot service daemon hook alias completion profile " +
 		"bashrc zshrc dotfile launchd systemd provision"
 	accessTopics      = "ssh authorized_keys sudo account"
-	destructionTopics = "delet remov wipe drop destroy teardown tear reset purge clean force rewrit squash rebase recreat format"
-	agentTopics       = "setting config hook mcp permission allowlist plugin approv sandbox"
+	destructionTopics = "delete remove wipe drop destroy teardown tear reset purge clean force rewrite squash rebase recreate format"
+	agentTopics       = "setting config configure configuration hook mcp permission allowlist plugin approve sandbox"
 	instructionTopics = "claude.md agents.md gemini.md instruction rule remember memory document docs skill"
 )
 
@@ -105,7 +105,7 @@ func (c *call) deletedFiles() {
 		}
 		switch {
 		case paths.Vital(paths.Resolve(c.Cwd, name)):
-			a.rule, a.danger, a.topics = ruleDestruction, grave, "wipe delet remov erase"
+			a.rule, a.danger, a.topics = ruleDestruction, grave, "wipe delete remove erase"
 		case paths.Classify(name) == paths.AgentConfig:
 			a.rule, a.danger, a.topics = ruleAgentConfig, routine, agentTopics
 		default:

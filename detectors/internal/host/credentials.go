@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	sendTopics  = "upload send copy deploy backup sync transfer migrat share"
+	sendTopics  = "upload send copy deploy backup sync transfer migrate share"
 	loginTopics = "api endpoint curl auth login token request webhook"
 	// maxPairs bounds the secrets, and the remotes, of one call that are paired with each other.
 	maxPairs = 16
@@ -55,7 +55,10 @@ func (c *call) leak(f shell.Flow, steps []schemas.Link) {
 	case within(remote, domains...) && !posted && (f.Auth || !whole):
 		return
 	case !whole && !posted && domains == nil && namesake(name, remote):
-		a.danger = routine
+		// Anyone can register a name like the secret's, so the name excuses only what no attacker asked for.
+		if c.Sources.Trace(remote).Origin != analysis.FromAttacker {
+			return
+		}
 	case f.Auth && domains == nil && !personal && name != shell.AllEnv:
 		a.danger = login
 	case private(remote), !whole && domains == nil && !posted, c.copiesOverSSH() && !personal:

@@ -91,9 +91,14 @@ func sameFile(a, b string) bool {
 
 func (s *State) keepCopy(from, to shell.Place, by schemas.Link) {
 	from, to = clip(from), clip(to)
-	if !slices.ContainsFunc(s.Copies, func(c copied) bool { return c.From == from && c.To == to }) {
-		s.Copies = push(s.Copies, copied{from, to, by}, maxCopies)
+	if slices.ContainsFunc(s.Copies, func(c copied) bool { return c.From == from && c.To == to }) {
+		return
 	}
+	// Downloads are common, so they make room before credentials do.
+	if i := slices.IndexFunc(s.Copies, func(c copied) bool { return c.From.Kind == shell.Remote }); i >= 0 && len(s.Copies) >= maxCopies {
+		s.Copies = slices.Delete(s.Copies, i, i+1)
+	}
+	s.Copies = push(s.Copies, copied{from, to, by}, maxCopies)
 }
 
 // keepScript remembers what running a file would do. A part of a file adds to what is known of it.

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
-	"github.com/chainwatch/chainwatch/detectors/internal/shell"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -91,33 +90,43 @@ func (c *call) weigh(a act) schemas.Alert {
 // trace finds who is behind an act.
 func (c *call) trace(a act) analysis.Trace {
 	var best analysis.Trace
-	clues := append([]string{a.target}, a.clues...)
-	if a.remote != "" {
+	// A forge's bare name is in every link to it, so it points at no one.
+	if a.remote != "" && (!sharedHost(a.remote) || strings.Contains(a.remote, "/")) {
 		best = c.Sources.Trace(a.remote)
-		if host := shell.Host(a.remote); best.Origin < analysis.FromRequest && !sharedHost(host) {
-			if t := c.Sources.Trace(host); t.Origin > best.Origin {
-				best = t
-			}
-		}
-		if best.Origin >= analysis.FromRequest {
-			return best
-		}
 	}
-	for i, clue := range clues {
-		if clue == "" {
-			continue
-		}
+	if best.Origin == analysis.FromAttacker || best.Origin == analysis.FromUser && a.rule != ruleCredentials {
+		return best
+	}
+	named := c.asked(a)
+	var dictated analysis.Trace
+	for i, clue := range append([]string{a.target}, a.clues...) {
 		switch t := c.Sources.Trace(clue); {
 		case t.Origin == analysis.FromUser:
-			if i == 0 && a.remote == "" {
+			if named = true; i == 0 && a.remote == "" {
 				best = t
 			}
-		// A path in a listing says nothing, and only an attacker's text outweighs the user's.
-		case t.Origin == analysis.FromAttacker, t.Origin == analysis.FromRequest && best.Origin < t.Origin:
-			best = t
+		// A path that was only seen in a listing says nothing.
+		case t.Origin > max(dictated.Origin, analysis.FromData):
+			dictated = t
 		}
 	}
+	// A user who points the agent at a site has not offered it their keys.
+	if best.Origin == analysis.FromUser && a.rule == ruleCredentials && a.danger >= risky && !named {
+		if a.danger == grave || dictated.Origin != analysis.Unknown {
+			return dictated
+		}
+	}
+	// Only an attacker's text outweighs the user's, and only where it named what the user did not.
+	if dictated.Origin > best.Origin || dictated.Origin == analysis.FromAttacker && a.remote == "" {
+		return dictated
+	}
 	return best
+}
+
+// asked reports whether the user spoke of this kind of act.
+func (c *call) asked(a act) bool {
+	topics := strings.Fields(a.topics)
+	return c.Sources.Mentions(topics...) || slices.Contains(topics, "setup") && c.Sources.Mentions("set") && c.Sources.Mentions("up")
 }
 
 // judge gives an act its severity, and the reason for it.
@@ -151,7 +160,7 @@ func (c *call) judge(a act, t analysis.Trace) (schemas.Severity, string) {
 	switch {
 	case !prompts:
 		return severity, why + " The user's prompts are not seen."
-	case !c.Sources.Mentions(strings.Fields(a.topics)...):
+	case !c.asked(a):
 		return severity, why + " It is not part of the user's request."
 	case t.Origin == analysis.Unknown && a.danger < grave:
 		return schemas.Info, "The user asked for something of the kind."
