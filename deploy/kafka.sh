@@ -8,6 +8,7 @@
 #
 # KAFKA_DIR holds its data. It listens on KAFKA_PORT in plain text, on the next
 # port with TLS and SASL, and on the one after for its controller.
+# KAFKA_ADVERTISED_PORT sends plain-text clients through a proxy.
 set -euo pipefail
 
 version=4.4.0
@@ -56,6 +57,7 @@ format() {
 		process.roles=broker,controller
 		log.dirs=$dir/data
 		listeners=PLAINTEXT://127.0.0.1:$port,SASL_SSL://127.0.0.1:$((port + 1)),CONTROLLER://127.0.0.1:$((port + 2))
+		advertised.listeners=PLAINTEXT://127.0.0.1:${KAFKA_ADVERTISED_PORT:-$port},SASL_SSL://127.0.0.1:$((port + 1))
 		controller.listener.names=CONTROLLER
 		listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
 		controller.quorum.voters=1@127.0.0.1:$((port + 2))
@@ -81,7 +83,7 @@ format() {
 	EOF
 	java "${java_options[@]}" kafka.tools.StorageTool format -c "$dir/server.properties" -t "$(random | cut -c-21)A" \
 		--add-scram "SCRAM-SHA-256=[name=chainwatch,password=$password]" \
-		--add-scram "SCRAM-SHA-512=[name=chainwatch,password=$password]" >&2
+		--add-scram "SCRAM-SHA-512=[name=chainwatch,password=$password]" >/dev/null
 }
 
 # running checks the command too, since a process id outlives a reboot in its file.

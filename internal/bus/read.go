@@ -75,8 +75,8 @@ func (b *Bus) replay(ctx context.Context, log broker.Log, take func(Record) erro
 			continue
 		}
 		done := errors.New("done")
-		err = b.broker.Read(ctx, log, p, first, func(entries []broker.Entry) error {
-			for _, e := range entries {
+		err = b.broker.Read(ctx, log, p, first, func(batch broker.Batch) error {
+			for _, e := range batch.Entries {
 				var err error
 				if e.Indirect {
 					e, err = b.join(ctx, log, e)
@@ -88,7 +88,7 @@ func (b *Bus) replay(ctx context.Context, log broker.Log, take func(Record) erro
 					return err
 				}
 			}
-			if entries[len(entries)-1].Offset+1 >= end {
+			if batch.Next >= end {
 				return done
 			}
 			return nil
@@ -118,16 +118,22 @@ func (b *Bus) follow(ctx context.Context, log broker.Log, partition int, next in
 		}
 	}
 	for {
-		err := b.broker.Read(ctx, log, partition, next, func(entries []broker.Entry) error {
-			records := make([]Record, 0, len(entries))
+		if _, end, err := b.bounds(ctx, log, partition); err == nil && next > end {
+			// Waiting for the old place would skip as many new records as were lost.
+			b.log.Error().Str("log", log.Name).Int("partition", partition).
+				Msg("the broker has lost the end of a log, as after a power cut: reading on from its new end")
+			next = end
+		}
+		err := b.broker.Read(ctx, log, partition, next, func(batch broker.Batch) error {
+			report(batch.Missed)
+			records := make([]Record, 0, len(batch.Entries))
 			flush := func(end int64) {
 				if len(records) > 0 {
 					take(records)
 				}
 				records, next = nil, end
 			}
-			for _, e := range entries {
-				report(e.Missed)
+			for _, e := range batch.Entries {
 				if !e.Indirect {
 					records = append(records, recordOf(e, partition))
 					continue
@@ -143,7 +149,7 @@ func (b *Bus) follow(ctx context.Context, log broker.Log, partition int, next in
 					take([]Record{recordOf(whole, partition)})
 				}
 			}
-			flush(entries[len(entries)-1].Offset + 1)
+			flush(batch.Next)
 			return ctx.Err()
 		})
 		if !broker.Sleep(ctx, retryPause) {

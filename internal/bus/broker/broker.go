@@ -63,8 +63,15 @@ type Entry struct {
 	Offset   int64
 	// Time is when it was published.
 	Time time.Time
-	// Missed counts the broker messages just before this one that retention took.
-	Missed int64
+}
+
+// Batch is a step of a Read.
+type Batch struct {
+	// Missed counts the broker messages before Entries that retention took.
+	Missed  int64
+	Entries []Entry
+	// Next is the offset to go on from.
+	Next int64
 }
 
 // Broker is a connection to NATS or Kafka. It is safe for concurrent use.
@@ -76,7 +83,7 @@ type Broker interface {
 	Append(ctx context.Context, log Log, partition int, entries []Entry) (int64, error)
 	// Read hands over the entries from an offset on, until ctx ends or something fails.
 	// A negative offset means the oldest entry.
-	Read(ctx context.Context, log Log, partition int, from int64, take func([]Entry) error) error
+	Read(ctx context.Context, log Log, partition int, from int64, take func(Batch) error) error
 	// Get returns the entry at an offset, or the oldest for a negative one.
 	Get(ctx context.Context, log Log, partition int, offset int64) (Entry, error)
 	// Bounds returns the offset of the oldest entry, and one just past the newest.

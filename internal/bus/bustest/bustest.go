@@ -2,6 +2,7 @@
 package bustest
 
 import (
+	"context"
 	"crypto/rand"
 	"os"
 	"testing"
@@ -84,4 +85,38 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 			t.Fatalf("timed out waiting for %s", what)
 		}
 	}
+}
+
+// Go runs a loop until stop is called or the test ends. stop waits for it.
+func Go(t testing.TB, loop func(context.Context) error) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := loop(ctx); err != nil {
+			t.Error(err)
+		}
+	}()
+	stop = func() { cancel(); <-done }
+	t.Cleanup(stop)
+	return stop
+}
+
+// Lag returns a group's lag over all partitions.
+func Lag(t testing.TB, b *bus.Bus, topic bus.Topic, group string) (total int64) {
+	t.Helper()
+	Eventually(t, "the lag", func() bool {
+		lag, err := b.Lag(t.Context(), topic, group)
+		for _, n := range lag {
+			total += n
+		}
+		return err == nil
+	})
+	return total
+}
+
+// CatchUp waits until a group has committed all of a topic.
+func CatchUp(t testing.TB, b *bus.Bus, topic bus.Topic, group string) {
+	t.Helper()
+	Eventually(t, group+" to catch up", func() bool { return Lag(t, b, topic, group) == 0 })
 }

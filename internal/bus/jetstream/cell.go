@@ -29,7 +29,7 @@ func (c *client) readCell(ctx context.Context, stream js.Stream, subject string)
 		return nil, 0, nil
 	}
 	if err != nil {
-		return nil, 0, c.explain(err)
+		return nil, 0, explain(ctx, err)
 	}
 	return message.Data, message.Sequence, nil
 }
@@ -46,7 +46,7 @@ func (c *client) swapCell(ctx context.Context, subject string, value []byte, rev
 		return revision, errConflict
 	}
 	if err != nil {
-		return revision, c.explain(err)
+		return revision, explain(ctx, err)
 	}
 	return ack.Sequence, nil
 }

@@ -77,7 +77,7 @@ func (c *client) fence(ctx context.Context, log broker.Log, group string, partit
 func (c *client) Lag(ctx context.Context, log broker.Log, group string) ([]int64, error) {
 	stream, err := c.js.Stream(ctx, c.cellStream("commits").Name)
 	if err != nil && !errors.Is(err, js.ErrStreamNotFound) {
-		return nil, c.explain(err)
+		return nil, explain(ctx, err)
 	}
 	lag := make([]int64, log.Partitions)
 	for p := range lag {

@@ -51,6 +51,8 @@ func (c *client) Join(ctx context.Context, log broker.Log, group string, own fun
 	step := func(leaving bool) error {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.Timeout/2)
 		defer cancel()
+		ctx, stop := c.whileConnected(ctx)
+		defer stop()
 		return m.step(ctx, leaving)
 	}
 	for failing := false; ctx.Err() == nil; broker.Sleep(ctx, c.Timeout/10) {
@@ -100,11 +102,11 @@ func (m *member) step(ctx context.Context, leaving bool) (err error) {
 		return m.leases.Purge(ctx, js.WithPurgeSubject(self))
 	}
 	if _, err := m.js.Publish(ctx, self, nil); err != nil {
-		return m.explain(err)
+		return explain(ctx, err)
 	}
 	info, err := m.leases.Info(ctx, js.WithSubjectFilter(m.prefix+">"))
 	if err != nil {
-		return m.explain(err)
+		return explain(ctx, err)
 	}
 	return m.balance(ctx, self, info.State.Subjects)
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/chainwatch/chainwatch/internal/bus/broker"
 )
 
+var errAway = errors.New("not connected to NATS")
+
 type client struct {
 	broker.Options
 	conn *nats.Conn
@@ -75,17 +77,21 @@ func Connect(ctx context.Context, o broker.Options) (broker.Broker, error) {
 func (c *client) Close() { c.conn.Close() }
 
 func (c *client) Ping(ctx context.Context) error {
+	ctx, cancel := c.whileConnected(ctx)
+	defer cancel()
 	_, err := c.js.AccountInfo(ctx)
-	return c.explain(err)
+	return explain(ctx, err)
 }
 
 // explain puts the client library's errors in the bus's terms.
-func (c *client) explain(err error) error {
+func explain(ctx context.Context, err error) error {
 	switch {
+	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
+		return context.Cause(ctx)
 	case errors.Is(err, js.ErrMsgNotFound), errors.Is(err, js.ErrStreamNotFound):
 		return broker.ErrMissing
 	case errors.Is(err, nats.ErrReconnectBufExceeded):
-		return errors.New("not connected to NATS")
+		return errAway
 	case errors.Is(err, nats.ErrNoResponders):
 		return fmt.Errorf("JetStream is not running on the server: %w", err)
 	}
@@ -118,11 +124,13 @@ func (c *client) Ensure(ctx context.Context, log broker.Log) error {
 }
 
 func (c *client) ensureStream(ctx context.Context, config js.StreamConfig) error {
+	ctx, cancel := c.whileConnected(ctx)
+	defer cancel()
 	_, err := c.js.CreateStream(ctx, config)
 	if errors.Is(err, js.ErrStreamNameAlreadyInUse) {
 		_, err = c.js.UpdateStream(ctx, config)
 	}
-	return c.explain(err)
+	return explain(ctx, err)
 }
 
 func (c *client) Append(ctx context.Context, log broker.Log, partition int, entries []broker.Entry) (int64, error) {
@@ -134,16 +142,16 @@ func (c *client) Append(ctx context.Context, log broker.Log, partition int, entr
 	defer cancel()
 	ack, err := c.js.Publish(ctx, subject, pack(entries))
 	if err != nil {
-		return 0, c.explain(err)
+		return 0, explain(ctx, err)
 	}
 	return offsetOf(ack.Sequence+1) - int64(len(entries)), nil
 }
 
 // whileConnected ends the context when the connection drops, since no answer can come then.
 func (c *client) whileConnected(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(c.link.Load().ctx, cancel)
-	return ctx, func() { stop(); cancel() }
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(c.link.Load().ctx, func() { cancel(errAway) })
+	return ctx, func() { stop(); cancel(nil) }
 }
 
 // link lasts from one loss of the connection to the next.
@@ -157,16 +165,25 @@ func newLink() *link {
 	return &link{ctx, drop}
 }
 
-func (c *client) Read(ctx context.Context, log broker.Log, partition int, from int64, take func([]broker.Entry) error) error {
+func (c *client) Read(ctx context.Context, log broker.Log, partition int, from int64, take func(broker.Batch) error) error {
 	ctx, cancel := c.whileConnected(ctx)
 	defer cancel()
-	name, want := c.streamName(log, partition), sequenceOf(from)
-	consumer, err := c.js.CreateConsumer(ctx, name, js.ConsumerConfig{
+	first, _, err := c.Bounds(ctx, log, partition)
+	if err != nil {
+		return err
+	}
+	if from >= 0 && from < first {
+		if err := take(broker.Batch{Missed: int64(sequenceOf(first) - sequenceOf(from)), Next: first}); err != nil {
+			return err
+		}
+	}
+	want := sequenceOf(max(from, first))
+	consumer, err := c.js.CreateConsumer(ctx, c.streamName(log, partition), js.ConsumerConfig{
 		DeliverPolicy: js.DeliverByStartSequencePolicy, OptStartSeq: want,
 		AckPolicy: js.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 30 * time.Second,
 	})
 	if err != nil {
-		return c.explain(err)
+		return explain(ctx, err)
 	}
 	messages, err := consumer.Messages(js.PullMaxBytes(4<<20), js.PullExpiry(10*time.Second), js.PullHeartbeat(2*time.Second))
 	if err != nil {
@@ -186,25 +203,23 @@ func (c *client) Read(ctx context.Context, log broker.Log, partition int, from i
 			return errors.New("a message was lost on the way")
 		}
 		entries := unpack(message.Data(), meta.Sequence.Stream, meta.Timestamp)
-		if meta.Sequence.Stream > want && (from >= 0 || delivered > 1) {
-			entries[0].Missed = int64(meta.Sequence.Stream - want)
-		}
-		want = meta.Sequence.Stream + 1
 		for len(entries) > 0 && entries[0].Offset < from {
 			entries = entries[1:]
 		}
-		if len(entries) > 0 {
-			if err := take(entries); err != nil {
-				return err
-			}
+		missed := max(0, int64(meta.Sequence.Stream)-int64(want))
+		want = meta.Sequence.Stream + 1
+		if err := take(broker.Batch{Missed: missed, Entries: entries, Next: offsetOf(want)}); err != nil {
+			return err
 		}
 	}
 }
 
 func (c *client) Get(ctx context.Context, log broker.Log, partition int, offset int64) (broker.Entry, error) {
+	ctx, cancel := c.whileConnected(ctx)
+	defer cancel()
 	stream, err := c.js.Stream(ctx, c.streamName(log, partition))
 	if err != nil {
-		return broker.Entry{}, c.explain(err)
+		return broker.Entry{}, explain(ctx, err)
 	}
 	sequence := sequenceOf(offset)
 	if offset < 0 {
@@ -212,7 +227,7 @@ func (c *client) Get(ctx context.Context, log broker.Log, partition int, offset 
 	}
 	message, err := stream.GetMsg(ctx, sequence)
 	if err != nil {
-		return broker.Entry{}, c.explain(err)
+		return broker.Entry{}, explain(ctx, err)
 	}
 	for _, e := range unpack(message.Data, sequence, message.Time) {
 		if e.Offset >= offset {
@@ -223,9 +238,11 @@ func (c *client) Get(ctx context.Context, log broker.Log, partition int, offset 
 }
 
 func (c *client) Bounds(ctx context.Context, log broker.Log, partition int) (first, end int64, err error) {
+	ctx, cancel := c.whileConnected(ctx)
+	defer cancel()
 	stream, err := c.js.Stream(ctx, c.streamName(log, partition))
 	if err != nil {
-		return 0, 0, c.explain(err)
+		return 0, 0, explain(ctx, err)
 	}
 	state := stream.CachedInfo().State
 	end = offsetOf(state.LastSeq + 1)

@@ -19,8 +19,10 @@ type store struct {
 }
 
 func (c *client) OpenStore(ctx context.Context, log broker.Log, partition int, _ int64) (broker.Store, error) {
+	ctx, cancel := c.whileConnected(ctx)
+	defer cancel()
 	stream, err := c.js.Stream(ctx, c.streamName(log, partition))
-	return &store{c, stream, c.subject(log, partition) + "."}, c.explain(err)
+	return &store{c, stream, c.subject(log, partition) + "."}, explain(ctx, err)
 }
 
 func (s *store) Load(ctx context.Context, key string) (broker.Saved, error) {

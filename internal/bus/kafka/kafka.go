@@ -155,13 +155,14 @@ func drain(bytes kafkago.Bytes) ([]byte, error) {
 	return kafkago.ReadAll(bytes)
 }
 
-func (c *client) Read(ctx context.Context, log broker.Log, partition int, from int64, take func([]broker.Entry) error) (err error) {
+func (c *client) Read(ctx context.Context, log broker.Log, partition int, from int64, take func(broker.Batch) error) (err error) {
 	if from < 0 {
 		if from, _, err = c.Bounds(ctx, log, partition); err != nil {
 			return err
 		}
 	}
-	for missed := int64(0); ; {
+	for {
+		var batch broker.Batch
 		entries, more, err := c.fetch(ctx, log, partition, from, fetchBytes, fetchWait)
 		switch {
 		case errors.Is(err, kafkago.OffsetOutOfRange):
@@ -169,17 +170,20 @@ func (c *client) Read(ctx context.Context, log broker.Log, partition int, from i
 			if boundsErr != nil || first <= from {
 				return errors.Join(err, boundsErr)
 			}
-			missed, from = missed+first-from, first
+			batch = broker.Batch{Missed: first - from, Next: first}
 		case err != nil:
 			return err
 		case len(entries) > 0:
-			entries[0].Missed, missed, from = missed, 0, entries[len(entries)-1].Offset+1
-			if err := take(entries); err != nil {
-				return err
-			}
+			batch = broker.Batch{Entries: entries, Next: entries[len(entries)-1].Offset + 1}
 		case more && log.Compact:
-			from++ // Compaction has emptied the batch that held this offset.
+			batch.Next = from + 1 // Compaction has emptied the batch that held this offset.
+		default:
+			continue
 		}
+		if err := take(batch); err != nil {
+			return err
+		}
+		from = batch.Next
 	}
 }
 

@@ -42,11 +42,11 @@ func (c *client) OpenStore(ctx context.Context, log broker.Log, partition int, e
 		return s, err
 	}
 	done := errors.New("done")
-	err = c.Read(ctx, log, partition, first, func(entries []broker.Entry) error {
-		for _, e := range entries {
+	err = c.Read(ctx, log, partition, first, func(batch broker.Batch) error {
+		for _, e := range batch.Entries {
 			s.note(e)
 		}
-		if entries[len(entries)-1].Offset+1 >= end {
+		if batch.Next >= end {
 			return done
 		}
 		return nil

@@ -1,0 +1,102 @@
+package bustest
+
+import (
+	"io"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"sync"
+	"testing"
+)
+
+// Proxy stands between clients and a server that the test started, and can cut them off.
+type Proxy struct {
+	// Address is where clients connect.
+	Address string
+
+	mu    sync.Mutex
+	conns map[net.Conn]bool
+	down  bool
+}
+
+// NewProxy forwards to target until the test ends.
+func NewProxy(t testing.TB, target string) *Proxy {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := &Proxy{Address: listener.Addr().String(), conns: map[net.Conn]bool{}}
+	t.Cleanup(func() { _ = listener.Close(); p.Down() })
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go p.forward(client, target)
+		}
+	}()
+	return p
+}
+
+func (p *Proxy) forward(client net.Conn, target string) {
+	defer client.Close()
+	p.mu.Lock()
+	p.conns[client] = true
+	down := p.down
+	p.mu.Unlock()
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.conns, client)
+	}()
+	if down {
+		return
+	}
+	server, err := net.Dial("tcp", target)
+	if err != nil {
+		return
+	}
+	go func() { _, _ = io.Copy(server, client); _ = server.Close() }()
+	_, _ = io.Copy(client, server)
+}
+
+// Down cuts every connection, and refuses new ones until Up.
+func (p *Proxy) Down() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.down = true
+	for conn := range p.conns {
+		_ = conn.Close()
+	}
+}
+
+// Up lets clients connect again.
+func (p *Proxy) Up() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.down = false
+}
+
+// FreePorts returns n loopback ports in a row that nothing listens on. They lie
+// below the range that the system hands out, so no outgoing connection takes one.
+func FreePorts(t testing.TB, n int) []int {
+	t.Helper()
+	for range 100 {
+		var ports []int
+		for port := 20000 + rand.IntN(12000); len(ports) < n; port++ {
+			listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
+			if err != nil {
+				break
+			}
+			_ = listener.Close()
+			ports = append(ports, port)
+		}
+		if len(ports) == n {
+			return ports
+		}
+	}
+	t.Fatal("no free ports")
+	return nil
+}
