@@ -1,0 +1,90 @@
+// Package convert holds what the readers of transcripts and of telemetry share.
+package convert
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"github.com/zeebo/xxh3"
+
+	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// deepest leaves room for a format's own nesting around content of schemas.MaxDepth.
+const deepest = 5 * schemas.MaxDepth
+
+// Parse checks a record of JSON. Its errors quote no content.
+func Parse(record []byte) (gjson.Result, error) {
+	text := string(record)
+	var nesting rawjson.Nesting
+	switch nesting.Add(text); {
+	case nesting.Deepest > deepest:
+		return gjson.Result{}, fmt.Errorf("nesting is deeper than the limit of %d", deepest)
+	case gjson.Valid(text):
+		return gjson.Parse(text), nil
+	case nesting.Open > 0:
+		return gjson.Result{}, errors.New("invalid JSON: the record is cut short")
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(record, new(json.RawMessage))); ok {
+		return gjson.Result{}, fmt.Errorf("invalid JSON at byte %d", syntax.Offset)
+	}
+	return gjson.Result{}, errors.New("invalid JSON")
+}
+
+// Finish returns the event as it would be had it come as a line of JSON, and
+// with no reference to the record that it was cut from.
+func Finish(e schemas.Event) schemas.Event {
+	if name, ok := strings.CutPrefix(e.Tool, "mcp__"); ok {
+		if server, tool, ok := strings.Cut(name, "__"); ok {
+			e.Server, e.Tool = server, tool
+		}
+	}
+	var clean schemas.Event
+	if err := clean.UnmarshalJSON(e.AppendJSON(nil)); err != nil {
+		// Only content near the limit of nesting gets here.
+		e.Args, e.Result, e.Tools = json.RawMessage(`{"input":`+rawjson.Quote(string(e.Args))+"}"), Quote(string(e.Result)), nil
+		return e
+	}
+	return clean
+}
+
+// Quote returns text as a JSON string.
+func Quote(text string) json.RawMessage { return json.RawMessage(rawjson.Quote(text)) }
+
+// Time reads a time in any form that an event may use. It is zero if there is none.
+func Time(value gjson.Result) time.Time {
+	if !value.Exists() {
+		return time.Time{}
+	}
+	e, _ := schemas.ParseEvent([]byte(`{"session":"-","kind":"-","time":` + value.Raw + "}"))
+	return e.Time
+}
+
+// Digest is a short name for content, for ids that must be the same on a resend.
+func Digest(parts ...string) string {
+	return strconv.FormatUint(xxh3.HashString(strings.Join(parts, "\x00")), 36)
+}
+
+// Texts returns the texts of a message's content, which is a string or a list of blocks.
+func Texts(content gjson.Result) (texts []string) {
+	for _, block := range content.Array() {
+		fields := rawjson.Members(block)
+		text := block.Str + fields["text"].Str
+		if fields["type"].Str == "text" {
+			text += fields["content"].Str
+		}
+		if text != "" && !fields["thought"].Bool() {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+// Text returns the texts of a message's content as one.
+func Text(content gjson.Result) string { return strings.Join(Texts(content), "\n") }

@@ -1,0 +1,116 @@
+// Package otlp turns OpenTelemetry spans and log events into events. It
+// receives them over HTTP and gRPC, and reads them from files.
+package otlp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+const (
+	// mostHeld bounds the bytes that wait for their place.
+	mostHeld = 64 << 20
+	// lastChance is how long a stopping receiver tries to publish what it holds.
+	lastChance = 10 * time.Second
+)
+
+var errBusy = errors.New("events cannot be taken now; send them again")
+
+// Config holds the receiver's settings.
+type Config struct {
+	// Window is how long spans wait in memory for those that happened before them. A crash loses
+	// what is waiting. With 0s, each request is put in order alone and is durable when it is answered.
+	Window time.Duration `yaml:"window"`
+}
+
+// DefaultConfig returns the settings that apply where the config file is silent.
+func DefaultConfig() Config { return Config{Window: 2 * time.Second} }
+
+// Validate names the setting that cannot be used.
+func (c Config) Validate() error {
+	if c.Window < 0 || c.Window > time.Minute {
+		return fmt.Errorf("window is %v, not from 0s to 1m", c.Window)
+	}
+	return nil
+}
+
+// Receiver is the http.Handler of Routes. It does no authentication. gRPC needs a server that speaks HTTP/2.
+type Receiver struct {
+	config  Config
+	tenant  func(*http.Request) string
+	publish func(context.Context, []schemas.Event) error
+
+	mu     sync.Mutex
+	sorter sorter
+	// refusing is set while publishing fails, and after the end, so that exporters keep their spans.
+	refusing bool
+}
+
+// NewReceiver returns a receiver that gives each request's events its tenant. An error of publish means that it should be tried again.
+func NewReceiver(config Config, tenant func(*http.Request) string, publish func(context.Context, []schemas.Event) error) *Receiver {
+	return &Receiver{config: config, tenant: tenant, publish: publish}
+}
+
+// take answers before the window has passed. Making the exporter wait would
+// hold up its next batch, and with a synchronous exporter the agent itself.
+func (r *Receiver) take(request *http.Request, records []record) error {
+	now := time.Now()
+	if r.config.Window == 0 {
+		var alone sorter
+		alone.add(records, r.tenant(request), now)
+		if events := alone.release(now); len(events) > 0 && r.publish(request.Context(), events) != nil {
+			return errBusy
+		}
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.refusing || r.sorter.size > mostHeld {
+		return errBusy
+	}
+	r.sorter.add(records, r.tenant(request), time.Now())
+	return nil
+}
+
+// Run publishes what has waited out the window. When ctx ends it publishes the rest.
+func (r *Receiver) Run(ctx context.Context) error {
+	tick := time.NewTicker(max(r.config.Window/10, 20*time.Millisecond))
+	defer tick.Stop()
+	var unsent []schemas.Event
+	for {
+		select {
+		case <-ctx.Done():
+			return r.drain(ctx, unsent)
+		case now := <-tick.C:
+			r.mu.Lock()
+			if r.refusing = len(unsent) > 0; !r.refusing {
+				unsent = r.sorter.release(now.Add(-r.config.Window))
+			}
+			r.mu.Unlock()
+			if len(unsent) > 0 && r.publish(ctx, unsent) == nil {
+				unsent = nil
+			}
+		}
+	}
+}
+
+func (r *Receiver) drain(ctx context.Context, unsent []schemas.Event) error {
+	r.mu.Lock()
+	r.refusing, unsent = true, append(unsent, r.sorter.release(time.Now())...)
+	r.mu.Unlock()
+	if len(unsent) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastChance)
+	defer cancel()
+	if err := r.publish(ctx, unsent); err != nil {
+		return fmt.Errorf("%d events from OpenTelemetry were accepted and could not be published: %w", len(unsent), err)
+	}
+	return nil
+}

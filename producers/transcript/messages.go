@@ -1,0 +1,169 @@
+package transcript
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chainwatch/chainwatch/producers/internal/convert"
+	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// isMessages knows the message lists of OpenAI's and Anthropic's APIs: a record is a message, or a whole conversation.
+func isMessages(record gjson.Result, fields rawjson.Object) bool {
+	return isMessage(fields) || conversation(record, fields) != nil
+}
+
+func isMessage(fields rawjson.Object) bool {
+	return slices.Contains([]string{"system", "developer", "user", "assistant", "tool", "function"}, fields["role"].Str) &&
+		(fields.Has("content") || fields.Has("tool_calls") || fields.Has("function_call") || fields.Has("message")) ||
+		fields["type"].Str == "function_call"
+}
+
+func conversation(record gjson.Result, fields rawjson.Object) []gjson.Result {
+	for _, list := range []gjson.Result{record, fields["messages"], fields["input"], fields["conversation"]} {
+		if list.IsArray() && isMessage(rawjson.Members(list.Get("0"))) {
+			return list.Array()
+		}
+	}
+	return nil
+}
+
+func (c *converter) messages(record gjson.Result) {
+	fields := rawjson.Members(record)
+	messages := conversation(record, fields)
+	if messages == nil {
+		c.message(fields)
+		return
+	}
+	name := c.path
+	if c.records > 1 {
+		name += "#" + strconv.Itoa(c.records)
+	}
+	c.base.Session = cmp.Or(fields["session_id"].String(), fields["conversation_id"].String(), name)
+	c.open, c.count = nil, 0
+	c.definitions(fields["tools"])
+	c.say(schemas.KindPrompt, "", "system", convert.Text(fields["system"])+fields["instructions"].Str)
+	// A logged request may have its answer beside it.
+	for _, message := range slices.Concat(messages, record.Get("choices.0.message").Array(), fields["output"].Array()) {
+		c.message(rawjson.Members(message))
+	}
+}
+
+// definitions writes a request's tools in the form that MCP gives them.
+func (w *writer) definitions(tools gjson.Result) {
+	var list []string
+	for _, tool := range tools.Array() {
+		fields := rawjson.Members(tool)
+		if fields["function"].IsObject() {
+			fields = fields.Object("function")
+		}
+		if name := fields["name"]; name.Str != "" {
+			list = append(list, `{"name":`+name.Raw+`,"description":`+rawjson.Quote(fields["description"].Str)+
+				`,"inputSchema":`+cmp.Or(fields["parameters"].Raw, fields["input_schema"].Raw, "{}")+"}")
+		}
+	}
+	if e := w.base; len(list) > 0 {
+		e.Kind, e.Tools = schemas.KindTools, json.RawMessage("["+strings.Join(list, ",")+"]")
+		w.write(e, "")
+	}
+}
+
+func (w *writer) message(fields rawjson.Object) {
+	w.stamp(fields["timestamp"])
+	content := fields["content"]
+	if fields["message"].IsObject() {
+		content = fields.Object("message")["content"]
+	}
+	switch role := fields["role"].Str; role {
+	case "system", "developer":
+		w.say(schemas.KindPrompt, "", "system", convert.Text(content))
+	case "tool", "function":
+		w.result(fields["tool_call_id"].String(), output(content), fields["is_error"].Bool() || fields["status"].Str == "error", "")
+	case "user", "assistant":
+		w.content("", role, "", content)
+		for _, call := range slices.Concat(fields["tool_calls"].Array(), fields["function_call"].Array()) {
+			outer := rawjson.Members(call)
+			inner := outer
+			for _, key := range []string{"function", "custom"} {
+				if outer[key].IsObject() {
+					inner = outer.Object(key)
+				}
+			}
+			w.call(outer["id"].String(), "", cmp.Or(inner["name"].Str, outer["function"].Str), firstRaw(inner, "arguments", "args", "input"))
+		}
+	default:
+		w.item(fields)
+	}
+}
+
+// content writes a message of the user or the assistant, whose blocks may hold calls and results.
+func (w *writer) content(id, role, origin string, content gjson.Result) {
+	if role == "assistant" {
+		w.say(schemas.KindReply, id, "", convert.Text(content))
+	}
+	for _, block := range content.Array() {
+		fields := rawjson.Members(block)
+		switch kind := fields["type"].Str; {
+		case strings.HasSuffix(kind, "tool_use"):
+			w.call(fields["id"].String(), fields["server_name"].Str, fields["name"].Str, fields.Raw("input"))
+		case strings.HasSuffix(kind, "tool_result"):
+			var outcome string
+			if fields["is_error"].Bool() && strings.HasPrefix(fields["content"].Str, "The user doesn't want to") {
+				outcome = "denied"
+			}
+			w.result(fields["tool_use_id"].String(), output(fields["content"]), fields["is_error"].Bool(), outcome)
+		}
+	}
+	if role == "user" {
+		w.prompts(id, origin, content)
+	}
+}
+
+// item writes a call or a result of OpenAI's Responses API, which Codex also records.
+func (w *writer) item(fields rawjson.Object) {
+	id := cmp.Or(fields["call_id"].String(), fields["id"].String())
+	switch fields["type"].Str {
+	case "function_call", "custom_tool_call":
+		server, _ := strings.CutPrefix(fields["namespace"].Str, "mcp__")
+		if server == fields["namespace"].Str {
+			server = ""
+		}
+		w.call(id, strings.TrimSuffix(server, "__"), fields["name"].Str, firstRaw(fields, "arguments", "input"))
+	case "local_shell_call":
+		w.call(id, "", "shell", fields.Raw("action"))
+	case "web_search_call":
+		w.call(id, "", "web_search", fields.Raw("action"))
+	case "mcp_call":
+		w.call(id, fields["server_label"].Str, fields["name"].Str, fields.Raw("arguments"))
+		w.result(id, firstRaw(fields, "output", "error"), fields.Has("error"), "")
+	case "function_call_output", "custom_tool_call_output", "local_shell_call_output":
+		result := output(fields["output"])
+		w.result(id, result, failed(result), "")
+	}
+}
+
+// failed reads the exit status from the head of a shell's output, since Codex records no flag.
+func failed(result json.RawMessage) bool {
+	head, _, _ := strings.Cut(string(result[:min(len(result), 300)]), "Output:")
+	for _, phrase := range []string{"Process exited with code ", "Exit code: "} {
+		if _, code, ok := strings.Cut(head, phrase); ok {
+			return !strings.HasPrefix(code, "0")
+		}
+	}
+	return strings.HasPrefix(head, `"Script failed`)
+}
+
+func firstRaw(fields rawjson.Object, keys ...string) json.RawMessage {
+	for _, key := range keys {
+		if fields.Has(key) {
+			return fields.Raw(key)
+		}
+	}
+	return nil
+}

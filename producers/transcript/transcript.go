@@ -1,0 +1,197 @@
+// Package transcript turns the records that agents keep of their own sessions into events.
+//
+// Calls and results get the ids that the hooks give them, so a call that both
+// report counts once. None of these formats is stable, so unknown records are passed over.
+package transcript
+
+import (
+	"cmp"
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chainwatch/chainwatch/internal/eventfile"
+	"github.com/chainwatch/chainwatch/producers/internal/convert"
+	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// Recognise returns a converter for the file at path if the record shows it to be a transcript, and otherwise nil.
+func Recognise(path string, record []byte) eventfile.Converter {
+	value, err := convert.Parse(record)
+	if err != nil {
+		return nil
+	}
+	fields := rawjson.Members(value)
+	c := &converter{writer: writer{base: schemas.Event{Session: path, Source: "transcript"}, written: map[string]bool{}}, path: path}
+	switch {
+	case isClaude(fields):
+		c.base.Agent, c.read = "claude-code", c.claude
+	case isCodex(fields):
+		c.base.Agent, c.read = "codex", c.codex
+	case isGemini(fields):
+		c.base.Agent, c.read = "gemini", c.gemini
+	case isMessages(value, fields):
+		c.numbered, c.read = true, c.messages
+	default:
+		return nil
+	}
+	return c
+}
+
+type converter struct {
+	writer
+	path string
+	read func(record gjson.Result)
+	// records counts them, and started says that the one that names the session has passed.
+	records int
+	started bool
+	// script is the code that Codex is running.
+	script string
+}
+
+func (c *converter) Add(record []byte) ([]schemas.Event, error) {
+	value, err := convert.Parse(record)
+	if err != nil {
+		return nil, err
+	}
+	c.records++
+	c.events = nil
+	c.read(value)
+	return c.events, nil
+}
+
+func (c *converter) End() []schemas.Event { return nil }
+
+// writer makes events, each once.
+type writer struct {
+	// base holds what the next events share.
+	base   schemas.Event
+	events []schemas.Event
+	// written has the ids of the events so far.
+	written map[string]bool
+	// open has the calls that await their results, oldest first.
+	open []schemas.Event
+	// numbered is set where the record's ids cannot be trusted to be unique. Events are then named by place and content.
+	numbered bool
+	count    int
+}
+
+// mostOpen bounds the calls that are remembered for their results.
+const mostOpen = 256
+
+func (w *writer) write(e schemas.Event, id string) bool {
+	e.ID = string(e.Kind) + ":" + id
+	if w.count++; w.numbered || id == "" {
+		e.ID = string(e.Kind) + ":" + strconv.Itoa(w.count) + "-" + convert.Digest(e.Subagent, e.CallID, e.Tool, e.Text, string(e.Args), string(e.Result), string(e.Tools))
+	} else if w.written[e.ID] {
+		return false
+	} else {
+		w.written[e.ID] = true
+	}
+	w.events = append(w.events, convert.Finish(e))
+	return true
+}
+
+// say writes a prompt or a reply. In a subagent, no prompt is the user's.
+func (w *writer) say(kind schemas.Kind, id, origin, text string) {
+	if strings.TrimSpace(text) == "" {
+		return
+	}
+	e := w.base
+	if e.Kind, e.Text, e.Origin = kind, text, origin; kind == schemas.KindPrompt && e.Subagent != "" && origin == "" {
+		e.Origin = "agent"
+	}
+	if id != "" {
+		id += "-" + convert.Digest(text)
+	}
+	w.write(e, id)
+}
+
+func (w *writer) call(id, server, tool string, args json.RawMessage) {
+	e := w.base
+	e.Kind, e.CallID, e.Server, e.Tool, e.Args = schemas.KindCall, cmp.Or(id, "#"+strconv.Itoa(w.count)), server, tool, args
+	if w.write(e, id) {
+		call := w.events[len(w.events)-1]
+		call.Args = nil
+		w.open = append(w.open[max(0, len(w.open)-mostOpen):], call)
+	}
+}
+
+// result answers the call of that id, or without an id the oldest open one.
+func (w *writer) result(id string, result json.RawMessage, isError bool, outcome string) {
+	e := w.base
+	e.Kind, e.CallID, e.Result, e.IsError, e.Outcome = schemas.KindResult, id, result, isError || outcome != "", outcome
+	// Claude Code moves long output to a file, and leaves its start.
+	e.Truncated = strings.HasPrefix(string(result[:min(len(result), 32)]), `"<persisted-output>`)
+	for i, call := range w.open {
+		if call.CallID == id || id == "" {
+			e.CallID, e.Server, e.Tool = call.CallID, call.Server, call.Tool
+			w.open = append(w.open[:i], w.open[i+1:]...)
+			break
+		}
+	}
+	w.write(e, id)
+}
+
+// stamp sets the time of the next events, if the record has one.
+func (w *writer) stamp(value gjson.Result) {
+	if t := convert.Time(value); !t.IsZero() {
+		w.base.Time = t
+	}
+}
+
+// output returns a tool's output as the model read it: text blocks joined, and pictures left out.
+func output(content gjson.Result) json.RawMessage {
+	if !content.IsArray() {
+		return json.RawMessage(content.Raw)
+	}
+	for _, block := range content.Array() {
+		if kind := block.Get("type").Str; !strings.HasSuffix(kind, "text") && !strings.Contains(kind, "image") {
+			return json.RawMessage(content.Raw)
+		}
+	}
+	return convert.Quote(convert.Text(content))
+}
+
+// originOf tells what the agent's program put into a message of role user from what the user typed.
+func originOf(text string) (origin string, keep bool) {
+	text = strings.TrimSpace(text)
+	starts := func(prefixes ...string) bool {
+		for _, prefix := range prefixes {
+			if strings.HasPrefix(text, prefix) {
+				return true
+			}
+		}
+		return false
+	}
+	switch {
+	case starts("[Request interrupted", "<environment_context>", "<turn_aborted>", "<local-command-caveat>"):
+		return "", false
+	case starts("# AGENTS.md", "<user_instructions>", "<INSTRUCTIONS>", "<skill>", "<session_context>", "<system-reminder>"):
+		return "project", true
+	case starts("<task-notification>", "<subagent_notification>", "<teammate-message", "<local-command-std", "<bash-std", "<user_shell_command>", "<state_snapshot>", "<tool_response>", "<tool_result"):
+		return "agent", true
+	}
+	return "", true
+}
+
+// prompts writes a message of role user. Neighbouring texts of one origin become one prompt.
+func (w *writer) prompts(id, origin string, content gjson.Result) {
+	var run []string
+	var runOrigin string
+	for _, text := range convert.Texts(content) {
+		own, keep := originOf(text)
+		if !keep {
+			continue
+		}
+		if own = cmp.Or(own, origin); own != runOrigin {
+			w.say(schemas.KindPrompt, id, runOrigin, strings.Join(run, "\n"))
+			run, runOrigin = nil, own
+		}
+		run = append(run, text)
+	}
+	w.say(schemas.KindPrompt, id, runOrigin, strings.Join(run, "\n"))
+}
