@@ -12,6 +12,8 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/eventfile"
 	"github.com/chainwatch/chainwatch/internal/termtext"
+	"github.com/chainwatch/chainwatch/producers/otlp"
+	"github.com/chainwatch/chainwatch/producers/transcript"
 )
 
 // mostProblems is how many unreadable lines are named before the rest are only counted.
@@ -38,11 +40,18 @@ type input struct {
 
 func openInput(cmd *cobra.Command, paths []string, progress bool) *input {
 	in := &input{stderr: cmd.ErrOrStderr(), done: make(chan struct{})}
-	in.Files = eventfile.Files{Paths: paths, Stdin: cmd.InOrStdin(), Progress: new(atomic.Int64)}
+	in.Files = eventfile.Files{Paths: paths, Stdin: cmd.InOrStdin(), Recognise: recognise, Progress: new(atomic.Int64)}
 	if progress && isTerminal(in.stderr) {
 		in.drawing.Go(in.draw)
 	}
 	return in
+}
+
+func recognise(path string, record []byte) eventfile.Converter {
+	if converter := transcript.Recognise(path, record); converter != nil {
+		return converter
+	}
+	return otlp.Recognise(path, record)
 }
 
 // draw starts late, so that a short run shows no bar.

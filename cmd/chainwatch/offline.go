@@ -16,5 +16,5 @@ func defaultOfflineSettings() offlineSettings {
 }
 
 func offlineCommands(a *app) []*cobra.Command {
-	return []*cobra.Command{scanCommand(a), evalCommand(a)}
+	return []*cobra.Command{scanCommand(a), evalCommand(a), importCommand(a)}
 }
