@@ -14,8 +14,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chainwatch/chainwatch/cmd/chainwatch/internal/demo"
+	"github.com/chainwatch/chainwatch/consumers/console"
+	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/service"
 	"github.com/chainwatch/chainwatch/producers/simulate"
+	"github.com/chainwatch/chainwatch/schemas"
 )
 
 func demoCommand(a *app) *cobra.Command {
@@ -73,8 +76,13 @@ func demoRole(ctx context.Context, show demo.Show, exit bool, stop func()) role 
 		if err != nil {
 			return nil, err
 		}
+		// The link stays in the browser's history, so it gets a token that expires.
+		_, guest, err := p.tokens.Create(ctx, auth.Token{Name: "demo", Tenant: schemas.DefaultTenant, Role: auth.Admin, Expires: time.Now().Add(24 * time.Hour)})
+		if err != nil {
+			return nil, err
+		}
 		api, err := newLocalClient(p.server.URL(), token, p.settings.Server.TLS.CertFile)
-		show.Bus, show.Dir, show.URL, show.Console = p.bus, string(p.dir), p.server.URL(), p.server.URL()
+		show.Bus, show.Dir, show.URL, show.Console = p.bus, string(p.dir), p.server.URL(), console.Link(p.server.URL(), guest)
 		show.Post = func(ctx context.Context, lines []byte) error {
 			response, err := api.do(ctx, http.MethodPost, "/v1/events", lines)
 			if err != nil {

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	stage "github.com/chainwatch/chainwatch/consumers/incident"
 	"github.com/chainwatch/chainwatch/consumers/store"
 	"github.com/chainwatch/chainwatch/consumers/worker"
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/producers/collector"
 )
 
@@ -38,6 +40,9 @@ func pipelineGroups() []bus.Group {
 		{Topic: bus.Events, Name: worker.Group},
 		{Topic: bus.Events, Name: store.Group},
 		{Topic: bus.Findings, Name: store.Group},
+		{Topic: bus.Findings, Name: stage.SorterGroup},
+		{Topic: bus.Cases, Name: stage.KeeperGroup},
+		{Topic: bus.Incidents, Name: store.Group},
 	}
 }
 
@@ -56,14 +61,16 @@ func buildCollector(ctx context.Context, p *process) (loop, error) {
 	}, nil
 }
 
-func buildStore(_ context.Context, p *process) (loop, error) {
+func buildStore(ctx context.Context, p *process) (loop, error) {
 	db, err := p.database()
 	if err != nil {
 		return nil, err
 	}
 	s := store.New(p.settings.Store, p.bus, db, p.log, p.metrics)
 	s.Mirror("tokens", p.tokens)
-	return s.Run, nil
+	suppressions, err := p.bus.Table(ctx, incident.SuppressionTable)
+	s.Mirror(incident.SuppressionTable, suppressions)
+	return s.Run, err
 }
 
 func roleNames() (names []string) {

@@ -134,7 +134,9 @@ func TestErrorsKeepCredentialsToThemselves(t *testing.T) {
 	echo := newReceiver(t, func(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "no "+r.URL.Path+r.Header.Get("Authorization"), http.StatusNotFound)
 	})
-	moved := newReceiver(t, func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, elsewhere.url, http.StatusTemporaryRedirect) })
+	moved := newReceiver(t, func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, elsewhere.url, http.StatusTemporaryRedirect)
+	})
 	broken := newReceiver(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	for _, sink := range []*receiver{echo, moved, broken} {
 		err := Test(t.Context(), quick(), Route{Sink: "slack", URL: sink.url + "/services/hush", Headers: map[string]string{"Authorization": "Bearer hush"}})

@@ -14,10 +14,11 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
+	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// Group is the store's consumer group, on the events and on the findings.
+// Group is the store's consumer group, on events, findings and incidents.
 const Group = "store"
 
 // errSkip marks a record that has no place in ClickHouse.
@@ -65,6 +66,7 @@ func (s *Store) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return newCopier(s, bus.Events, decodeEvent, s.db.InsertEvents).run(ctx) })
 	group.Go(func() error { return newCopier(s, bus.Findings, decodeFinding, s.db.InsertFindings).run(ctx) })
+	group.Go(func() error { return newCopier(s, bus.Incidents, decodeUpdate, s.db.InsertUpdates).run(ctx) })
 	for name, table := range s.tables {
 		group.Go(func() error {
 			s.mirror(ctx, name, table)
@@ -84,6 +86,11 @@ func decodeEvent(r bus.Record) (e schemas.Event, received time.Time, err error) 
 func decodeFinding(r bus.Record) (f schemas.Finding, received time.Time, err error) {
 	err = json.Unmarshal(r.Value, &f)
 	return f, f.Received, err
+}
+
+func decodeUpdate(r bus.Record) (u incident.Update, received time.Time, err error) {
+	err = json.Unmarshal(r.Value, &u)
+	return u, u.At, err
 }
 
 // retry calls try until it succeeds, and reports false if ctx ended first.
