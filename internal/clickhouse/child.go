@@ -8,8 +8,10 @@ import (
 	"runtime"
 	"syscall"
 
+	"github.com/creack/pty"
 	"github.com/ebitengine/purego"
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 )
 
 // childFlag, as a program's first argument, makes it the engine. The library and the engine's arguments follow.
@@ -23,10 +25,15 @@ func RunEngineIfChild() {
 	}
 	// A service manager signals every process at once, and the parent needs the engine while it drains.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM)
+	parent, err := unix.Dup(0)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 	go func() {
 		// The parent holds the other end of standard input, which closes however the parent ends.
 		// Each insert is on disk before it is answered, so there is nothing to finish.
-		_, _ = io.Copy(io.Discard, os.Stdin)
+		_, _ = io.Copy(io.Discard, os.NewFile(uintptr(parent), "parent"))
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 	}()
 	fmt.Fprintln(os.Stderr, runEngine(os.Args[2], append([]string{"clickhouse"}, os.Args[3:]...)))
@@ -40,6 +47,12 @@ func runEngine(library string, args []string) error {
 		return err
 	}
 	defer lock.Close()
+	// Unless it believes that a person is at a terminal, the engine aborts on any
+	// error in a connection, such as a wrong password or a client that hangs up.
+	if master, terminal, err := pty.Open(); err == nil && unix.Dup2(int(terminal.Fd()), 0) == nil {
+		defer master.Close()
+		args = append(args, "--interactive")
+	}
 	handle, err := purego.Dlopen(library, purego.RTLD_NOW|purego.RTLD_GLOBAL)
 	if err != nil {
 		return fmt.Errorf("load %s: %w", library, err)

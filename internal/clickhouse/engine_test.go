@@ -1,13 +1,17 @@
 package clickhouse_test
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
+	"io"
 	"net/url"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	client "github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/rs/zerolog"
 
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
@@ -55,6 +59,26 @@ func TestEngine(t *testing.T) {
 		defer anyone.Close()
 		if err := anyone.Exec(ctx, "SELECT id FROM event_log"); err == nil || !strings.Contains(err.Error(), "privileges") {
 			t.Errorf("reading without a password: %v", err)
+		}
+	})
+
+	t.Run("outlasts its clients' mistakes", func(t *testing.T) {
+		started := len(pids)
+		for _, dsn := range []string{strings.Replace(engine.DSN(), "@", "typo@", 1), engine.DSN() + "_absent"} {
+			mistaken, err := clickhouse.Open(clickhouse.Config{DSN: dsn})
+			must(t, err)
+			defer mistaken.Close()
+			for range 20 {
+				if _, refused := errors.AsType[*client.Exception](mistaken.Ping(ctx)); !refused {
+					t.Fatal("the engine did not answer with a refusal")
+				}
+			}
+		}
+		impatient, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+		defer cancel()
+		_ = db.Print(impatient, io.Discard, clickhouse.TabSeparated, "SELECT * FROM system.numbers")
+		if count(t, db, "events") != 1 || len(pids) != started {
+			t.Error("the engine was started again")
 		}
 	})
 

@@ -58,7 +58,7 @@ func Config(t testing.TB) clickhouse.Config {
 	NeedEngine(t)
 	shared.once.Do(func() {
 		if shared.dir, shared.err = os.MkdirTemp("", "chainwatch-clickhouse-"); shared.err == nil {
-			shared.engine, shared.err = clickhouse.StartEngine(context.Background(), shared.dir, clickhouse.EmbeddedConfig{}, zerolog.Nop())
+			shared.engine, shared.err = clickhouse.StartEngine(context.Background(), shared.dir, clickhouse.EmbeddedConfig{}, zerolog.New(os.Stderr).Level(zerolog.WarnLevel))
 		}
 	})
 	if shared.err != nil {
