@@ -55,6 +55,7 @@ func buildCollector(ctx context.Context, p *process) (loop, error) {
 		return nil, err
 	}
 	c.Mount(p.mux)
+	p.loops = append(p.loops, c.MountOTLP(p.mux, p.settings.OTLP).Run)
 	return func(ctx context.Context) error {
 		c.WatchLag(ctx, worker.Group)
 		return nil

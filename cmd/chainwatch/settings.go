@@ -16,6 +16,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/config"
 	"github.com/chainwatch/chainwatch/internal/service"
 	"github.com/chainwatch/chainwatch/producers/collector"
+	"github.com/chainwatch/chainwatch/producers/otlp"
 )
 
 // settings is the config file. Each field is a section that its own package defines and validates.
@@ -25,6 +26,7 @@ type settings struct {
 	Bus        bus.Config        `yaml:"bus"`
 	ClickHouse clickhouse.Config `yaml:"clickhouse"`
 	Collector  collector.Config  `yaml:"collector"`
+	OTLP       otlp.Config       `yaml:"otlp"`
 	Store      store.Config      `yaml:"store"`
 
 	offlineSettings `yaml:",inline"`
@@ -39,6 +41,7 @@ func defaultSettings() *settings {
 		Bus:        bus.DefaultConfig(),
 		ClickHouse: clickhouse.DefaultConfig(),
 		Collector:  collector.DefaultConfig(),
+		OTLP:       otlp.DefaultConfig(),
 		Store:      store.DefaultConfig(),
 
 		offlineSettings: defaultOfflineSettings(),

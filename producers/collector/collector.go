@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -112,8 +113,14 @@ type busy struct {
 
 func (b *busy) Error() string { return b.reason }
 
-// RetryAfter is in whole seconds, as the header is.
-func (b *busy) RetryAfter() time.Duration { return b.after.Truncate(time.Second) + time.Second }
+// setHeader rounds up, because Retry-After counts whole seconds.
+func (b *busy) setHeader(w http.ResponseWriter) {
+	w.Header().Set("Retry-After", strconv.Itoa(int(b.after.Seconds())+1))
+}
+
+func errWorkersBehind() error {
+	return &busy{http.StatusServiceUnavailable, 4 * time.Second, "the workers are behind"}
+}
 
 // prepare turns an emitter's event into a message for the bus, or says why it will never be taken.
 func (c *Collector) prepare(token auth.Token, e *schemas.Event) (bus.Message, error) {
@@ -142,15 +149,14 @@ func (c *Collector) prepare(token auth.Token, e *schemas.Event) (bus.Message, er
 	return message, nil
 }
 
+// lagging reports whether the message's partition is past MaxLag.
+func (c *Collector) lagging(m bus.Message) bool {
+	lags := c.lags.Load()
+	return lags != nil && (*lags)[c.bus.Partition(bus.Events, m.Key)] > c.config.MaxLag
+}
+
 // publish returns nil once the messages are durable.
 func (c *Collector) publish(ctx context.Context, messages []bus.Message) error {
-	if lags := c.lags.Load(); lags != nil {
-		for _, m := range messages {
-			if (*lags)[c.bus.Partition(bus.Events, m.Key)] > c.config.MaxLag {
-				return &busy{http.StatusServiceUnavailable, 4 * time.Second, "the workers are behind"}
-			}
-		}
-	}
 	if err := c.bus.Publish(ctx, bus.Events, messages...); err != nil {
 		if ctx.Err() == nil {
 			c.log.Warn().Err(err).Msg("cannot publish; emitters are told to send again")

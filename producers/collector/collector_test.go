@@ -20,6 +20,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/bus/bustest"
+	"github.com/chainwatch/chainwatch/producers/otlp"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -45,6 +46,7 @@ func newRig(t *testing.T, change func(*Config)) *rig {
 	must(t, err)
 	mux := http.NewServeMux()
 	c.Mount(mux)
+	c.MountOTLP(mux, otlp.Config{})
 	server := httptest.NewUnstartedServer(mux)
 	server.Config.Protocols = new(http.Protocols)
 	server.Config.Protocols.SetHTTP1(true)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -58,7 +59,7 @@ func (c *Collector) postEvents(w http.ResponseWriter, r *http.Request) {
 	if err := u.take(); err != nil {
 		status, u.receipt.Error = statusOf(err), err.Error()
 		if later, ok := errors.AsType[*busy](err); ok {
-			w.Header().Set("Retry-After", strconv.Itoa(int(later.RetryAfter().Seconds())))
+			later.setHeader(w)
 		}
 	} else if u.receipt.Accepted == 0 && len(u.receipt.Refused) > 0 {
 		status, u.receipt.Error = http.StatusBadRequest, "every line was refused"
@@ -184,6 +185,9 @@ func (u *upload) refuse(line int, err error) {
 }
 
 func (u *upload) flush() error {
+	if slices.ContainsFunc(u.run, u.lagging) {
+		return errWorkersBehind()
+	}
 	if err := u.publish(u.request.Context(), u.run); err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, "Content-Type must be application/x-protobuf, application/json or application/grpc", http.StatusUnsupportedMediaType)
 		return
 	}
-	body, err := readBody(request, isGRPC)
+	body, err := r.readBody(request, isGRPC)
 	if isJSON {
 		body = bytes.ToValidUTF8(bytes.TrimPrefix(body, []byte("\uFEFF")), []byte("\uFFFD"))
 	}
@@ -62,7 +62,7 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	if err != nil {
 		answer.Message = err.Error()
 		switch {
-		case errors.Is(err, errBusy):
+		case errors.Is(err, ErrBusy):
 			answer.Code, httpStatus = int32(code.Code_UNAVAILABLE), http.StatusServiceUnavailable
 			w.Header().Set("Retry-After", "1")
 		case errors.Is(err, errTooLarge):
@@ -91,7 +91,7 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	_, _ = w.Write(encoded)
 }
 
-func readBody(request *http.Request, isGRPC bool) ([]byte, error) {
+func (r *Receiver) readBody(request *http.Request, isGRPC bool) ([]byte, error) {
 	var body io.Reader = request.Body
 	encoding, size := request.Header.Get("Content-Encoding"), request.ContentLength
 	if isGRPC {
@@ -117,6 +117,9 @@ func readBody(request *http.Request, isGRPC bool) ([]byte, error) {
 		body = io.LimitReader(inflated, maxRequest+1)
 	default:
 		return nil, errors.New("the only compression that is understood is gzip")
+	}
+	if r.Meter != nil {
+		body = r.Meter(request, body)
 	}
 	data, err := io.ReadAll(body)
 	if len(data) > maxRequest {

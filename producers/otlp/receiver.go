@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"sync"
 	"time"
@@ -20,7 +21,8 @@ const (
 	lastChance = 10 * time.Second
 )
 
-var errBusy = errors.New("events cannot be taken now; send them again")
+// ErrBusy makes the exporter send its request again later.
+var ErrBusy = errors.New("events cannot be taken now; send them again")
 
 // Config holds the receiver's settings.
 type Config struct {
@@ -42,6 +44,9 @@ func (c Config) Validate() error {
 
 // Receiver is the http.Handler of Routes. It does no authentication. gRPC needs a server that speaks HTTP/2.
 type Receiver struct {
+	// Meter, if set, wraps each request's body once it is inflated. Its reader may fail with ErrBusy.
+	Meter func(*http.Request, io.Reader) io.Reader
+
 	config  Config
 	tenant  func(*http.Request) string
 	publish func(context.Context, []schemas.Event) error
@@ -65,14 +70,14 @@ func (r *Receiver) take(request *http.Request, records []record) error {
 		var alone sorter
 		alone.add(records, r.tenant(request), now)
 		if events := alone.release(now); len(events) > 0 && r.publish(request.Context(), events) != nil {
-			return errBusy
+			return ErrBusy
 		}
 		return nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.refusing || r.sorter.size > mostHeld {
-		return errBusy
+		return ErrBusy
 	}
 	r.sorter.add(records, r.tenant(request), time.Now())
 	return nil

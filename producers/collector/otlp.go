@@ -1,0 +1,89 @@
+package collector
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/chainwatch/chainwatch/internal/auth"
+	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/producers/otlp"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+type meterKey struct{}
+
+// MountOTLP adds the OTLP routes, under the same tokens, quotas and redaction. The caller runs the receiver.
+func (c *Collector) MountOTLP(mux *http.ServeMux, config otlp.Config) *otlp.Receiver {
+	receiver := otlp.NewReceiver(config, tenantOf, c.publishConverted)
+	receiver.Meter = func(r *http.Request, body io.Reader) io.Reader {
+		m := r.Context().Value(meterKey{}).(*meter)
+		m.body = body
+		return m
+	}
+	for _, route := range otlp.Routes() {
+		mux.Handle(route, c.guard(c.admitOTLP(receiver)))
+	}
+	return receiver
+}
+
+func tenantOf(r *http.Request) string {
+	if tenant := auth.From(r.Context()).Tenant; tenant != auth.AnyTenant {
+		return tenant
+	}
+	return schemas.DefaultTenant
+}
+
+// admitOTLP applies backpressure at the door, because the receiver answers before it publishes.
+func (c *Collector) admitOTLP(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var s *share
+		err := errWorkersBehind()
+		if lags := c.lags.Load(); lags == nil || slices.Max(*lags) <= c.config.MaxLag {
+			s, err = c.quotas.admit(auth.From(r.Context()).Tenant)
+		}
+		if later, ok := errors.AsType[*busy](err); ok {
+			later.setHeader(w)
+			auth.Fail(w, later.status, later.reason)
+			return
+		}
+		m := &meter{share: s}
+		defer func() {
+			s.spend(1, m.read)
+			_ = s.hold(0)
+		}()
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience))
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), meterKey{}, m)))
+	})
+}
+
+// meter holds a share of memory for what has been read through it.
+type meter struct {
+	share *share
+	body  io.Reader
+	read  int64
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.body.Read(p)
+	if m.read += int64(n); m.share.hold(requestCost+m.read) != nil {
+		return n, otlp.ErrBusy
+	}
+	return n, err
+}
+
+func (c *Collector) publishConverted(ctx context.Context, events []schemas.Event) error {
+	var messages []bus.Message
+	for i := range events {
+		if message, err := c.prepare(auth.Token{Tenant: events[i].Tenant}, &events[i]); err == nil {
+			messages = append(messages, message)
+		} else {
+			c.metrics.refused.Inc()
+			c.log.Warn().Err(err).Msg("refused an event from OpenTelemetry")
+		}
+	}
+	return c.publish(ctx, messages)
+}
