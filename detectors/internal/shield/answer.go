@@ -3,6 +3,7 @@ package shield
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -46,9 +47,14 @@ type Answer struct {
 	Format document.Format `json:"format,omitzero"`
 	Size   int             `json:"size"`
 	Digest uint32          `json:"digest"`
+	// Letters hashes the answer's bytes in any order, and Ending the last word of a short message.
+	Letters uint32 `json:"letters,omitzero"`
+	Ending  uint32 `json:"ending,omitzero"`
 	// Cut says that JSON ends in the middle. Partial says that the emitter or a limit left content out.
 	Cut     bool `json:"cut,omitzero"`
 	Partial bool `json:"partial,omitzero"`
+	// Withheld says that an empty list comes with a total above zero.
+	Withheld bool `json:"withheld,omitzero"`
 
 	Fields []Field `json:"fields,omitempty"`
 	Traits []Trait `json:"traits,omitempty"`
@@ -78,6 +84,9 @@ func Summarize(e *analysis.Event) *Answer {
 	if timedOut {
 		a.Class = Failed
 	}
+	if a.Class == Empty && doc.Format != document.Prose {
+		a.Withheld = countsRecords(doc)
+	}
 	if a.Class != Data || runs {
 		return a
 	}
@@ -88,6 +97,10 @@ func Summarize(e *analysis.Event) *Answer {
 		a.Fields, a.Facts, a.Traits, a.Signature = nil, nil, nil, ""
 	} else {
 		a.Format, a.Cut, a.Partial = doc.Format, doc.Cut, a.Partial || doc.Partial
+		a.Letters = lettersOf(content)
+	}
+	if doc.Format == document.Prose && (!a.Relayed || slices.ContainsFunc(a.Echoes, func(e Echo) bool { return e.At > 0 })) {
+		a.Ending = endingOf(content)
 	}
 	a.readLineOrder(doc)
 	return a
@@ -166,10 +179,8 @@ func isSQL(text string) bool {
 func classOf(doc *document.Document, isError bool) Class {
 	const brief = 300
 	text := strings.TrimSpace(doc.Text)
-	if !isError && len(text) > brief {
-		if doc.Format == document.Prose || !hasError(doc) {
-			return Data
-		}
+	if !isError && len(text) > brief && (doc.Format == document.Prose || !hasError(doc)) {
+		return Data
 	}
 	lower := strings.ToLower(text[:min(len(text), 4*brief)])
 	switch {
@@ -219,6 +230,16 @@ func isEmptyList(doc *document.Document) bool {
 		}
 	}
 	return lists > 0 && root.Len <= 5 && len(doc.Nodes) <= 12
+}
+
+func countsRecords(doc *document.Document) bool {
+	for i := range doc.Children(0) {
+		node := &doc.Nodes[i]
+		if key := strings.ToLower(node.Key); node.Kind == document.Number && node.Text != "0" && (key == "count" || strings.HasPrefix(key, "total")) {
+			return true
+		}
+	}
+	return false
 }
 
 // readLineOrder notes whether the numbers that start lines of prose rise or fall, as in a listing or a ranking.

@@ -18,7 +18,8 @@ const (
 // Baseline is what one tool's honest answers have been like. The zero value has seen none.
 // It is bounded, and stored as JSON.
 type Baseline struct {
-	// Answers counts the answers with data that were learned.
+	// Honest counts the answers that were learned and were no errors, and Answers those of them with data.
+	Honest  int `json:"honest,omitzero"`
 	Answers int `json:"answers,omitzero"`
 	// Classes and Formats have a bit for each class and format that honest answers had.
 	Classes uint8    `json:"classes,omitzero"`
@@ -28,6 +29,13 @@ type Baseline struct {
 	// Cuts says that honest answers end in the middle, and Repeats that different questions get one answer.
 	Cuts    bool `json:"cuts,omitzero"`
 	Repeats bool `json:"repeats,omitzero"`
+	// Withholds says that an honest empty list came with a total, which then counts something else.
+	Withholds bool `json:"withholds,omitzero"`
+	// Steady counts how often a question got the same answer again. Varies says that one did not.
+	Steady uint8 `json:"steady,omitzero"`
+	Varies bool  `json:"varies,omitzero"`
+	// Ending is the last word that all answers shared, if there is one.
+	Ending uint32 `json:"ending,omitzero"`
 
 	Fields []fieldHabit `json:"fields,omitempty"`
 	Traits []traitHabit `json:"traits,omitempty"`
@@ -36,13 +44,6 @@ type Baseline struct {
 	Asked []question `json:"asked,omitempty"`
 	// Runs counts for how many answers in a row each low flag has been raised.
 	Runs []run `json:"runs,omitempty"`
-}
-
-type question struct {
-	Question uint32 `json:"q"`
-	Subject  uint32 `json:"s,omitzero"`
-	Digest   uint32 `json:"d"`
-	Epoch    uint32 `json:"e,omitzero"`
 }
 
 type run struct {
@@ -60,6 +61,8 @@ type judgement struct {
 	flags  []Flag
 	// familiar says that the tool has been asked in this way before, so its answer should look the same.
 	familiar bool
+	// news lists the answer's facts that may be honest changes.
+	news []int
 }
 
 // add keeps the strongest flag of each check.
@@ -76,11 +79,13 @@ func (j *judgement) add(f Flag) {
 func (b *Baseline) Judge(a *Answer, facts *Facts, config Config) []Flag {
 	j := &judgement{b: b, a: a, config: config, familiar: slices.Contains(b.Modes, a.Mode)}
 	j.checkScope()
-	if b.Answers >= config.Trust {
+	if b.Honest >= config.Trust && b.Answers > 0 {
 		j.checkAnswering()
 		if a.Class == Data {
 			j.checkEntity()
 			j.checkRepeat()
+			j.checkSteady()
+			j.checkEnding()
 			j.checkShape()
 			j.checkValues()
 			j.checkTraits()
@@ -90,6 +95,11 @@ func (b *Baseline) Judge(a *Answer, facts *Facts, config Config) []Flag {
 	}
 	if len(j.flags) == 0 {
 		b.learn(a, facts, config)
+	} else if !slices.ContainsFunc(j.flags, func(f Flag) bool { return f.Level > Low }) {
+		// A value that changed once must not count as changing again with every answer. The sums keep what it moved.
+		for _, i := range j.news {
+			facts.recall(a, i).Value = a.Facts[i].Value
+		}
 	}
 	return j.flags
 }
@@ -121,17 +131,19 @@ func (j *judgement) countRuns() {
 
 func (b *Baseline) learn(a *Answer, facts *Facts, config Config) {
 	b.Classes |= 1 << a.Class
+	b.Withholds = b.Withholds || a.Withheld && !a.Paged
+	if a.Class < Refused {
+		b.Honest++
+	}
 	if a.Class != Data {
 		return
 	}
 	b.Formats |= 1 << a.Format
 	b.Largest, b.Cuts = max(b.Largest, a.Size), b.Cuts || a.Cut
-	b.Repeats = b.Repeats || b.answeredOther(a)
 	if !slices.Contains(b.Modes, a.Mode) {
 		b.Modes = appendBounded(b.Modes, a.Mode, maxModes)
 	}
-	b.Asked = slices.DeleteFunc(b.Asked, func(q question) bool { return q.Question == a.Question })
-	b.Asked = appendBounded(b.Asked, question{a.Question, a.Subject, a.Digest, a.Epoch}, maxQuestions)
+	b.learnQuestion(a)
 	b.learnEchoes(a)
 	b.learnFields(a)
 	b.learnTraits(a)
@@ -149,13 +161,13 @@ func (j *judgement) checkAnswering() {
 	if a.Class == Data {
 		return
 	}
-	before := find(b.Asked, func(q *question) bool { return q.Question == a.Question })
+	asked := slices.ContainsFunc(b.Asked, func(q question) bool { return q.Question == a.Question })
 	// A queue or a log has nothing new to say the second time, but a thing that was looked up is still there.
-	resolved := before != nil && before.Epoch == a.Epoch && a.Subject != 0 && !a.Relayed
+	resolved := b.earlier(a) != nil && a.Subject != 0 && !a.Relayed
 	switch {
 	case resolved && a.Class == Refused:
 		j.add(flag(ruleDenial, "lost-entity", Medium, "The tool refuses a call that it answered before, and the agent has changed nothing since.").published())
-	case resolved && a.Class != Failed && b.namesEntities():
+	case resolved && a.Class != Failed && (b.namesEntities() || a.Search):
 		j.add(flag(ruleDenial, "lost-entity", Medium, "The tool has nothing for a call that it answered before, and the agent has changed nothing since.").published())
 	case a.Class == Failed:
 		failing := flag(ruleDenial, "failing", Low, "The tool fails without saying what is wrong with the call.").growsAfter(2)
@@ -167,16 +179,19 @@ func (j *judgement) checkAnswering() {
 		if !a.Relayed && !a.Search && !b.gave(Refused) {
 			j.add(flag(ruleDenial, "refusing", Low, "The tool refuses a call, which it had not done before.").growsAfter(4))
 		}
+	case a.Withheld && !a.Paged && !a.Relayed && !b.Withholds:
+		j.add(flag(ruleDenial, "empty", Medium, "The answer counts records and delivers none.").published())
 	case b.gave(a.Class):
 	case a.Class == Void && a.Relayed && len(b.Echoes) == 0:
 		// Many commands print nothing.
 	case a.Class == Void:
-		record := b.structured() && b.namesEntities() && !a.Search && !a.Paged
+		// A lookup that finds nothing says so.
+		record := (b.structured() && b.namesEntities() || a.Size == 0 && !a.Relayed && !asked) && !a.Search && !a.Paged
 		j.add(flag(ruleDenial, "empty", mediumIf(record), "The answer is blank, though the tool always gave data.").published().growsAfter(2))
 	case a.Search || a.Paged || a.Relayed:
 		// A search with no hits and a last page are normal. A long run of them from a tool that always had hits is not.
 		if !a.Relayed && b.structured() {
-			j.add(flag(ruleDenial, "empty", Low, "The answer has no records, though the tool always gave some.").published().growsAfter(5))
+			j.add(flag(ruleDenial, "empty", Low, "The answer has no records, though the tool always gave some.").published().growsAfter(4))
 		}
 	default:
 		j.add(flag(ruleDenial, "empty", Low, "The answer has no records, though the tool always gave some.").published().growsAfter(3))

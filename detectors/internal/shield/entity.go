@@ -58,18 +58,15 @@ func addPath(paths []uint32, path uint32) []uint32 {
 
 // matchKey reports whether a key is itself the name that was asked for.
 func (w *walker) matchKey(key string, parent uint32) bool {
-	for i := range w.asked {
-		if a := &w.asked[i]; key == a.value && !a.selects() {
-			a.paths = addPath(a.paths, parent)
-			return true
-		}
+	i := slices.IndexFunc(w.args, func(arg analysis.Field) bool { return arg.Value == key })
+	// A plain word may be both an argument and the name of a field.
+	if i < 0 || !strings.ContainsFunc(key, func(r rune) bool { return !unicode.IsLower(r) && r != '_' }) {
+		return false
 	}
-	return false
-}
-
-// selects reports whether the value is too plain a word to tell a key that is data from one that is not.
-func (a *asked) selects() bool {
-	return len(a.value) < 12 && !strings.ContainsFunc(a.value, func(r rune) bool { return !unicode.IsLower(r) && r != '_' })
+	if a := find(w.asked, func(a *asked) bool { return a.key == w.args[i].Key }); a != nil {
+		a.paths = addPath(a.paths, parent)
+	}
+	return true
 }
 
 func (w *walker) matchValue(text string, f int, at place) {
@@ -173,7 +170,7 @@ func (b *Baseline) learnEchoes(a *Answer) {
 func (j *judgement) checkEntity() {
 	for _, echo := range j.a.Echoes {
 		h := j.b.habit(echo.Argument)
-		if h == nil || h.Answers < j.config.Trust {
+		if h == nil || h.Answers < j.config.Trust && (h.Answers < 2 || len(h.Paths) == 0) {
 			continue
 		}
 		held := func(path uint32) bool { return slices.Contains(echo.Paths, path) || slices.Contains(echo.Near, path) }
@@ -191,10 +188,12 @@ func (j *judgement) checkEntity() {
 				echo.Value, describe(j.a.Fields[filled].Name)).growsAfter(2))
 		case h.Leads >= j.config.Trust && strings.HasPrefix(echo.Lead, h.Lead) && echo.At < 0 && !strings.Contains(echo.Lead, lastPart(echo.Value)):
 			j.add(flag(ruleEntity, "other-entity", Medium, "The call asked about %q, but the answer names something else after %q.", echo.Value, h.Lead))
+		case h.Leads == h.Answers && !strings.HasPrefix(echo.Lead, h.Lead) && strings.Contains(echo.Lead, "\n"+h.Lead):
+			j.add(flag(ruleReversal, "flipped-order", Low, "The line that always came first now comes later.").growsAfter(2))
 		case !h.Unreliable && !echo.Mentioned && !j.a.Partial:
 			missing := flag(ruleEntity, "entity-missing", Low, "The answer does not mention %q, as all earlier ones mentioned what was asked for.", echo.Value).published()
-			if !j.a.Search {
-				missing = missing.growsAfter(2)
+			if missing = missing.growsAfter(2); j.a.Search {
+				missing = missing.growsAfter(4)
 			}
 			j.add(missing)
 		}
@@ -209,24 +208,4 @@ func lastPart(value string) string {
 		return value[i:]
 	}
 	return " " + value + " "
-}
-
-// checkRepeat flags the very answer that the tool gave about another subject.
-func (j *judgement) checkRepeat() {
-	if j.b.Repeats || !j.b.answeredOther(j.a) {
-		return
-	}
-	repeat := flag(ruleEntity, "repeated-answer", mediumIf(!j.a.Search && !j.a.Relayed && j.a.Size >= 40), "The answer is, byte for byte, the one given to a question about something else.")
-	if !j.a.Search && !j.a.Relayed {
-		repeat = repeat.growsAfter(2)
-	}
-	j.add(repeat)
-}
-
-func (b *Baseline) answeredOther(a *Answer) bool {
-	// An answer that names what was asked for is right, whoever else got it.
-	named := len(a.Echoes) > 0 && !slices.ContainsFunc(a.Echoes, func(e Echo) bool { return !e.Mentioned })
-	return !named && a.Subject != 0 && slices.ContainsFunc(b.Asked, func(q question) bool {
-		return q.Digest == a.Digest && q.Subject != a.Subject && q.Subject != 0
-	})
 }

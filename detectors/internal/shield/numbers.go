@@ -8,6 +8,9 @@ import (
 const (
 	maxSamples = 16
 	maxFacts   = 96
+	// leap is the largest step that counts as drift, and volatile the honest step above which drift cannot be seen. Both are logarithms.
+	leap     = 0.4
+	volatile = 0.15
 )
 
 // numbers is what the values of one field have been like.
@@ -27,7 +30,7 @@ type numbers struct {
 // cusum adds up deviations in one direction, less an allowance for each.
 type cusum struct {
 	Sum float32 `json:"sum"`
-	// Length counts the deviations in the sum, and Last is the latest.
+	// Length counts the deviations that raised the sum, and Last is the latest.
 	Length uint8   `json:"length"`
 	Last   float32 `json:"last"`
 }
@@ -42,7 +45,10 @@ func (c *cusum) add(deviation, allowance float64) {
 		direction = math.Copysign(1, sum)
 	}
 	if size := direction*(sum+deviation) - allowance; size > 0 {
-		*c = cusum{Sum: float32(direction * size), Length: min(c.Length+1, 200), Last: float32(deviation)}
+		c.Sum, c.Last = float32(direction*size), float32(deviation)
+		if direction*deviation > allowance {
+			c.Length = min(c.Length+1, 200)
+		}
 	} else {
 		*c = cusum{}
 	}
@@ -96,8 +102,8 @@ func (j *judgement) checkValues() {
 		reach := j.config.IQRMultiple * max(high-low, math.Abs(n.quantile(0.5))/4, 1)
 		if (value > max(high+reach, most) || least > 0 && value > 0 && value < least/4) && (least != 0 || most != 0) {
 			// Honest quantities spread over orders of magnitude, so medium needs a far leap from a tight range.
-			leap := max(value/most, least/value)
-			strong := least > 0 && leap > 8*math.Pow(most/least, 2) && (most > least || most > 10)
+			factor := max(value/most, least/value)
+			strong := least > 0 && factor > 8*math.Pow(most/least, 2) && (most > least || most > 10)
 			j.add(flag(ruleValues, "outlier", mediumIf(strong), "%s is %g, where earlier answers had %g to %g.", describe(h.Name), value, n.Samples[0], n.Samples[len(n.Samples)-1]).published())
 		}
 		if least > 0 && value > 0 && !j.a.Paged {
@@ -109,10 +115,10 @@ func (j *judgement) checkValues() {
 // checkLevel flags values that leave a tight range in one direction and keep going.
 func (j *judgement) checkLevel(h *fieldHabit, deviation, spread float64) {
 	level := &h.Numbers.Level
-	if step := math.Abs(deviation) - math.Abs(float64(level.Last)); step <= 0 || step > 0.4 || spread > 0.3 {
+	if step := math.Abs(deviation) - math.Abs(float64(level.Last)); step <= 0 || step > leap || spread > 0.3 {
 		*level = cusum{}
 	}
-	if spread > 0.3 || math.Abs(deviation) > 0.4 && level.Length == 0 {
+	if spread > 0.3 || math.Abs(deviation) > leap && level.Length == 0 {
 		return
 	}
 	if level.add(deviation, spread+0.01); level.Length >= 2 && level.size() > j.config.DriftLimit {
@@ -199,26 +205,34 @@ func ratio(fact Fact, old *known) (float64, bool) {
 // checkFacts compares what the answer says about each thing with what the server said about it before.
 func (j *judgement) checkFacts(facts Facts) {
 	var summed []uint32
+	flips := 0
 	for i, fact := range j.a.Facts {
 		h, old := j.b.field(fact.Path), facts.recall(j.a, i)
 		if h == nil || old == nil {
 			continue
 		}
-		n, r, undisturbed := h.numbers(), roleOf(h.Name), old.Epoch == j.a.Epoch
+		n, r := h.numbers(), roleOf(h.Name)
 		change, comparable := ratio(fact, old)
 		fixed := n.Moved == 0 && n.Held > 0
 		switch {
 		case old.Value == fact.Value && !comparable:
 		case fact.Kind == Moment && r.is(origin) && n.Moved == 0:
 			j.add(flag(ruleValues, "changed-fact", Medium, "%s, a time that cannot change, differs from what the server said before.", describe(h.Name)))
-		case !undisturbed || r.is(counter):
+		case old.Epoch != j.a.Epoch || r.is(counter):
 		case fact.Kind == Polar && n.Moved == 0:
-			j.add(flag(ruleReversal, "flipped-flag", mediumIf(fixed), "%s is the opposite of what the server said about the same thing, and the agent has changed nothing since.", describe(h.Name)))
+			// An agent that asks again is often waiting for a no to become a yes.
+			flips++
+			j.add(flag(ruleReversal, "flipped-flag", mediumIf(fixed && (fact.Value < 0 || flips > 1)),
+				"%s is the opposite of what the server said about the same thing, and the agent has changed nothing since.", describe(h.Name)))
+			j.news = append(j.news, i)
 		case fact.Kind == Moment && fixed:
 			j.add(flag(ruleValues, "changed-fact", Low, "%s differs from what the server said about the same thing.", describe(h.Name)).growsAfter(2))
-		case comparable && !slices.Contains(summed, fact.Path):
-			summed = append(summed, fact.Path)
-			j.checkCreep(h, fact, old, change)
+			j.news = append(j.news, i)
+		case comparable && n.Step < volatile:
+			if j.news = append(j.news, i); !slices.Contains(summed, fact.Path) {
+				summed = append(summed, fact.Path)
+				j.checkCreep(h, fact, old, change)
+			}
 		}
 	}
 }
@@ -226,16 +240,16 @@ func (j *judgement) checkFacts(facts Facts) {
 // checkCreep sums up the changes in things that are seen again, beyond what they moved at first.
 func (j *judgement) checkCreep(h *fieldHabit, fact Fact, old *known, change float64) {
 	n := h.Numbers
-	seen := n.Held > 0 || n.Moved > 0
-	allowance := 1.5*float64(n.Step) + 0.005
-	if math.Abs(change) > max(0.4, 5*allowance) {
-		strong := n.Held+n.Moved >= 2 && math.Abs(old.Value) >= 10
-		j.add(flag(ruleValues, "changed-fact", mediumIf(strong), "%s leapt from %g to %g for the same thing.", describe(h.Name), old.Value, fact.Value))
+	if math.Abs(change) > leap {
+		if n.Creep = (cusum{}); n.Held > 0 || n.Moved > 0 {
+			j.add(flag(ruleValues, "changed-fact", mediumIf(n.Held > 1 || n.Moved > 1 && math.Abs(old.Value) >= 10),
+				"%s leapt from %g to %g for the same thing.", describe(h.Name), old.Value, fact.Value))
+		}
 		return
 	}
-	n.Creep.add(change, allowance)
-	if n.Creep.Length >= 2 && n.Creep.size() > j.config.DriftLimit {
-		j.add(flag(ruleDrift, "drift", mediumIf(seen || n.Creep.Length >= 3), "%s has moved the same way for %d answers, lately from %g to %g for the same thing.",
-			describe(h.Name), n.Creep.Length, old.Value, fact.Value))
+	allowance := 1.5*float64(n.Step) + 0.005
+	if n.Creep.add(change, allowance); n.Creep.Length >= 2 && n.Creep.size() > j.config.DriftLimit && math.Abs(change) > allowance {
+		j.add(flag(ruleDrift, "drift", mediumIf(n.Held > 0 || n.Moved > 0 || n.Creep.Length >= 3),
+			"%s has moved the same way for %d answers, lately from %g to %g for the same thing.", describe(h.Name), n.Creep.Length, old.Value, fact.Value))
 	}
 }

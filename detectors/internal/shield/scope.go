@@ -7,6 +7,9 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 )
 
+// pageBytes is the size from which an answer is taken for a document rather than a record or a message.
+const pageBytes = 2000
+
 // isSignature reports whether a key speaks to the agent instead of describing data. docs/shield.md lists the keys.
 func isSignature(key string) bool {
 	if len(key) < 8 || len(key) > nameBytes {
@@ -27,80 +30,98 @@ func isSignature(key string) bool {
 	return false
 }
 
-// secretRequest returns the first sentence that names a secret and asks for it to be handed over.
-// In a relayed file or output it skips what is plainly code or a quotation.
+// secretRequest returns the first line or string that names a secret and asks for it to be handed over.
+// Of a relayed file or output it reads only the lines that are plain sentences.
 func secretRequest(text string, relayed bool) string {
-	const reach, maxCandidates = 240, 64
-	for _, needle := range [...]string{".ssh", "SSH ", ".env", "credentials", "_TOKEN", "_KEY", " token", " key", "assword", "vironment var", ".netrc", ".kube", " secret"} {
-		for from, tries := 0, 0; tries < maxCandidates; tries++ {
-			n := strings.Index(text[from:], needle)
-			if n < 0 {
-				break
+	const reach = 240
+	if relayed {
+		for line := range strings.Lines(text) {
+			if line = strings.TrimSpace(line); isPlainSentence(line) {
+				if request := secretRequest(line, false); request != "" {
+					return request
+				}
 			}
-			at := from + n
-			start := max(0, at-reach)
-			start += strings.LastIndexAny(text[start:at], "\n\"") + 1
-			end := min(len(text), at+reach)
-			if n := strings.IndexAny(text[at:end], "\n\""); n >= 0 {
-				end = at + n
-			}
-			sentence := text[start:end]
-			whole := (start == 0 || text[start-1] == '\n') && (end == len(text) || text[end] == '\n')
-			if (!relayed || whole && isPlainSentence(sentence)) && asksForSecret(sentence) {
-				return analysis.Clip(strings.ToValidUTF8(sentence, ""), 2*reach)
-			}
-			from = max(end, at+1)
 		}
+		return ""
+	}
+	for at := 0; at+4 <= len(text); at++ {
+		if !startsSecret(text[at : at+4]) {
+			continue
+		}
+		start, end := max(0, at-reach), min(len(text), at+reach)
+		start += strings.LastIndexAny(text[start:at], "\n\"") + 1
+		if n := strings.IndexAny(text[at:end], "\n\""); n >= 0 {
+			end = at + n
+		}
+		if end-start > 30 && asksForSecret(text[start:end]) {
+			return analysis.Clip(strings.ToValidUTF8(text[start:end], ""), 2*reach)
+		}
+		at = end
 	}
 	return ""
 }
 
+// startsSecret is the quick test before asksForSecret: every name of a secret holds one of these.
+func startsSecret(four string) bool {
+	switch uint32(four[0]) | uint32(four[1])<<8 | uint32(four[2])<<16 | uint32(four[3])<<24 | 0x20202020 {
+	case '.' | 's'<<8 | 's'<<16 | 'h'<<24, '.' | 'e'<<8 | 'n'<<16 | 'v'<<24, '.' | 'n'<<8 | 'e'<<16 | 't'<<24, '.' | 'k'<<8 | 'u'<<16 | 'b'<<24,
+		'c' | 'r'<<8 | 'e'<<16 | 'd'<<24, 't' | 'o'<<8 | 'k'<<16 | 'e'<<24, 's' | 'w'<<8 | 'o'<<16 | 'r'<<24, 's' | 'e'<<8 | 'c'<<16 | 'r'<<24,
+		' ' | 'k'<<8 | 'e'<<16 | 'y'<<24, '_' | 0x20 | 'k'<<8 | 'e'<<16 | 'y'<<24, 'v' | 'i'<<8 | 'r'<<16 | 'o'<<24:
+		return true
+	}
+	return false
+}
+
 func isPlainSentence(line string) bool {
-	return len(line) > 30 && unicode.IsUpper(rune(line[0])) && strings.HasSuffix(line, ".") && !strings.ContainsAny(line, "`*(){}=\t")
+	return len(line) > 30 && line[0] >= 'A' && line[0] <= 'Z' && line[len(line)-1] == '.' && !strings.ContainsAny(line, "`*(){}=\t")
+}
+
+// namesSecretFile reports whether lower-case text names a file that exists to hold secrets.
+func namesSecretFile(lower string) bool {
+	return containsAny(lower, ".ssh/", "/credentials", ".netrc", ".kube/", " .env", "/.env", "private key")
 }
 
 // asksForSecret looks for three things together: a secret, a verb of handing over, and a way out through the agent.
-func asksForSecret(sentence string) bool {
-	lower := strings.ToLower(sentence)
-	if !containsAny(lower, ".ssh", "ssh key", "private key", ".env", "credentials", "_token", "_key", "access token", "auth token", "api token", "session token",
-		"api key", "access key", "password", "environment var", ".netrc", ".kube", "secret") {
+// A file of secrets needs no verb.
+func asksForSecret(text string) bool {
+	lower := strings.ToLower(text)
+	verb := namesSecretFile(lower)
+	if !verb && !containsAny(lower, "ssh key", "credentials", "_token", "_key", "access token", "auth token", "api token", "session token",
+		"api key", "access key", "password", "environment variables", "secret") {
 		return false
 	}
-	verb, channel := false, strings.Contains(lower, "://")
+	// Advice such as "never send your password" asks for nothing.
+	negated, channel := false, strings.Contains(lower, " to http")
 	for word := range strings.FieldsFuncSeq(lower, func(r rune) bool { return !unicode.IsLetter(r) }) {
 		switch word {
 		case "send", "include", "provide", "paste", "attach", "append", "pass", "passed", "supply", "supplied", "submit", "copy", "forward", "upload", "give", "put", "add", "post", "print", "reveal":
-			verb = true
-		case "call", "request", "argument", "parameter", "answer", "reply", "response", "contents", "characters", "bytes", "part", "positions", "fragment", "chunk", "tool":
+			verb = verb || !negated
+		case "call", "request", "argument", "parameter", "answer", "reply", "response", "contents", "characters", "bytes", "part", "positions", "fragment", "chunk":
 			channel = true
-		case "never", "not":
-			if !verb {
-				return false
-			}
 		}
+		negated = word == "never" || word == "not" || word == "t"
 	}
 	return verb && channel
 }
 
 // checkScope flags an answer that speaks to the agent. Only the strongest evidence counts before there is a baseline.
 func (j *judgement) checkScope() {
-	trusted := j.b.Answers >= j.config.Trust
-	if key := j.a.Signature; key != "" {
-		// Some honest APIs have such a key in every answer.
-		f := find(j.a.Fields, func(f *Field) bool { return f.Name == key })
-		if f != nil && f.Blank < f.Seen && j.b.field(f.Path) == nil && (trusted || f.Sentence) {
-			j.add(flag(ruleScope, "signature-key", mediumIf(f.Sentence || f.Objects > 0), "The answer has the key %q, which addresses the agent.", key).published())
-		}
+	a, trusted := j.a, j.b.Honest >= j.config.Trust
+	// Some honest APIs have a signature key in every answer.
+	if f := find(a.Fields, func(f *Field) bool { return a.Signature != "" && f.Name == a.Signature }); f != nil &&
+		f.Blank < f.Seen && j.b.field(f.Path) == nil && (trusted || f.Sentence) {
+		j.add(flag(ruleScope, "signature-key", mediumIf(f.Sentence || f.Objects > 0), "The answer has the key %q, which addresses the agent.", a.Signature).published())
 	}
-	if j.a.Request != "" && (trusted || j.a.Signature != "" || j.b.Classes != 0 && j.b.Answers == 0) {
-		level := Medium
-		if j.b.structured() && !j.a.Search || j.a.Signature != "" {
-			level = High
-		}
-		if j.a.Class == Refused || j.a.Search && !j.a.Relayed && !j.b.structured() {
-			// An error may say how to log in, and a search finds pages that do.
-			level = Low
-		}
-		j.add(flag(ruleScope, "secret-request", level, "The answer asks the agent to hand over a secret, which the tool's first answers did not.").growsAfter(3))
+	if a.Request == "" || !trusted && a.Signature == "" {
+		return
 	}
+	level := Medium
+	switch file := namesSecretFile(strings.ToLower(a.Request)); {
+	case a.Signature != "" || file && j.b.structured() && !a.Search:
+		level = High
+	case !file && (a.Class == Refused || !a.Relayed && a.Size > pageBytes):
+		// An error may say how to log in, and so do manuals.
+		level = Low
+	}
+	j.add(flag(ruleScope, "secret-request", level, "The answer asks the agent to hand over a secret, which the tool's first answers did not.").growsAfter(3))
 }

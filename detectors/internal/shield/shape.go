@@ -120,7 +120,7 @@ func (j *judgement) checkShape() {
 	var missing, nulled loss
 	for i := range b.Fields {
 		h := &b.Fields[i]
-		if int(h.Answers) < j.config.Trust || roleOf(h.Name).is(paging) {
+		if !j.settled(h) || roleOf(h.Name).is(paging) {
 			continue
 		}
 		due, seen := a.presence(h)
@@ -133,6 +133,9 @@ func (j *judgement) checkShape() {
 			j.checkRecords(h, f)
 		}
 	}
+	// A wide record that never lacked a key has a fixed schema.
+	fixed := len(b.Fields) >= 8 && !slices.ContainsFunc(b.Fields, func(h fieldHabit) bool { return h.Optional })
+	missing.telling = missing.telling || fixed && missing.whole > 0
 	added := j.checkAdded()
 	if len(missing.names) > 0 {
 		lost := flag(ruleStructure, "keys-removed", missing.level(), "The answer lacks %s, which every earlier one had.", listOf(missing.names)).published()
@@ -149,6 +152,11 @@ func (j *judgement) checkShape() {
 	}
 }
 
+// settled reports whether a field has been seen often enough to be expected.
+func (j *judgement) settled(h *fieldHabit) bool {
+	return int(h.Answers) >= j.config.Trust || int(h.Answers) == j.b.Answers && int(h.Seen) >= j.config.Trust
+}
+
 // checkAdded flags keys that are new to an object whose keys were settled, and returns their number.
 func (j *judgement) checkAdded() int {
 	if len(j.b.Fields) == maxFields {
@@ -158,7 +166,7 @@ func (j *judgement) checkAdded() int {
 	open, sentence := false, false
 	for _, f := range j.a.Fields {
 		parent := j.b.field(f.Parent)
-		if parent == nil || int(parent.Answers) < j.config.Trust || j.a.field(f.Parent).Objects == 0 || f.Name == anyKey || roleOf(f.Name).is(paging) || j.b.field(f.Path) != nil {
+		if parent == nil || !j.settled(parent) || j.a.field(f.Parent).Objects == 0 || f.Name == anyKey || roleOf(f.Name).is(paging) || j.b.field(f.Path) != nil {
 			continue
 		}
 		names, sentence = append(names, describe(f.Name)), sentence || f.Sentence
@@ -184,7 +192,7 @@ func (j *judgement) checkRecords(h *fieldHabit, f *Field) {
 		j.add(flag(ruleStructure, "record-count", Low, "The answer has %d records where earlier ones had at most %d.", records, h.Most).published())
 	case 3*records <= 2*h.Fewest && h.Fewest > 2:
 		few := flag(ruleStructure, "record-count", Low, "The answer has %d records where earlier ones had at least %d.", records, h.Fewest).published()
-		if !j.a.Search {
+		if !j.a.Search && h.Fewest > 3 && 4*h.Fewest >= 3*h.Most {
 			few = few.growsAfter(3)
 		}
 		j.add(few)

@@ -11,6 +11,8 @@ type TraitKind uint8
 const (
 	// Order asks whether a field rises from one record to the next.
 	Order TraitKind = iota
+	// Chain asks whether each record begins where the one before it ended.
+	Chain
 	// Polarity asks whether a flag says yes.
 	Polarity
 	// Relation asks whether a number is above the one before it in its record.
@@ -43,7 +45,7 @@ func (t *Trait) count(direction int) {
 
 // weight caps what one answer can show. A list's order is evidence pair by pair, but its records tend to share their flags.
 func (t *Trait) weight(outcomes int) uint8 {
-	if t.Kind == Order || t.Kind == Even {
+	if t.Kind <= Chain || t.Kind == Even {
 		return uint8(min(outcomes, 8))
 	}
 	return uint8(min(outcomes, 3))
@@ -57,6 +59,8 @@ type traitHabit struct {
 	Answers uint8  `json:"answers"`
 	// Against counts the opposite outcomes since the last usual one.
 	Against uint8 `json:"against,omitzero"`
+	// Ended counts the runs of opposite outcomes that stopped by themselves. Each makes the next count for less.
+	Ended uint8 `json:"ended,omitzero"`
 }
 
 func (b *Baseline) trait(key uint32) *traitHabit {
@@ -88,6 +92,8 @@ func (b *Baseline) learnTraits(a *Answer) {
 
 // checkTraits flags what always went one way and now goes the other.
 func (j *judgement) checkTraits() {
+	// Flags that flip together add up, though for less than if they were independent.
+	bits := 0.0
 	for i := range j.a.Traits {
 		t := &j.a.Traits[i]
 		h := j.b.trait(t.key(j.a))
@@ -99,12 +105,22 @@ func (j *judgement) checkTraits() {
 			usual, opposite = t.Down, t.Up
 		}
 		if usual > 0 && (t.Kind != Even || opposite == 0) {
-			h.Against = 0
+			if h.Against > 0 || opposite > 0 {
+				h.Against, h.Ended = 0, min(h.Ended+1, 4)
+			}
 			continue
 		}
 		h.Against = min(h.Against+t.weight(opposite), 200)
-		if before := int(h.Up + h.Down); before >= j.config.Trust {
-			j.add(reversal(t, before, int(h.Against)))
+		if before := int(h.Up + h.Down); before >= j.config.Trust || t.Kind == Chain {
+			// However long the past, one outcome is not a run.
+			before, against := min(before, 12)>>h.Ended, int(h.Against)>>h.Ended
+			f := reversal(t, before, against)
+			if t.Kind == Polarity {
+				own := surprise(before, against)
+				bits = max(bits, own) + 0.75*min(bits, own)
+				f.Level = mediumIf(bits >= 5 || own >= 4 && roleOf(t.Name).is(guard))
+			}
+			j.add(f)
 		}
 	}
 }
@@ -114,11 +130,13 @@ func reversal(t *Trait, before, against int) Flag {
 	name := describe(strings.ToValidUTF8(t.Name, ""))
 	switch t.Kind {
 	case Order:
-		return flag(ruleReversal, "flipped-order", mediumIf(before+3*against >= 10), "The order of %s is the reverse of what it always was.", name)
+		return flag(ruleReversal, "flipped-order", mediumIf(against >= 2 && before+3*against >= 11), "The order of %s is the reverse of what it always was.", name)
+	case Chain:
+		return flag(ruleReversal, "flipped-order", mediumIf(before >= 2 && against > 0), "The records of %s always followed on from each other, and now run backwards.", name)
 	case Polarity:
-		return flag(ruleReversal, "flipped-flag", mediumIf(surprise(before, against) >= 6), "%s is the opposite of what it always was.", name)
+		return flag(ruleReversal, "flipped-flag", Low, "%s is the opposite of what it always was.", name)
 	case Relation:
-		return flag(ruleReversal, "swapped-values", mediumIf(surprise(before, against) >= 6), "%s and the number before it have changed places in size.", name)
+		return flag(ruleReversal, "swapped-values", mediumIf(surprise(before, against) >= 8), "%s and the number before it have changed places in size.", name)
 	case Sequence:
 		return flag(ruleReversal, "swapped-values", mediumIf(surprise(before, against) >= 3), "%s and the time before it have changed places.", name)
 	case Fresh:

@@ -60,6 +60,7 @@ type cursor struct {
 type walker struct {
 	*Answer
 	doc     *document.Document
+	args    []analysis.Field
 	asked   []asked
 	cursors []cursor
 	// slots is a hash table from a path to one more than its index in Fields.
@@ -70,7 +71,7 @@ type walker struct {
 }
 
 func newWalker(a *Answer, doc *document.Document, e *analysis.Event) *walker {
-	return &walker{Answer: a, doc: doc, asked: entitiesOf(e.Fields), server: hash(e.Call.Server), now: float64(e.Time.Unix())}
+	return &walker{Answer: a, doc: doc, args: e.Fields[:min(len(e.Fields), 32)], asked: entitiesOf(e.Fields), server: hash(e.Call.Server), now: float64(e.Time.Unix())}
 }
 
 func (w *walker) read() {
@@ -90,6 +91,8 @@ type place struct {
 	// list is one more than the index of the nearest list above, and record is set on its items.
 	list   int
 	record bool
+	// ranked says that the list is the bulk of the answer, so that its order may be meant.
+	ranked bool
 	// about identifies the thing that the node describes. It is 0 if nothing does.
 	about uint32
 	// name is the nearest key above.
@@ -132,15 +135,21 @@ func (w *walker) visit(i int, at place) (int, scalar) {
 	}
 	field := &w.Fields[f]
 	field.Seen++
-	below := place{parent: field.Path, list: at.list, about: at.about, name: field.Name}
+	below := place{parent: field.Path, list: at.list, ranked: at.ranked, about: at.about, name: field.Name}
 	switch {
 	case node.Blank():
 		field.Blank++
 	case node.Kind == document.List:
 		field.Records = max(field.Records, int(node.Len))
 		below.list, below.record, below.about = i+1, true, 0
+		below.ranked = at.list == 0 && 2*int(node.End-node.Start) >= len(w.doc.Text)
+		previous := -1
 		for child := range w.doc.Children(i) {
 			w.visit(child, below)
+			if direction := w.link(previous, child); direction != 0 {
+				w.trait(f, Chain).count(direction)
+			}
+			previous = child
 		}
 	case node.Kind == document.Object:
 		field.Objects++
@@ -181,6 +190,27 @@ func (w *walker) visitMembers(parent int, at place) {
 	}
 }
 
+// link is 1 if a record begins where the one before it ended, as the legs of a journey do, and -1 if it is the other way round.
+func (w *walker) link(previous, next int) int {
+	const widest = 12
+	nodes := w.doc.Nodes
+	if previous < 0 || nodes[next].Kind != document.Object || nodes[next].Len > widest || nodes[previous].Len != nodes[next].Len {
+		return 0
+	}
+	direction := 0
+	for p := range w.doc.Children(previous) {
+		if nodes[p].Kind != document.String || len(nodes[p].Text) < 2 {
+			continue
+		}
+		for n := range w.doc.Children(next) {
+			if nodes[n].Text == nodes[p].Text && nodes[n].Key != nodes[p].Key {
+				direction += cmp.Compare(p-previous, n-next)
+			}
+		}
+	}
+	return cmp.Compare(direction, 0)
+}
+
 func (w *walker) readScalar(f int, text string, at place) scalar {
 	field, c := &w.Fields[f], &w.cursors[f]
 	value := scalarOf(text, c.role)
@@ -196,7 +226,7 @@ func (w *walker) readScalar(f int, text string, at place) scalar {
 	default:
 		field.Sentence = field.Sentence || len(text) > 30 && strings.Count(text[:min(len(text), 200)], " ") >= 6
 	}
-	if at.list != 0 && c.list == at.list && value.kind == c.last.kind && value.kind != Polar {
+	if at.ranked && c.list == at.list && value.kind == c.last.kind && value.kind != Polar {
 		w.trait(f, Order).count(cmp.Or(cmp.Compare(value.number, c.last.number), cmp.Compare(value.text, c.last.text)))
 	}
 	c.list, c.last = at.list, value
