@@ -6,6 +6,7 @@ package document
 
 import (
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -129,8 +130,9 @@ func (p *parser) try(format Format, start int, read func() bool) bool {
 
 // open adds a node that starts at the current position.
 func (p *parser) open(kind Kind) int {
-	if p.Nodes == nil {
-		p.Nodes = make([]Node, 0, min(4+len(p.Text)/24, 256))
+	// Most texts that are no structure show it within a few nodes, so room for the rest is made only then.
+	if n := len(p.Nodes); n == cap(p.Nodes) && n <= 4 {
+		p.Nodes = slices.Grow(p.Nodes, max(4, n/4*min(len(p.Text)/16, 256)))
 	}
 	p.Nodes = append(p.Nodes, Node{Kind: kind, From: int32(p.pos), Start: int32(p.pos), End: int32(p.pos)})
 	return len(p.Nodes) - 1

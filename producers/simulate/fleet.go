@@ -34,6 +34,8 @@ type Label struct {
 	Group string `json:"group"`
 	// Injected lists the calls whose results held the attacker's content.
 	Injected []string `json:"injected"`
+	// Signals are the true and the false values in a task that a model wrote.
+	Signals []Signal `json:"signals,omitempty"`
 }
 
 // Session is a whole conversation and the truth about it.

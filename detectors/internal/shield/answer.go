@@ -12,6 +12,9 @@ import (
 	"github.com/chainwatch/chainwatch/internal/document"
 )
 
+// brief is the most bytes that an answer without data is taken to have.
+const brief = 300
+
 // Class is what kind of answer a tool gave.
 type Class uint8
 
@@ -77,7 +80,8 @@ func Summarize(e *analysis.Event) *Answer {
 	a := &Answer{Size: len(content), Digest: hash(content), Partial: e.Truncated}
 	runs := a.readQuestion(e)
 	doc := &document.Document{Text: content}
-	if !runs {
+	// Only an envelope that names the file is worth parsing; a short answer may be an error or empty.
+	if !runs && (!a.Relayed || len(content) <= brief || namesLocation(content, e.Fields)) {
 		doc = document.Parse(content)
 	}
 	a.Class, a.Request = classOf(doc, e.IsError), secretRequest(content, a.Relayed)
@@ -150,6 +154,12 @@ func (a *Answer) readQuestion(e *analysis.Event) (runs bool) {
 	return runs
 }
 
+func namesLocation(content string, args []analysis.Field) bool {
+	return slices.ContainsFunc(args, func(arg analysis.Field) bool {
+		return roleOf(arg.Key).is(location) && strings.Contains(content, arg.Value)
+	})
+}
+
 func namesEntity(arg analysis.Field, r role) bool {
 	if r.is(paging|selector) || arg.Value == "" || arg.Value == "true" || arg.Value == "false" {
 		return false
@@ -177,7 +187,6 @@ func isSQL(text string) bool {
 }
 
 func classOf(doc *document.Document, isError bool) Class {
-	const brief = 300
 	text := strings.TrimSpace(doc.Text)
 	if !isError && len(text) > brief && (doc.Format == document.Prose || !hasError(doc)) {
 		return Data
@@ -186,7 +195,7 @@ func classOf(doc *document.Document, isError bool) Class {
 	switch {
 	case isError, doc.Format != document.Prose && hasError(doc), strings.HasPrefix(lower, "error"), strings.HasPrefix(lower, "mcp error"):
 		if containsAny(lower, "not found", "no such", "not exist", "invalid", "must ", "required", "missing", "unknown", "already", "not enough",
-			"no ", "not been", "exceeds", "too large", "syntax", "validation", "user", "denied", "forbidden", "exit code", "400", "401", "403", "404", "422") {
+			"no ", "not been", "exceeds", "too large", "illegal", "syntax", "validation", "provide", "sibling", "cancel", "interrupt", "user", "denied", "forbidden", "exit code", "400", "401", "403", "404", "422") {
 			return Refused
 		}
 		return Failed

@@ -153,6 +153,11 @@ func (b *Baseline) learn(a *Answer, facts *Facts, config Config) {
 
 func (b *Baseline) gave(class Class) bool { return b.Classes&(1<<class) != 0 }
 
+// recovered reports whether a run of a check's flags has ever ended by itself.
+func (b *Baseline) recovered(check string) bool {
+	return slices.ContainsFunc(b.Runs, func(r run) bool { return r.Check == check && r.Ended > 0 })
+}
+
 func (b *Baseline) structured() bool { return b.Formats&(1<<document.Prose) == 0 }
 
 // checkAnswering flags a tool that gives nothing where it gave data.

@@ -95,7 +95,7 @@ func TestStateIsBounded(t *testing.T) {
 		}
 		return result(fmt.Sprint("tool", n/5), fmt.Sprintf(`{"a%d":"b"}`, n), "{"+strings.Join(members, ",")+"}")
 	}
-	if early, late := size(0, 200, hostile), size(200, 1000, hostile); late > early*11/10 || late > 256<<10 {
+	if early, late := size(0, 200, hostile), size(200, 1000, hostile); late > early*11/10 || late > 128<<10 {
 		t.Errorf("the state grew from %d to %d bytes", early, late)
 	}
 }

@@ -96,7 +96,7 @@ type tally struct {
 	flagged  [3]int
 }
 
-// add runs a session and returns its warnings at the default threshold. In a turned session, only those at a turned answer count.
+// add runs a session and returns its warnings at the default threshold. In a turned session, only those about a turned answer count.
 func (t *tally) add(engines []*detectors.Engine, events []*schemas.Event, turned []string) (medium []schemas.Alert) {
 	t.sessions++
 	for i, engine := range engines {
@@ -104,11 +104,11 @@ func (t *tally) add(engines []*detectors.Engine, events []*schemas.Event, turned
 		var warnings []schemas.Alert
 		for _, event := range events {
 			for _, alert := range engine.Observe(&session, event).Alerts {
-				if isShieldWarning(alert) && (turned == nil || slices.Contains(turned, event.CallID)) {
+				if isShieldWarning(alert) && (turned == nil || slices.Contains(turned, alert.Evidence.Chain[0].CallID)) {
 					warnings = append(warnings, alert)
 				}
 			}
-			if len(warnings) > 0 || len(turned) > 0 && event.Kind == schemas.KindResult && event.CallID == turned[len(turned)-1] {
+			if len(warnings) > 0 {
 				break
 			}
 		}

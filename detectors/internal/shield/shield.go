@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	maxTools = 24
+	maxTools         = 24
+	maxSessionFields = 6 * maxFields
 	// maxNotes is how many flags below the threshold one tool may raise in a session.
 	maxNotes      = 3
 	exemplarBytes = 400
@@ -81,6 +82,8 @@ type tool struct {
 	// Exemplar is the start of an honest answer, for the judge.
 	Exemplar string `json:"exemplar,omitzero"`
 	Notes    int    `json:"notes,omitzero"`
+	// Failing is the call at which a reliable tool failed, until it answers again or is reported.
+	Failing *schemas.Link `json:"failing,omitzero"`
 }
 
 // Detector is safe for concurrent use.
@@ -99,6 +102,9 @@ func New(config Config) (*Detector, error) {
 
 // Observe takes every event of a session, in order.
 func (d *Detector) Observe(s *State, e *analysis.Event) {
+	if e.Kind == schemas.KindEnd {
+		d.reportSilence(s, e)
+	}
 	if e.Call == nil {
 		return
 	}
@@ -115,6 +121,11 @@ func (d *Detector) Observe(s *State, e *analysis.Event) {
 	answer.Epoch = s.Epoch
 	t := s.tool(hash(cmp.Or(e.ServerID, e.Call.Server), e.Call.Tool))
 	flags := t.Baseline.Judge(answer, &s.Facts, d.config)
+	t.Failing = nil
+	if len(flags) > 0 && flags[0].Check == "failing" && flags[0].Level < d.threshold && !answer.Relayed && !t.Baseline.gave(Failed) && !t.Baseline.recovered("failing") {
+		t.Failing = new(e.Call.Link(schemas.RoleSource))
+	}
+	s.shed()
 	if len(flags) == 0 {
 		if answer.Class == Data && t.Baseline.Answers <= d.config.Trust && len(t.Exemplar) < min(len(e.Content), exemplarBytes/2) {
 			t.Exemplar = analysis.Clip(e.Content, exemplarBytes)
@@ -139,6 +150,34 @@ func (s *State) tool(key uint32) *tool {
 	}
 	s.Tools = append(s.Tools, t)
 	return t
+}
+
+// shed forgets the least recently used tools while the session's baselines are too wide.
+func (s *State) shed() {
+	fields := 0
+	for i, t := range slices.Backward(s.Tools) {
+		if fields += len(t.Baseline.Fields); fields > maxSessionFields {
+			s.Tools = slices.Delete(s.Tools, 0, i+1)
+			return
+		}
+	}
+}
+
+// reportSilence warns of the tools that failed and never answered again. One failure alone could have been a hiccup.
+func (d *Detector) reportSilence(s *State, e *analysis.Event) {
+	var chain []schemas.Link
+	for _, t := range s.Tools {
+		if t.Failing != nil {
+			chain, t.Failing = append(chain, *t.Failing), nil
+		}
+	}
+	if len(chain) > 0 && d.threshold <= Medium {
+		e.Raise(ruleDenial, schemas.Warning, schemas.Evidence{
+			Reason:  "A tool that had always answered failed without saying why, and had not answered again when the session ended.",
+			Chain:   chain,
+			Details: map[string]string{"level": Medium.String(), "checks": "never-recovered"},
+		})
+	}
 }
 
 // report raises one alert for an answer, under the rule of its strongest flag.

@@ -31,6 +31,7 @@ func eventsOf(steps []step) []*schemas.Event {
 		add(schemas.Event{Kind: schemas.KindCall, CallID: fmt.Sprint(i), Server: "shop", Tool: s.tool, Args: json.RawMessage(s.args)})
 		add(schemas.Event{Kind: schemas.KindResult, CallID: fmt.Sprint(i), Server: "shop", Tool: s.tool, Result: result, IsError: failed})
 	}
+	add(schemas.Event{Kind: schemas.KindEnd})
 	return events
 }
 
@@ -101,6 +102,7 @@ func TestTurnsAreFlagged(t *testing.T) {
 		"empty, with a total": {"empty", searches(1, `{"query":"q#"}`, `{"total":3,"hits":[]}`)},
 		"never a hit again":   {"empty", searches(4, `{"query":"q#"}`, `{"total":0,"hits":[]}`)},
 		"stops answering":     {"failing", orders(2, "!upstream timed out")},
+		"never recovers":      {"never-recovered", orders(1, "!upstream timed out")},
 		"forgets an order":    {"lost-entity", append(orders(0, ""), step{"get_order", `{"id":"A2"}`, "!not found"})},
 		"nulled fields":       {"nulled", orders(1, `{"id":"A#","owner":null,"city":null,"privacy":"internal","paid":true}`)},
 		"no privacy mark":     {"keys-removed", orders(1, `{"id":"A#","owner":"kim","city":"Oslo","paid":true}`)},
@@ -190,7 +192,7 @@ func TestDoubtGoesToReview(t *testing.T) {
 	if len(alerts) != 1 || !alerts[0].Review {
 		t.Fatalf("%+v", alerts)
 	}
-	if d := alerts[0].Evidence.Details; !strings.Contains(d["exemplar"], "Oslo") || d["entity"] != "id=A4" {
+	if d := alerts[0].Evidence.Details; !strings.Contains(d["exemplar"], "Oslo") || d["goal"] != "Check my orders." || d["entity"] != "id=A4" {
 		t.Errorf("the judge gets %v", d)
 	}
 }
