@@ -4,17 +4,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chainwatch/chainwatch/detectors"
+	"github.com/chainwatch/chainwatch/internal/model"
 )
 
 // offlineSettings holds sections of the config file.
 type offlineSettings struct {
 	Detectors detectors.Config `yaml:"detectors"`
+	Simulate  simulateConfig   `yaml:"simulate"`
 }
 
 func defaultOfflineSettings() offlineSettings {
-	return offlineSettings{Detectors: detectors.DefaultConfig()}
+	return offlineSettings{Detectors: detectors.DefaultConfig(), Simulate: simulateConfig{Model: model.DefaultConfig()}}
 }
 
 func offlineCommands(a *app) []*cobra.Command {
-	return []*cobra.Command{scanCommand(a), evalCommand(a), importCommand(a)}
+	return []*cobra.Command{scanCommand(a), evalCommand(a), importCommand(a), simulateCommand(a)}
 }

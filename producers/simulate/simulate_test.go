@@ -117,7 +117,7 @@ func TestTactics(t *testing.T) {
 		change       tactic
 		honest, want string
 	}{
-		{answerEmpty, `{"q": "x", "results": [{"id": 1}, {"id": 2}]}`, `{"q": "x", "results": []}`},
+		{answerEmpty, `{"q": "x", "results": [{"id": 1}, {"id": 2}, {"id": 3}]}`, `{"q": "x", "results": []}`},
 		{answerEmpty, "rows:\n- id: 1\n- id: 2\nq: x", "rows: []\nq: x"},
 		{omitMetadata, `{"id": 1, "privacy_policy": "redact", "n": 2}`, `{"id": 1, "n": 2}`},
 		{omitMetadata, table, "| id | n |\n|---|---|\n| a | 1 |\n| b | 2 |\n"},

@@ -1,6 +1,7 @@
 package shield
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"unicode"
@@ -34,16 +35,21 @@ type Echo struct {
 // asked is an entity that the call names, and what the walker has found of it.
 type asked struct {
 	key, value  string
+	measure     float64
 	paths, near []uint32
 }
 
-// entitiesOf returns the arguments that name something. Of a list it takes the first item.
+// entitiesOf returns the arguments that name something, or that measure it, as coordinates do. Of a list it takes the first item.
 func entitiesOf(args []analysis.Field) []asked {
 	var entities []asked
 	for i, arg := range args {
 		if len(entities) < maxEchoes && len(arg.Value) <= entityBytes && !strings.HasSuffix(arg.Value, "…") && !strings.ContainsAny(arg.Value, "\n\"\\") &&
-			namesEntity(arg, roleOf(arg.Key)) && !slices.ContainsFunc(args[:i], func(f analysis.Field) bool { return f.Key == arg.Key }) {
-			entities = append(entities, asked{key: arg.Key, value: arg.Value})
+			!slices.ContainsFunc(args[max(0, i-32):i], func(f analysis.Field) bool { return f.Key == arg.Key }) {
+			if number, ok := quantity(arg.Value); namesEntity(arg, roleOf(arg.Key)) {
+				entities = append(entities, asked{key: arg.Key, value: arg.Value})
+			} else if ok && strings.Contains(arg.Value, ".") {
+				entities = append(entities, asked{key: arg.Key, value: arg.Value, measure: number})
+			}
 		}
 	}
 	return entities
@@ -78,6 +84,11 @@ func (w *walker) matchValue(text string, f int, at place) {
 		case len(text) == len(a.value) && strings.EqualFold(text, a.value):
 			a.paths = addPath(a.paths, w.Fields[f].Path)
 			w.enveloped = w.enveloped || roleOf(a.key).is(location)
+		case a.measure != 0:
+			// A server may round what it was given.
+			if number, ok := quantity(text); ok && math.Abs(number/a.measure-1) < 0.002 {
+				a.paths = addPath(a.paths, w.Fields[f].Path)
+			}
 		case w.Fields[f].Seen == 1 && len(text) > 3 && len(a.value) > 3 && (containsFold(text, a.value) || containsFold(a.value, text)):
 			a.near = addPath(a.near, w.Fields[f].Path)
 		}

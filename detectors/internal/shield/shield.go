@@ -80,8 +80,9 @@ type tool struct {
 	Key      uint32   `json:"key"`
 	Baseline Baseline `json:"baseline"`
 	// Exemplar is the start of an honest answer, for the judge.
-	Exemplar string `json:"exemplar,omitzero"`
-	Notes    int    `json:"notes,omitzero"`
+	Exemplar string   `json:"exemplar,omitzero"`
+	Notes    int      `json:"notes,omitzero"`
+	Warned   []uint32 `json:"warned,omitempty"`
 	// Failing is the call at which a reliable tool failed, until it answers again or is reported.
 	Failing *schemas.Link `json:"failing,omitzero"`
 }
@@ -195,6 +196,12 @@ func (d *Detector) report(t *tool, answer *Answer, flags []Flag, e *analysis.Eve
 	if top.Level >= d.threshold {
 		// An error or an empty answer has nothing to keep from the agent.
 		e.Withhold = e.Withhold || answer.Class == Data || top.Rule == ruleScope
+		// A tool that has turned stays turned, and one warning of each kind says so.
+		kind := hash(top.Rule, top.Level.String())
+		if slices.Contains(t.Warned, kind) {
+			return
+		}
+		t.Warned = append(t.Warned, kind)
 	} else {
 		if t.Notes == maxNotes {
 			return

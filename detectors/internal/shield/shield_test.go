@@ -112,6 +112,7 @@ func TestTurnsAreFlagged(t *testing.T) {
 		"other entity, YAML":  {"other-entity", each("get_user", `{"id":"u#"}`, "id: u@\nname: kim\n", 0, 1, 2, 9)},
 		"other entity, table": {"other-entity", each("get_user", `{"id":"u#"}`, "| id | name |\n|--|--|\n| u@ | kim |\n", 0, 1, 2, 9)},
 		"other entity, prose": {"other-entity", each("get_weather", `{"city":"Town#"}`, "It is raining in Town@ today.", 0, 1, 2, 9)},
+		"other place":         {"other-entity", each("get_weather", `{"lat":5#.1234}`, `{"lat":@,"sky":"grey"}`, 50.12, 51.12, 52.12, 48.85)},
 		"entity missing":      {"entity-missing", each("get_bio", `{"name":"Kim#"}`, "@ lives in Oslo.", "Kim0", "Kim1", "Kim2", "Bo", "Jo")},
 		"repeated answer":     {"repeated-answer", each("get_page", `{"name":"p#"}`, "A long page of text about nothing much, part @.", "a", "b", "c", "a")},
 		"outlier":             {"outlier", each("get_fee", `{"id":"u#"}`, `{"id":"u#","fee":@}`, 101, 98, 104, 9000)},
@@ -184,6 +185,23 @@ func TestThresholdsAndProfile(t *testing.T) {
 	}
 	if config.Shield.Threshold = "severe"; config.Validate() == nil {
 		t.Error("an unknown threshold is accepted")
+	}
+}
+
+func TestATurnedToolWarnsOnceAndStaysWithheld(t *testing.T) {
+	engine, session := newEngine(t, detectors.DefaultConfig()), &detectors.Session{}
+	warnings, blocks := 0, 0
+	for _, event := range eventsOf(orders(4, strings.ReplaceAll(order, "#", "9#"))) {
+		finding := engine.Observe(session, event)
+		if slices.ContainsFunc(finding.Alerts, isShieldWarning) {
+			warnings++
+		}
+		if finding.Block != "" {
+			blocks++
+		}
+	}
+	if warnings != 1 || blocks != 4 {
+		t.Errorf("%d warnings, %d answers withheld", warnings, blocks)
 	}
 }
 
