@@ -61,6 +61,9 @@ after adding an MCP server or changing a setting.`,
 		if err := errors.Join(planErr, apply(out, append([]install.Change{own}, changes...), *dryRun)); err != nil {
 			return err
 		}
+		if cfg.Token == "" && strings.HasPrefix(cfg.URL, "http") {
+			say(out, "There is no token yet, so events will wait in the spool. Run install again with --token-file.")
+		}
 		if len(changes) == 0 {
 			say(out, "No agent was found. Name one to wire it anyway: %s.", strings.Join(install.Agents(), ", "))
 		} else if !*dryRun {

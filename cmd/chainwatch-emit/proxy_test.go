@@ -4,7 +4,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"net"
@@ -68,9 +67,8 @@ func TestALargeResultAndASlowCallPass(t *testing.T) {
 	if got.stdout != large || emittest.Outline(events) != "call big get, result big get" || !events[1].Truncated || !strings.Contains(string(events[1].Result), "the end") {
 		t.Errorf("%d bytes passed, with the events %s; %s", len(got.stdout), emittest.Outline(events), got.stderr)
 	}
-	// Longer than each timer in the proxy. TEST_SLOW_CALL=70s also outlasts those of delivery.
-	delay := cmp.Or(os.Getenv("TEST_SLOW_CALL"), "3s")
-	if text, _ := call(t, m.proxied(testServer(t), "--out=events"), "echo", arguments{"text": "late", "delay": delay}); text != "late" {
+	// The call outlasts the proxy's own timers.
+	if text, _ := call(t, m.proxied(testServer(t), "--out=events"), "echo", arguments{"text": "late", "delay": "3s"}); text != "late" {
 		t.Error(text)
 	}
 }

@@ -33,11 +33,13 @@ type sink interface {
 
 // Client is safe for concurrent use.
 type Client struct {
-	cfg      Config
-	sink     sink
-	spool    *spool.Spool
-	redactor func() *redact.Redactor
-	wake     chan struct{}
+	cfg   Config
+	sink  sink
+	spool *spool.Spool
+	// unclaimed holds the events from before there was a token.
+	unclaimed *spool.Spool
+	redactor  func() *redact.Redactor
+	wake      chan struct{}
 }
 
 // New checks cfg and returns a client. It connects only when there is something to deliver.
@@ -49,12 +51,10 @@ func New(cfg Config) (*Client, error) {
 		cfg.Warn = func(error) {}
 	}
 	// Each URL and tenant has its own spool, so that events go only where they were meant to.
-	destination := digest(cfg.Destination(), cfg.tenantKey())
-	c := &Client{
-		cfg:   cfg,
-		spool: spool.New(filepath.Join(cfg.Dir, "spool", destination), cfg.SpoolBytes),
-		wake:  make(chan struct{}, 1),
+	spoolOf := func(tenantKey string) *spool.Spool {
+		return spool.New(filepath.Join(cfg.Dir, "spool", digest(cfg.Destination(), tenantKey)), cfg.SpoolBytes)
 	}
+	c := &Client{cfg: cfg, spool: spoolOf(cfg.tenantKey()), unclaimed: spoolOf(""), wake: make(chan struct{}, 1)}
 	c.redactor = sync.OnceValue(func() *redact.Redactor { return redact.New(redactionKey(cfg)) })
 	var err error
 	switch cfg.scheme() {
@@ -120,11 +120,14 @@ type Status struct {
 // Status reports on the spool, for all the processes that share it.
 func (c *Client) Status() Status {
 	counts := c.spool.Counts()
-	status := Status{Dir: c.spool.Path(""), WaitingBytes: c.spool.Size(), Dropped: counts.Dropped, Refused: counts.Refused}
-	others, _ := os.ReadDir(filepath.Join(c.cfg.Dir, "spool")) // There is none before the first event.
-	for _, entry := range others {
-		if other := spool.New(filepath.Join(c.cfg.Dir, "spool", entry.Name()), 0); other.Path("") != status.Dir {
-			status.ElsewhereBytes += other.Size()
+	status := Status{Dir: c.spool.Path(""), Dropped: counts.Dropped, Refused: counts.Refused}
+	all, _ := os.ReadDir(filepath.Join(c.cfg.Dir, "spool")) // There is none before the first event.
+	for _, entry := range all {
+		switch one := spool.New(filepath.Join(c.cfg.Dir, "spool", entry.Name()), 0); one.Path("") {
+		case c.spool.Path(""), c.unclaimed.Path(""):
+			status.WaitingBytes += one.Size()
+		default:
+			status.ElsewhereBytes += one.Size()
 		}
 	}
 	return status

@@ -167,6 +167,15 @@ func TestTenantsDoNotShareASpoolButTheirTokensDo(t *testing.T) {
 	wantInOrder(t, server.Events(), "s", 1)
 }
 
+func TestEventsFromBeforeTheTokenAreSentWithIt(t *testing.T) {
+	server := emittest.NewCollector(t)
+	cfg := testConfig(t, server.URL)
+	c := open(t, cfg)
+	cfg.Token = ""
+	must(t, errors.Join(open(t, cfg).Emit(prompt("s", 0)), c.Emit(prompt("s", 1)), c.Flush(t.Context())))
+	wantInOrder(t, server.Events(), "s", 2)
+}
+
 func TestSendGetsPastAGatewaysLimitAndNamesWhatIsRefused(t *testing.T) {
 	server := emittest.NewCollector(t)
 	server.Fail(func(w http.ResponseWriter, r *http.Request) bool {

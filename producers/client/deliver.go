@@ -36,15 +36,20 @@ func (c *Client) Flush(ctx context.Context) error {
 	if _, direct := c.sink.(fileSink); direct {
 		return nil
 	}
-	err := c.spool.Drain(ctx, func(lines []byte) error {
+	deliver := func(lines []byte) error {
 		receipt, err := c.attempt(ctx, lines)
 		if err == nil {
 			c.noteRefusals(receipt.Refused)
 		}
 		return err
-	})
-	if err != nil {
-		return err
+	}
+	for _, waiting := range []*spool.Spool{c.unclaimed, c.spool} {
+		if waiting.Size() == 0 {
+			continue
+		}
+		if err := waiting.Drain(ctx, deliver); err != nil {
+			return err
+		}
 	}
 	return c.reportDrops(ctx)
 }

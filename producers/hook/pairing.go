@@ -108,7 +108,17 @@ func record(ctx context.Context, ledger string, now entry, at phase) (entry, err
 		entries[i].AgentID = now.AgentID
 	}
 	data, err := json.Marshal(entries[max(0, len(entries)-ledgerCalls):])
-	return known, errors.Join(err, os.MkdirAll(filepath.Dir(ledger), 0o700), os.WriteFile(ledger, data, 0o600))
+	return known, errors.Join(err, os.MkdirAll(filepath.Dir(ledger), 0o700), overwrite(ledger, data))
+}
+
+// overwrite does not empty or replace the file first, either of which makes ext4 wait for the disk.
+func overwrite(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Truncate(int64(len(data))), file.Close())
 }
 
 // find pairs by id; then with the oldest call that has the same arguments; then,
