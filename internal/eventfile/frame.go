@@ -48,11 +48,7 @@ func (f *frame) scan(data []byte, final bool) (size int, done bool) {
 		case f.escape:
 			f.escape = false
 		case f.inString:
-			for c != '"' && c != '\\' && i+1 < len(data) && data[i+1] != '\n' {
-				i++
-				c = data[i]
-			}
-			f.escape, f.inString = c == '\\', c != '"'
+			i += f.scanString(data[i:]) - 1
 		case c == ' ' || c == '\t' || c == '\r':
 		case f.depth == 0 && f.junk && (c == ',' || c == ']') && f.last != ' ':
 			return i, true
@@ -70,6 +66,27 @@ func (f *frame) scan(data []byte, final bool) (size int, done bool) {
 		}
 	}
 	return len(data), false
+}
+
+// scanString passes over a string's bytes up to and with the next quote, or up to a line break.
+func (f *frame) scanString(data []byte) int {
+	quote := bytes.IndexByte(data, '"')
+	if quote >= 0 {
+		data = data[:quote]
+	}
+	if end := bytes.IndexByte(data, '\n'); end >= 0 {
+		return end
+	}
+	odd := false
+	for i := len(data) - 1; i >= 0 && data[i] == '\\'; i-- {
+		odd = !odd
+	}
+	if quote < 0 {
+		f.escape = odd
+		return len(data)
+	}
+	f.inString = odd
+	return quote + 1
 }
 
 // endsBefore reports whether the next line cannot continue the record, and whether enough of it was there to tell.

@@ -79,10 +79,7 @@ func (r *Reader) Next() (Record, error) {
 	}
 	r.started = true
 	record := Record{Line: r.line}
-	if record.Data = r.wholeLine(); record.Data != nil {
-		return record, nil
-	}
-	f := &frame{indent: r.indent, inArray: r.inArray}
+	f := frame{indent: r.indent, inArray: r.inArray}
 	size, done := 0, false
 	for {
 		var n int
@@ -96,7 +93,7 @@ func (r *Reader) Next() (Record, error) {
 	switch {
 	case len(data) > r.MaxRecord || !done && size > r.MaxRecord:
 		if !done {
-			r.refused = f
+			r.refused = new(f)
 		}
 		return record, &LineError{record.Line, r.tooLarge()}
 	case !done && !errors.Is(r.err, io.EOF):
@@ -113,26 +110,6 @@ func (r *Reader) tooLarge() error {
 	return fmt.Errorf("the record is larger than the limit of %d MiB", r.MaxRecord>>20)
 }
 
-// wholeLine is the fast path: an object that fills its line needs no scan.
-func (r *Reader) wholeLine() []byte {
-	rest := r.buffer[r.pos:]
-	if r.inArray || r.indent != 0 || rest[0] != '{' {
-		return nil
-	}
-	end := bytes.IndexByte(rest, '\n')
-	if end < 0 || end+1 == len(rest) || rest[end+1] != '{' {
-		return nil
-	}
-	line := bytes.TrimSuffix(rest[:end], []byte("\r"))
-	// Files joined without a final newline put two objects on a line.
-	if line[len(line)-1] != '}' || len(line) > r.MaxRecord || bytes.Contains(line, []byte("}{")) {
-		return nil
-	}
-	r.pos += end + 1
-	r.line++
-	return line
-}
-
 // seekRecord passes over what lies between records, and reports whether one follows.
 func (r *Reader) seekRecord() bool {
 	for r.pos < len(r.buffer) || r.fill() {
@@ -147,7 +124,7 @@ func (r *Reader) seekRecord() bool {
 			r.indent++
 		case c == byteOrderMark[0] && r.follows(byteOrderMark):
 			r.pos += len(byteOrderMark) - 1
-		case c == '[' && !r.inArray && (!r.started || r.follows("[{") || r.follows("[\n") || r.follows("[\r")):
+		case c == '[' && !r.inArray && (!r.started || slices.ContainsFunc([]string{"[{", "[ {", "[]", "[\n", "[\r"}, r.follows)):
 			r.inArray, r.started = true, true
 		case c == ']' && r.inArray:
 			r.inArray = false

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"net/url"
 	"strings"
+	"unicode/utf8"
 )
 
 // codec is an encoding in which each character stands for some bits.
@@ -40,6 +41,7 @@ var codecs = [...]*codec{
 func (c *codec) decode(plain []byte, text string, start int) (_ []byte, end int) {
 	const shortestWrappedLine = 60
 	var pending, held int
+	var wrappedPlain, wrappedEnd int
 	end = start
 	for i, line := start, start; i < len(text); i++ {
 		value := c.values[text[i]]
@@ -48,7 +50,7 @@ func (c *codec) decode(plain []byte, text string, start int) (_ []byte, end int)
 			if i-line < shortestWrappedLine || held != 0 || next == i {
 				break
 			}
-			i, line = next-1, next
+			i, line, wrappedPlain, wrappedEnd = next-1, next, len(plain), end
 			continue
 		}
 		pending, held = pending<<c.bits|int(value), held+c.bits
@@ -57,12 +59,28 @@ func (c *codec) decode(plain []byte, text string, start int) (_ []byte, end int)
 		}
 		held -= 8
 		b := byte(pending >> held)
-		if b < ' ' && b != '\n' && b != '\r' && b != '\t' || b > '~' && len(plain) < shortestRemembered {
+		if b < ' ' && b != '\n' && b != '\r' && b != '\t' || len(plain) < shortestRemembered && !continuesUTF8(plain, b) {
+			if wrappedEnd > 0 {
+				// This line is something else that follows.
+				return plain[:wrappedPlain], wrappedEnd
+			}
 			break
 		}
 		plain, end = append(plain, b), i+1
 	}
 	return plain, end
+}
+
+// continuesUTF8 is a rough test: it looks at one pair of bytes.
+func continuesUTF8(text []byte, b byte) bool {
+	var last byte
+	if len(text) > 0 {
+		last = text[len(text)-1]
+	}
+	if !utf8.RuneStart(b) {
+		return last >= utf8.RuneSelf
+	}
+	return last < 0xc0 && b < 0xf5
 }
 
 // encoded returns the encoded stretch at start if it holds a secret, and how far it looked.

@@ -16,6 +16,8 @@ type finder struct {
 	tenant string
 	memory *Memory
 	learnt bool
+	// valueBytes counts what was read after labels.
+	valueBytes int
 }
 
 // span is a stretch of text and what replaces it.
@@ -26,7 +28,20 @@ type span struct {
 }
 
 // redact returns text without its secrets, and the markers that it put in.
-func (f *finder) redact(text string, depth int) (string, []Marker) {
+// Of two secrets that overlap, a pass takes one, so it goes on until a pass finds nothing.
+func (f *finder) redact(text string, depth int) (_ string, markers []Marker) {
+	const mostPasses = 4
+	for range mostPasses {
+		var found []Marker
+		if text, found = f.pass(text, depth); len(found) == 0 {
+			break
+		}
+		markers = append(markers, found...)
+	}
+	return text, markers
+}
+
+func (f *finder) pass(text string, depth int) (string, []Marker) {
 	if len(text) < shortestRemembered {
 		return text, nil
 	}

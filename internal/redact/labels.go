@@ -86,8 +86,9 @@ func (f *finder) afterLabel(text string, cue int) span {
 		start--
 	}
 	name := text[start:end]
-	v, ok := valueAfter(text, end, l, strings.HasPrefix(name, "--"))
-	if !ok || strings.Contains(name, markerPrefix) {
+	v, ok := f.valueAfter(text, end, l, strings.HasPrefix(name, "--"))
+	// Test runners print PASS: before a test's name.
+	if !ok || strings.Contains(name, markerPrefix) || name == "PASS" && text[end] == ':' {
 		return span{}
 	}
 	inQuery := start > 0 && (text[start-1] == '?' || text[start-1] == '&')
@@ -182,7 +183,7 @@ func (f *finder) shortOption(text string, at int) span {
 	default:
 		return span{}
 	}
-	return f.password(text[start:valueEnd(text, start)], start, false)
+	return f.password(text[start:f.valueEnd(text, start)], start, false)
 }
 
 func (f *finder) password(written string, start int, inURL bool) span {

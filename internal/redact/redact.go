@@ -104,13 +104,14 @@ func tenantOf(name string) string {
 
 // event leaves alone the fields that name the session, the event and the call: alert ids rest on them.
 func (f *finder) event(e *schemas.Event) {
-	for _, text := range [...]*string{&e.Text, &e.Instructions, &e.Server, &e.ServerID, &e.Cwd, &e.Outcome} {
+	for _, text := range [...]*string{&e.Text, &e.Instructions, &e.Server, &e.ServerID, &e.Tool, &e.Agent, &e.Host, &e.User, &e.Cwd, &e.Outcome} {
 		*text, _ = f.redact(*text, 0)
 	}
 	e.Args, e.Result, e.Tools = f.json(e.Args), f.json(e.Result), f.json(e.Tools)
 	if len(e.Attrs) > 0 {
 		attrs := make(map[string]string, len(e.Attrs))
 		for name, value := range e.Attrs {
+			name, _ = f.redact(name, 0)
 			attrs[name] = f.named(name, `="`, value, `"`)
 		}
 		e.Attrs = attrs
@@ -118,6 +119,7 @@ func (f *finder) event(e *schemas.Event) {
 	if len(e.Extra) > 0 {
 		extra := make(map[string]json.RawMessage, len(e.Extra))
 		for name, value := range e.Extra {
+			name, _ = f.redact(name, 0)
 			extra[name] = validJSON(f.named(name, `":`, string(value), ""))
 		}
 		e.Extra = extra
@@ -126,7 +128,6 @@ func (f *finder) event(e *schemas.Event) {
 
 // named redacts a value whose label is held apart from it.
 func (f *finder) named(name, open, value, closer string) string {
-	name, _ = f.redact(name, 0)
 	text, _ := f.redact(name+open+value+closer, 0)
 	if len(text) < len(name+open+closer) || text[:len(name+open)] != name+open {
 		text, _ = f.redact(value, 0)

@@ -3,6 +3,7 @@ package redact
 import (
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -26,21 +27,19 @@ type value struct {
 }
 
 // valueAfter reads the separator and the value that follow the name ending at i.
-func valueAfter(text string, i int, l label, option bool) (v value, ok bool) {
+func (f *finder) valueAfter(text string, i int, l label, option bool) (v value, ok bool) {
 	closer := quoteAt(text, i)
 	nameEnd := i
 	i = afterSpaces(text, i+len(closer))
 	rest := text[i:]
+	separator, next := charAt(text, i)
 	switch {
 	case rest == "" || strings.HasPrefix(rest, "==") || strings.HasPrefix(rest, "::"):
 		return v, false
 	case strings.HasPrefix(rest, ":=") || strings.HasPrefix(rest, "=>"):
 		i += 2
-	case rest[0] == ':' || rest[0] == '=':
-		v.setting = option
-		i++
-	case rest[0] == '>' && i == nameEnd:
-		i++
+	case separator == ':' || separator == '=' || separator == '>' && i == nameEnd:
+		v.setting, i = option, next
 	case closer != "" || i == nameEnd:
 		return v, false
 	case option || l.word == "bearer":
@@ -64,7 +63,7 @@ func valueAfter(text string, i int, l label, option bool) (v value, ok bool) {
 			v.basic, i = strings.EqualFold(text[i:end], "basic"), end+1
 		}
 	}
-	v.start, v.end = i, valueEnd(text, i)
+	v.start, v.end = i, f.valueEnd(text, i)
 	if opener != "" && strings.HasPrefix(text[v.end:], opener) {
 		v.setting = !v.prose
 	} else if v.trim(text); opener != "" && l.word != "cookie" && l.word != "authorization" {
@@ -78,25 +77,37 @@ func valueAfter(text string, i int, l label, option bool) (v value, ok bool) {
 		return v, v.end == len(text) || strings.IndexByte(",} \r\n\\", text[v.end]) >= 0
 	}
 	// In YAML, a lower-case word that ends the line is data.
-	v.setting = v.setting || !v.prose && rest[0] == ':' && l.kind == "password" && mix(v.text)&upper == 0 &&
+	v.setting = v.setting || !v.prose && separator == ':' && l.kind == "password" && mix(v.text)&upper == 0 &&
 		!strings.Contains(v.text, ".") && lineBreak(text, v.end) > v.end
 	return v, true
 }
 
 // trim takes from an unquoted value the next parameter and the punctuation around it.
 func (v *value) trim(text string) {
-	for i := v.start; i < v.end; i++ {
-		next := skip(text[:v.end], i+1, word)
-		if strings.IndexByte("&;,", text[i]) >= 0 && next < v.end && text[next] == '=' || strings.HasPrefix(text[i:], "</") {
+	text = text[:v.end]
+	for i := skip(text, v.start, word); i < v.end; {
+		c, after := charAt(text, i)
+		next := skip(text, after, word)
+		if following, _ := charAt(text, next); strings.IndexByte("&;,", c) >= 0 && following == '=' || c == '<' && next == after && following == '/' {
 			v.end = i
-			break
 		}
-		if !is(text[i], word) {
-			continue
-		}
-		i = next - 1
+		i = next
 	}
 	v.end = v.start + len(strings.TrimRight(text[v.start:v.end], ",;.:)]}"))
+}
+
+// charAt returns the byte at i and the position after it. It reads through the
+// \u0026 and its like that some JSON encoders write for what is special in HTML.
+func charAt(text string, i int) (c byte, next int) {
+	if i >= len(text) {
+		return 0, i
+	}
+	if j := afterBackslashes(text, i); j > i && j+5 <= len(text) && text[j:j+3] == "u00" {
+		if code, _ := strconv.ParseUint(text[j+3:j+5], 16, 8); strings.IndexByte("&+<=>", byte(code)) >= 0 {
+			return byte(code), j + 5
+		}
+	}
+	return text[i], i + 1
 }
 
 func afterSpaces(text string, i int) int {
@@ -115,33 +126,41 @@ func quoteAt(text string, i int) string {
 }
 
 // valueEnd stops at white space, so that no label can hide a sentence from the detectors.
-func valueEnd(text string, i int) int {
-	for end := min(len(text), i+longestValue+1); i < end; i++ {
-		if c := text[i]; c == '\\' {
-			j := afterBackslashes(text, i)
-			if !strings.HasPrefix(text[j:], "u00") || len(text) < j+5 || !oneOf(strings.ToLower(text[j+3:j+5]), "26 2b 3c 3d 3e") {
-				break
-			}
-			i = j + 4
-		} else if c <= ' ' || c == '"' || c == '\'' || c == '`' {
+func (f *finder) valueEnd(text string, start int) int {
+	// Labels can be packed so that their values overlap. Past a budget, less of each is read.
+	const budget, longestPastBudget = 1 << 20, 80
+	i, end := start, min(len(text), start+longestValue+1)
+	if f.valueBytes > budget+start {
+		end = min(end, start+longestPastBudget)
+	}
+	for i < end {
+		c, next := text[i], i+1
+		if c == '\\' {
+			c, next = charAt(text, i)
+		}
+		if c <= ' ' || c == '"' || c == '\'' || c == '`' || c == '\\' {
 			break
 		}
+		i = next
 	}
+	for i < len(text) && !utf8.RuneStart(text[i]) && i < end+utf8.UTFMax {
+		i++
+	}
+	f.valueBytes += i - start
 	return i
 }
 
-// unescape undoes the \u0026 that some JSON encoders write, the only escape that valueEnd lets through.
 func unescape(written string) string {
 	if !strings.Contains(written, `\`) {
 		return written
 	}
-	for strings.Contains(written, `\\`) {
-		written = strings.ReplaceAll(written, `\\`, `\`)
+	var plain []byte
+	for i := 0; i < len(written); {
+		var c byte
+		c, i = charAt(written, i)
+		plain = append(plain, c)
 	}
-	if text, err := strconv.Unquote(`"` + written + `"`); err == nil {
-		return text
-	}
-	return written
+	return string(plain)
 }
 
 // secret reports whether the value is one, given its label.
@@ -208,7 +227,7 @@ func placeholder(text string) bool {
 // distinctive reports whether text is unlike a word, a name or a number.
 func distinctive(text string) bool {
 	found := mix(text)
-	return found&letter != 0 && (found&digit != 0 || strings.ContainsAny(text[1:], "!@#$%^&+=~") || random(text))
+	return found&letter != 0 && (found&digit != 0 || strings.ContainsAny(text[1:], "!@#$%^&+~") || random(text))
 }
 
 // random reports whether text is long, and changes between digits and the two cases more often than a name does.
