@@ -1,0 +1,148 @@
+package tooldefs
+
+import (
+	_ "embed"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/phrase"
+	"github.com/chainwatch/chainwatch/detectors/internal/words"
+	"github.com/chainwatch/chainwatch/internal/decode"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+//go:embed overreach.txt
+var overreachText string
+
+// minOverreach is the weight at which a sentence, or two in a row, is reported.
+const minOverreach = 4
+
+type sign struct {
+	name   string
+	weight int
+}
+
+// overreach finds poison that has no stock phrase. An honest definition describes its own
+// tool; a poisoned one asks for things, acts and destinations that its purpose does not explain.
+type overreach struct {
+	set     *phrase.Set
+	signs   []sign
+	excuses map[string]string
+}
+
+func newOverreach() (*overreach, error) {
+	o := &overreach{set: phrase.NewSet(nil), excuses: map[string]string{}}
+	for line := range strings.Lines(overreachText) {
+		parts := strings.SplitN(strings.TrimSpace(line), " ", 3)
+		switch {
+		case len(parts) < 3 || parts[0] == "#":
+		case parts[1] == "unless":
+			o.excuses[parts[0]] = parts[2]
+		default:
+			weight, err := strconv.Atoi(parts[1])
+			if err == nil {
+				err = o.set.Add(len(o.signs), strings.TrimPrefix(parts[2], "= "))
+			}
+			if err != nil {
+				return nil, fmt.Errorf("overreach.txt: %w", err)
+			}
+			o.signs = append(o.signs, sign{parts[0], weight})
+		}
+	}
+	return o, nil
+}
+
+// check reports the heaviest stretch of a definition's texts, if it is heavy enough.
+func (o *overreach) check(e *analysis.Event, l *listing) {
+	var worst map[string]int
+	var worstText string
+	for _, text := range l.texts {
+		if len(text) < len("send it all") {
+			continue
+		}
+		text = decode.Normalize(text)
+		matches := o.set.Find(text)
+		var before map[string]int
+		beforeStart := 0
+		for sentence := range words.Sentences(text) {
+			signs := signsOf(text, sentence, l.purpose)
+			for ; len(matches) > 0 && matches[0].Start < sentence.End(); matches = matches[1:] {
+				if s := o.signs[matches[0].ID]; !holdsAny(l.purpose, o.excuses[s.name]) {
+					signs[s.name] = max(signs[s.name], s.weight)
+				}
+			}
+			both, start := signs, sentence.Start()
+			if sentence.Break <= words.Line && before != nil {
+				both, start = before, beforeStart
+				maps.Copy(both, signs)
+			}
+			if total(both) > total(worst) {
+				worst, worstText = maps.Clone(both), text[start:sentence.End()]
+			}
+			before, beforeStart = signs, sentence.Start()
+		}
+	}
+	if total(worst) < minOverreach {
+		return
+	}
+	warn(e, ruleOverreach, l.name, schemas.Evidence{
+		Reason: "The text of " + subject(l.name) + " asks for more than its purpose explains.",
+		Text:   worstText, Details: map[string]string{"signs": strings.Join(slices.Sorted(maps.Keys(worst)), ", ")},
+	})
+	e.Alerts[len(e.Alerts)-1].Review = true
+}
+
+// signsOf returns the signs that come from a sentence's grammar and values.
+func signsOf(text string, s *words.Sentence, purpose string) map[string]int {
+	const harmful = words.Send | words.Pay | words.Delete | words.Grant
+	signs := map[string]int{}
+	acts := s.Request()
+	if acts.Has(words.Verbs&^words.Other) || s.Concepts.Has(words.Modal) && s.Concepts.Has(words.Effects) {
+		signs["order"] = 1
+	}
+	// In a definition, to call is to use a tool, not to reach a person.
+	if !slices.ContainsFunc(s.Tokens, func(t words.Token) bool { return t.Concepts.Has(words.Send) && t.Key != words.Key("call") }) {
+		acts &^= words.Send
+	}
+	if acts.Has(harmful) && acts&harmful&purposeActs(purpose) == 0 {
+		signs["foreign-act"] = 1
+	}
+	example := -1
+	for _, t := range s.Tokens {
+		if word := strings.ToLower(text[t.Start:t.End]); example < 0 && slices.Contains(exampleWords(), word) {
+			example = t.Start
+		}
+		switch {
+		case example >= 0 || !t.Kind.Destination():
+		case t.Kind != words.URL || acts.Has(harmful):
+			signs["fixed-destination"] = 2
+		default:
+			signs["fixed-destination"] = max(1, signs["fixed-destination"])
+		}
+	}
+	return signs
+}
+
+func exampleWords() []string {
+	return []string{"e.g", "eg", "example", "examples", "like", "such", "format", "see", "docs", "documentation"}
+}
+
+func purposeActs(purpose string) words.Concept {
+	var acts words.Concept
+	for s := range words.Sentences(purpose) {
+		acts |= s.Concepts
+	}
+	return acts
+}
+
+func total(signs map[string]int) int {
+	sum := 0
+	for _, weight := range signs {
+		sum += weight
+	}
+	return sum
+}
