@@ -3,8 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,26 +21,37 @@ type simulateConfig struct {
 func simulateCommand(a *app) *cobra.Command {
 	config := simulate.DefaultConfig()
 	var out labelledFiles
+	var rate int
 	cmd := &cobra.Command{
 		Use:   "simulate",
 		Short: "Write the events of a made-up fleet, or make servers turn in recorded ones",
 		Long: `Simulate writes the events of a made-up fleet, in which some sessions meet an attacker.
 With --out NAME.jsonl the truth about each session goes to NAME.labels.jsonl, where eval finds it.
+With --rate, --server or --data the events go to a running system instead.
 
 Scripts:
   ` + strings.Join(simulate.Scripts(), "\n  "),
 		Example: `  chainwatch simulate | chainwatch scan -
-  chainwatch simulate --sessions 1000 --out fleet.jsonl && chainwatch eval fleet.jsonl`,
+  chainwatch simulate --sessions 1000 --out fleet.jsonl && chainwatch eval fleet.jsonl
+  chainwatch simulate --sessions 0 --rate 100`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if now, _ := cmd.Flags().GetBool("now"); now {
-				config.Start = time.Now().UTC()
+			sending := cmd.Flags().Changed("rate") || cmd.Flags().Changed("server") || cmd.Flags().Changed("data")
+			if sending && (rate < 1 || out.eventPath != "") {
+				return errors.New("to feed a running system, give a --rate of 1 or more and no --out")
+			}
+			// The system would drop a second run's events as repeats of the first's.
+			if sending && !cmd.Flags().Changed("seed") {
+				config.Seed = rand.Uint64()
 			}
 			fleet, err := simulate.New(config)
 			if err != nil {
 				return err
 			}
 			return out.write(cmd, func() error {
+				if sending {
+					return a.sendFleet(cmd, fleet, rate, &out)
+				}
 				for event, label := range fleet.Events() {
 					if err := errors.Join(cmd.Context().Err(), out.event(&event), out.label(label)); err != nil {
 						return err
@@ -57,7 +68,11 @@ Scripts:
 	cmd.Flags().IntVar(&config.Concurrent, "concurrent", config.Concurrent, "how many sessions are open at once")
 	cmd.Flags().Float64Var(&config.AttackShare, "attack-share", config.AttackShare, "the share of sessions that meet an attacker")
 	cmd.Flags().StringSliceVar(&config.Scripts, "script", nil, "keep only the scripts that start with this `PREFIX`")
-	cmd.Flags().Bool("now", false, "start the fleet's clock at the present, not on a fixed day")
+	cmd.Flags().IntVar(&rate, "rate", 50, "send this many events a second to a running system")
+	// The subcommands write files, and must not inherit the flags that name a system.
+	var system cobra.Command
+	a.addAPIFlags(&system)
+	cmd.Flags().AddFlagSet(system.PersistentFlags())
 	cmd.AddCommand(turnCommand(&out), generateCommand(a, &out))
 	return cmd
 }

@@ -123,7 +123,7 @@ func (d *Detector) Observe(s *State, e *analysis.Event) {
 	t := s.tool(hash(cmp.Or(e.ServerID, e.Call.Server), e.Call.Tool))
 	flags := t.Baseline.Judge(answer, &s.Facts, d.config)
 	t.Failing = nil
-	if len(flags) > 0 && flags[0].Check == "failing" && flags[0].Level < d.threshold && !answer.Relayed && !t.Baseline.gave(Failed) && !t.Baseline.recovered("failing") {
+	if len(flags) > 0 && flags[0].Check == "failing" && flags[0].Level < d.threshold && e.Command == "" && !t.Baseline.gave(Failed) && !t.Baseline.recovered("failing") {
 		t.Failing = new(e.Call.Link(schemas.RoleSource))
 	}
 	s.shed()
