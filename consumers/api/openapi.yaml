@@ -60,7 +60,7 @@ paths:
         - $ref: "#/components/parameters/AnyTenant"
         - name: state
           in: query
-          description: "`active` is open or acknowledged."
+          description: "`active` is open or acknowledged, and above info unless `review` or `severity` is given."
           schema: {enum: [active, open, acknowledged, true_positive, false_positive, suppressed, all], default: all}
         - {name: severity, in: query, schema: {$ref: "#/components/schemas/Severity"}}
         - {name: rule, in: query, schema: {type: string}}

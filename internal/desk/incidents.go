@@ -35,6 +35,10 @@ func (d *Desk) Incidents(ctx context.Context, who auth.Token, filter url.Values)
 	if err != nil {
 		return Page{}, err
 	}
+	// The review queue would bury what was delivered.
+	if filter.Get("state") == "active" && filter.Get("review") == "" && filter.Get("severity") == "" {
+		where.and("severity != 'info'")
+	}
 	limit := defaultLimit
 	for name := range filter {
 		switch value := filter.Get(name); {

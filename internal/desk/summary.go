@@ -15,7 +15,7 @@ const SummaryHours = 24
 // Summary is the state of a fleet.
 type Summary struct {
 	Waiting Waiting `json:"waiting"`
-	// The rest covers the last SummaryHours.
+	// The rest covers the last SummaryHours, and leaves out incidents that are only info.
 	Traffic Traffic `json:"traffic"`
 	// Hours lists those in which an incident opened.
 	Hours  []Hour  `json:"hours"`
@@ -60,6 +60,8 @@ func (d *Desk) Summary(ctx context.Context, who auth.Token, tenant string) (*Sum
 	}
 	recent := all
 	recent.and("received >= toDateTime(?)", time.Now().Truncate(time.Hour).Add((1-SummaryHours)*time.Hour).Unix())
+	serious := recent
+	serious.and("severity != 'info'")
 	s := &Summary{Hours: []Hour{}, Rules: []Share{}, Agents: []Share{}}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -72,12 +74,12 @@ func (d *Desk) Summary(ctx context.Context, who auth.Token, tenant string) (*Sum
 	})
 	group.Go(func() error {
 		return d.db.Select(ctx, &s.Hours, `SELECT toStartOfHour(received) AS start, count() AS total, countIf(severity = 'critical') AS critical
-			FROM incidents `+recent.String()+" GROUP BY start ORDER BY start", recent.args...)
+			FROM incidents `+serious.String()+" GROUP BY start ORDER BY start", serious.args...)
 	})
 	for column, shares := range map[string]*[]Share{"rule": &s.Rules, "agent": &s.Agents} {
 		group.Go(func() error {
 			return d.db.Select(ctx, shares, "SELECT toString("+column+`) AS name, count() AS total, countIf(state = 'false_positive') AS wrong
-				FROM incidents `+recent.String()+" AND name != '' GROUP BY name ORDER BY total DESC, name LIMIT 6", recent.args...)
+				FROM incidents `+serious.String()+" AND name != '' GROUP BY name ORDER BY total DESC, name LIMIT 6", serious.args...)
 		})
 	}
 	return s, group.Wait()

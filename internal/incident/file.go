@@ -156,7 +156,6 @@ func (i *Incident) raise(entry *Entry) {
 	if entry.Severity.Rank() > i.Rules[entry.Rule].Rank() {
 		i.Rules[entry.Rule] = entry.Severity
 	}
-	i.Review = i.Review || entry.Review
 }
 
 // keep files the alert among the most telling ones, and lets the first speak for the incident.

@@ -52,7 +52,7 @@ type Incident struct {
 	// Revision grows by one with every change.
 	Revision int   `json:"revision"`
 	State    State `json:"state"`
-	// Severity, Title, Summary and Agent come from the leading alert.
+	// Severity, Title, Summary, Agent and Review come from the leading alert.
 	Severity schemas.Severity `json:"severity"`
 	Title    string           `json:"title"`
 	Summary  string           `json:"summary"`
@@ -64,7 +64,7 @@ type Incident struct {
 	// Rules gives the highest severity of each rule, among the alerts that were not held.
 	Rules      map[string]schemas.Severity `json:"rules"`
 	References []string                    `json:"references,omitzero"`
-	// Review puts the incident in the review queue until it has a verdict.
+	// Review puts the incident in the review queue, until a verdict or a graver alert settles it.
 	Review bool `json:"review,omitzero"`
 	// Opened and Updated are when the first and the last alert were received.
 	Opened  time.Time `json:"opened"`
@@ -115,7 +115,7 @@ func (i *Incident) LeadWith(entry *Entry) {
 
 func (i *Incident) reword() {
 	lead := i.Lead()
-	i.Severity, i.Title, i.Agent = lead.Severity, lead.Title, lead.Agent
+	i.Severity, i.Title, i.Agent, i.Review = lead.Severity, lead.Title, lead.Agent, lead.Review
 	i.Summary = summarize(i)
 }
 
