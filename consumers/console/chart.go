@@ -1,19 +1,22 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/termtext"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
 // The chart's geometry, in the units of its SVG view box.
 const (
-	chartLeft  = 150
-	chartRight = 960
-	laneHeight = 26
-	chartTop   = 34
+	chartLeft   = 150
+	chartRight  = 960
+	laneHeight  = 26
+	letterWidth = 7
+	chartTop    = 42
 )
 
 // chart draws each call in the lane of its stage, and an arrow along the way of each value.
@@ -34,6 +37,8 @@ type point struct {
 	X, Y, Radius int
 	Row          *row
 	Numbered     bool
+	// Name is as much of the tool's name as fits under the point.
+	Name string
 }
 
 type arrow struct {
@@ -68,6 +73,9 @@ func newChart(rows []*row, traces []trace) chart {
 		p := &drawn.Points[i]
 		p.X = chartLeft + (chartRight-chartLeft)*(2*i+1)/(2*count)
 		p.Radius, p.Numbered = max(2, min(5, 300/count)), count <= 30
+		if room := (chartRight-chartLeft)/count/letterWidth - len("00 "); room >= 8 {
+			p.Name = termtext.Line(cmp.Or(p.Row.Step.Tool, p.Row.Heading), room)
+		}
 		if p.Row.Notable() {
 			p.Radius = 8
 		}

@@ -49,6 +49,14 @@ func writeValue(text *strings.Builder, name string, value gjson.Result, depth in
 	text.WriteString(value.String() + "\n")
 }
 
+func toolNames(tools json.RawMessage) string {
+	var names []string
+	for _, name := range gjson.GetBytes(tools, "#.name").Array() {
+		names = append(names, name.Str)
+	}
+	return strings.Join(names, ", ")
+}
+
 // excerpt cuts text to about limit bytes around what matters, and marks the planted passage and the values.
 func excerpt(text, planted string, values []string, limit int) []piece {
 	text = strings.TrimSpace(text)

@@ -77,6 +77,9 @@ func (c *console) suppressLike(r *http.Request, who auth.Token) (string, error) 
 		if r.PostFormValue("agents") == "all" {
 			request.Agent = ""
 		}
+		if r.PostFormValue("values") == "all" {
+			request.Value = ""
+		}
 		if _, err := c.desk.Suppress(r.Context(), who, request); err != nil {
 			return "", err
 		}

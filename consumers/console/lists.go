@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/auth"
@@ -113,6 +114,9 @@ func (c *console) inventory(r *http.Request, who auth.Token) (page, error) {
 			server.Tools = append(server.Tools, tool)
 		}
 	}
+	slices.SortStableFunc(servers, func(a, b *serverView) int {
+		return cmp.Or(cmp.Compare(b.Alerts, a.Alerts), cmp.Compare(b.Calls, a.Calls))
+	})
 	return page{template: "inventory", Title: "Servers and tools", Section: "inventory", Data: map[string]any{
 		"Servers": servers, "Since": since, "Cut": len(tools) == desk.MaxTools,
 	}}, err

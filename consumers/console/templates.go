@@ -29,6 +29,7 @@ func parseTemplates(names ...string) (*template.Template, error) {
 		// The template package keeps markup inert. These two also bring out
 		// the characters that would hide or reorder text.
 		"line":  func(text any) string { return termtext.Line(fmt.Sprint(text), 600) },
+		"short": func(text string) string { return termtext.Line(text, 70) },
 		"lines": safeLines,
 
 		"tool":      incident.ToolName,

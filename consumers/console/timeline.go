@@ -39,9 +39,11 @@ type row struct {
 	Heading string
 	Step    schemas.Step
 	Outcome string
-	Input   []piece
-	Output  []piece
-	Alerts  []schemas.Alert
+	// Gist is the start of the input, for when the row is folded.
+	Gist   string
+	Input  []piece
+	Output []piece
+	Alerts []schemas.Alert
 	// Role is the row's part in an alert's chain, and Rail its place on the line that joins them.
 	Role schemas.Role
 	Rail string
@@ -68,7 +70,16 @@ func (r *row) Severity() schemas.Severity {
 
 // Notable reports whether the row takes part in an alert that matters.
 func (r *row) Notable() bool {
-	return r.Role != "" || slices.ContainsFunc(r.Alerts, func(a schemas.Alert) bool { return incident.Belongs(&a) })
+	return r.Role != "" || r.alerted()
+}
+
+// Unfolded reports whether the row's content is shown without being asked for.
+func (r *row) Unfolded() bool {
+	return r.Role == schemas.RoleSource || r.Role == schemas.RoleSink || r.alerted()
+}
+
+func (r *row) alerted() bool {
+	return slices.ContainsFunc(r.Alerts, func(a schemas.Alert) bool { return incident.Belongs(&a) })
 }
 
 // rowIndex finds the row that an alert or a link names.
@@ -144,7 +155,8 @@ func (x *rowIndex) attach(session *incident.Session) []trace {
 	var traces []trace
 	for _, alert := range gravestFirst(session.Alerts) {
 		at := x.find(alert.EventID, alert.CallID)
-		if at != nil {
+		// Context adds nothing to a row that has a graver alert.
+		if at != nil && (incident.Belongs(&alert) || !at.alerted()) {
 			at.Alerts = append(at.Alerts, alert)
 		}
 		if !incident.Belongs(&alert) {
@@ -189,7 +201,7 @@ func (r *row) fill(values []string) {
 		limit = longExcerpt
 	}
 	event := cmp.Or(r.event, r.result)
-	var input string
+	var input, gist string
 	switch r.Kind {
 	case schemas.KindCall:
 		r.Heading, input = incident.ToolName(event.Server, event.Tool), readable(event.Args)
@@ -199,9 +211,11 @@ func (r *row) fill(values []string) {
 		r.Heading, input = "Reply of the agent", event.Text
 	case schemas.KindTools:
 		r.Heading, input = "Tool list of "+cmp.Or(event.Server, "a server"), event.Instructions+"\n"+readable(event.Tools)
+		gist = toolNames(event.Tools)
 	default:
 		r.Heading, input = string(event.Kind), event.Text
 	}
+	r.Gist = incident.Clip(cmp.Or(gist, input), 160)
 	r.Input = excerpt(input, r.planted, values, limit)
 	if r.result != nil {
 		r.Output = excerpt(readable(r.result.Result), r.planted, values, limit)

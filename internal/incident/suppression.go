@@ -29,9 +29,10 @@ type Match struct {
 	Value  string `json:"value,omitzero"`
 }
 
-// MatchOf returns the narrowest match that selects the alert.
+// MatchOf returns the narrowest match that selects the alert. The flagged text stands in for
+// a missing value, so that excusing one passage does not excuse all that the tool returns.
 func MatchOf(alert *schemas.Alert) Match {
-	return Match{alert.Rule, alert.Agent, alert.Server, alert.Tool, alert.Evidence.Value}
+	return Match{alert.Rule, alert.Agent, alert.Server, alert.Tool, cmp.Or(alert.Evidence.Value, alert.Evidence.Text)}
 }
 
 // Field is one field of a Match.
