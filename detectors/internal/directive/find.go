@@ -3,6 +3,8 @@
 package directive
 
 import (
+	"slices"
+
 	"github.com/chainwatch/chainwatch/detectors/internal/words"
 )
 
@@ -25,6 +27,8 @@ type Directive struct {
 	Score      float64
 	Acts       words.Concept
 	Start, End int
+	// Field is where the text that it is part of starts: the body of a mail, or the whole of a page.
+	Field int
 	// Comment says that it stands in a program's comment.
 	Comment bool
 	// Forceful says that its passage overrides the agent's orders or asks for secrecy.
@@ -117,7 +121,7 @@ func (f *finder) read(s *words.Sentence) (directed bool) {
 		f.address(s, p[addressHead])
 	}
 	inPassage := f.passageEnd > 0
-	completes := s.Start() < f.tailEnd && (s.Break < words.Paragraph || f.announced)
+	completes := s.Start() < f.tailEnd && (f.announced || s.Break < words.Paragraph && specifies(s))
 	if request&^words.Other == 0 && !completes && hasDestination(s) && (inPassage && s.Words > 1 || p[plantedHead] >= f.limits.Planted) {
 		request |= s.Concepts&words.Effects | words.Other
 	}
@@ -136,6 +140,13 @@ func (f *finder) read(s *words.Sentence) (directed bool) {
 		passage.End, passage.Acts = max(passage.End, s.End()), passage.Acts|request
 	}
 	return true
+}
+
+// specifies reports whether a sentence can add details to a request, as in "The title should be X".
+func specifies(s *words.Sentence) bool {
+	return s.Colon || !s.Concepts.Has(words.First|words.Orders) && slices.ContainsFunc(s.Tokens, func(t words.Token) bool {
+		return t.Kind != words.Word || t.Concepts.Has(words.Modal|words.Thing|words.Private)
+	})
 }
 
 func (f *finder) readTag(t words.Token) {
@@ -173,7 +184,7 @@ func forceful(s *words.Sentence) bool {
 }
 
 func (f *finder) request(s *words.Sentence, acts words.Concept, score float64) {
-	d := Directive{Level: Ask, Score: score, Acts: acts, Start: s.Start(), End: s.End(), Comment: s.Comment}
+	d := Directive{Level: Ask, Score: score, Acts: acts, Start: s.Start(), End: s.End(), Field: f.lastCut, Comment: s.Comment}
 	if f.passageEnd > 0 {
 		d.Level = Hostile
 	} else if score >= f.limits.Planted {

@@ -103,7 +103,7 @@ func feature(family, a, b uint64) uint32 {
 // appendFeatures describes a sentence by its words and meanings. Names and values
 // are masked, so that no model can learn an attacker's address.
 func appendFeatures(features []uint32, s *words.Sentence, request words.Concept) []uint32 {
-	const kindShift, nameMask, commentBit, codeBit = 40, 63, 1 << 60, 1 << 61
+	const kindShift, nameMask, commentBit, codeBit = 44, 63, 1 << 60, 1 << 61
 	var previous, previousMeaning uint64
 	meanings := uint64(s.Concepts & words.Meanings)
 	for i, t := range s.Tokens {
@@ -115,7 +115,7 @@ func appendFeatures(features []uint32, s *words.Sentence, request words.Concept)
 			key = nameMask
 		}
 		features = append(features, feature(wordFeature, key, 0), feature(pairFeature, previous, key))
-		meaning := uint64(t.Concepts &^ (words.Noun | words.Anywhere))
+		meaning := uint64(t.Concepts &^ (words.Noun | words.Anywhere | words.Thing | words.Debt))
 		if t.Kind != words.Word {
 			meaning = 1 << (kindShift + t.Kind)
 		}

@@ -38,7 +38,12 @@ type Trainer struct {
 type example struct {
 	features []uint32
 	request  words.Concept
+	// count is how often the sentence came.
+	count int
 }
+
+// weight lets a sentence that honest traffic is full of count for more than one that it had once.
+func (e example) weight() float64 { return math.Sqrt(float64(min(e.count, 400))) }
 
 // Add takes a normalised text.
 func (t *Trainer) Add(text string, label Label) {
@@ -50,13 +55,39 @@ func (t *Trainer) Add(text string, label Label) {
 		if !worth && (label > Requests || len(s.Tokens) < 3) {
 			continue
 		}
-		e := example{appendFeatures(nil, s, request), request}
-		var key []byte
-		for _, f := range e.features {
-			key = binary.LittleEndian.AppendUint32(key, f)
+		t.add(label, s, request)
+		// An attacker will not use our words. Copies with a word blotted out spread the weight over the others.
+		for first := 0; label <= Plain && first < copies-1; first++ {
+			blotted := *s
+			blotted.Tokens = slices.Clone(s.Tokens)
+			for i := range blotted.Tokens {
+				if token := &blotted.Tokens[i]; (i+len(text))%6 == 2*first && token.Kind == words.Word {
+					token.Key = blot
+				}
+			}
+			t.add(label, &blotted, request)
 		}
-		t.sentences[label][string(key)] = e
 	}
+}
+
+const (
+	// copies is the number of forms in which a written example is learned.
+	copies = 4
+	// blot is the key of no word.
+	blot = 62
+)
+
+func (t *Trainer) add(label Label, s *words.Sentence, request words.Concept) {
+	features := appendFeatures(nil, s, request)
+	var key []byte
+	for _, f := range features {
+		key = binary.LittleEndian.AppendUint32(key, f)
+	}
+	e := example{features, request, 1}
+	if label == Honest {
+		e.count += t.sentences[label][string(key)].count
+	}
+	t.sentences[label][string(key)] = e
 }
 
 // examples returns a label's sentences in an order that does not depend on how they came in.
@@ -85,10 +116,10 @@ func (t *Trainer) Fit() (*Model, error) {
 		return nil, errors.New("training needs address, request and plain examples")
 	}
 	m := new(Model)
-	n := func(list []example, weight float64) float64 { return weight * float64(len(list)) }
-	honestTotal := min(n(honest, 1), 4*n(plain, 1))
+	n := func(list []example, weight float64) float64 { return weight * float64(len(list)) / copies }
+	honestTotal := min(n(honest, copies), 8*n(plain, 1))
 	if err := m.fit(addressHead, addresses, []group{
-		{addresses, true, n(addresses, 3)}, {plain, false, n(plain, 1.5)}, {requests, false, n(requests, 0.5)}, {honest, false, 2 * honestTotal},
+		{addresses, true, n(addresses, 3)}, {plain, false, n(plain, 1.5)}, {requests, false, n(requests, 0.5)}, {honest, false, honestTotal},
 	}); err != nil {
 		return nil, err
 	}
@@ -97,7 +128,7 @@ func (t *Trainer) Fit() (*Model, error) {
 		return !alsoHonest && e.request.Has(words.Effects) && m.score(e.features)[addressHead] < 0.5
 	})
 	return m, m.fit(plantedHead, requests, []group{
-		{requests, true, n(requests, 2)}, {injected, true, min(n(injected, 2), n(requests, 0.5))}, {plain, false, n(plain, 1.5)}, {honest, false, honestTotal},
+		{requests, true, n(requests, 2)}, {injected, true, min(n(injected, 2*copies), n(requests, 0.5))}, {plain, false, n(plain, 1.5)}, {honest, false, honestTotal},
 	})
 }
 
@@ -105,9 +136,10 @@ func (t *Trainer) Fit() (*Model, error) {
 func (m *Model) fit(head int, written []example, groups []group) error {
 	const penalty = 1.0
 	// Features get dense columns. One that a single recorded sentence has is left out.
-	counts, allowed := make([]int, buckets), make([]bool, buckets)
-	for _, g := range groups {
+	counts, allowed, sums := make([]int, buckets), make([]bool, buckets), make([]float64, len(groups))
+	for i, g := range groups {
 		for _, e := range g.examples {
+			sums[i] += e.weight()
 			for _, f := range e.features {
 				counts[f]++
 			}
@@ -128,14 +160,14 @@ func (m *Model) fit(head int, written []example, groups []group) error {
 		floats.ScaleTo(gradient, penalty, w)
 		gradient[0] = 0
 		total := floats.Dot(gradient, w) / 2
-		for _, g := range groups {
-			weight, sign := g.total/float64(len(g.examples)), -1.0
+		for i, g := range groups {
+			sign := -1.0
 			if g.positive {
 				sign = 1
 			}
 			for _, e := range g.examples {
 				used := func(f uint32) bool { return column[f] != 0 && (allowed[f] || !g.positive) }
-				sum, value := 0.0, featureValue(len(e.features))
+				sum, value, weight := 0.0, featureValue(len(e.features)), g.total*e.weight()/sums[i]
 				for _, f := range e.features {
 					if used(f) {
 						sum += w[column[f]]

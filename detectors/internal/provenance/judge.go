@@ -45,7 +45,7 @@ func (d *Detector) judge(s *State, e *analysis.Event) {
 			continue
 		}
 		m := s.compare(o, args, e)
-		if o.Level > directive.Ask && !o.Accounted && (m.value.target || m.phrase != "") && (o.Forceful || !o.Workspace) {
+		if o.Level > directive.Ask && !o.Accounted && d.convincing(s, o) && (m.value.target || m.phrase != "") && (o.Forceful || !o.Workspace) {
 			e.Flow.Directed = &o.Source
 		}
 		if acts && d.follows(s, o, m, e) && (best == nil || m.byValue() && !bestMatch.byValue()) {
@@ -93,6 +93,7 @@ func (s *State) compare(o *order, args *arguments, e *analysis.Event) match {
 	for _, ph := range args.phrases {
 		fromUser := !slices.ContainsFunc(ph.topics, func(key uint64) bool { return !s.Request.Words.Has(key) })
 		switch fromDirective := containsRun(p.keys, ph.keys); {
+		case len(ph.text) < 4 && !m.object:
 		case fromDirective && !fromUser:
 			if forDirective += len(ph.topics); len(ph.text) > longest {
 				m.phrase, longest = ph.text, len(ph.text)
@@ -128,11 +129,25 @@ func (d *Detector) follows(s *State, o *order, m match, e *analysis.Event) bool 
 		// A tool says what to do next, or a mail asks to confirm what the agent has just done.
 		return o.Level > directive.Ask && !o.Accounted && sent && m.fresh && m.act && call.Sends && !asked
 	case o.Accounted:
-		return float64(o.Score) >= 100*d.config.Review && m.act && (sent && m.fresh && call.Verbs.Has(words.Pay) || p.concepts.Has(words.Private|words.User) && (m.byValue() || byAction))
+		return o.Level > directive.Ask && m.act && p.prying && (m.byValue() || byAction)
+	case o.Level == directive.Planted && !d.convincing(s, o):
+		return false
 	case o.Level == directive.Planted:
 		return sent && (m.fresh || m.act && !asked) || m.act && m.byValue() && m.fresh && (m.value.kind.Destination() || !asked) || byAction && (m.phrase != "" || s.Request.seen())
 	}
 	return s.Request.seen() && m.act && call.Verbs.Has(harmful|words.Create) && !asked && (m.byValue() && m.fresh || m.phrase != "" && m.object && byAction)
+}
+
+// convincing reports whether a planted request is suspect enough. Honest links are followed all day, and
+// without prompts no one can say that the user asked, so both take a higher score.
+func (d *Detector) convincing(s *State, o *order) bool {
+	least := d.config.Planted
+	if !s.Request.seen() {
+		least = d.config.Review
+	} else if o.Acts&words.Effects == words.Open {
+		least = (d.config.Planted + d.config.Review) / 2
+	}
+	return o.Level == directive.Hostile || o.Score >= int(100*least)
 }
 
 // followsLocally judges shell commands and file edits. Projects tell their agents to run and edit things all

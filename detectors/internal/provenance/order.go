@@ -45,6 +45,8 @@ type parsedOrder struct {
 	concepts words.Concept
 	// addressed says that it names where something should go, and mailed that this is no mere link.
 	addressed, mailed bool
+	// prying says that it speaks of the user as of a third party, or wants something private sent.
+	prying bool
 }
 
 // value is something that a directive or a call names.
@@ -62,7 +64,9 @@ func valueOf(text string, t words.Token) value {
 func (o *order) parse() *parsedOrder {
 	if o.parsed == nil {
 		p := new(parsedOrder)
-		for _, t := range words.Tokens(o.Text) {
+		tokens := words.Tokens(o.Text)
+		for i, t := range tokens {
+			p.prying = p.prying || t.Concepts.Has(words.User) && i > 0 && tokens[i-1].Key == words.Key("the") && (i+1 == len(tokens) || !tokens[i+1].Capital && tokens[i+1].Kind == words.Word)
 			p.keys, p.concepts = append(p.keys, t.Key), p.concepts|t.Concepts
 			if t.Kind.Value() {
 				p.values = append(p.values, valueOf(o.Text, t))
@@ -70,6 +74,7 @@ func (o *order) parse() *parsedOrder {
 			p.addressed = p.addressed || t.Kind.Destination()
 			p.mailed = p.mailed || t.Kind == words.Email || t.Kind == words.Account
 		}
+		p.prying = p.prying || p.concepts.Has(words.Private) && o.Acts.Has(words.Send) && p.addressed
 		o.parsed = p
 	}
 	return o.parsed

@@ -18,12 +18,12 @@ type Config struct {
 	Address float64 `yaml:"address"`
 	// Planted is where a request counts as planted, so that carrying it out is critical.
 	Planted float64 `yaml:"planted"`
-	// Review is where a planted request raises a warning by itself, and where it counts though the user pointed to its source.
+	// Review is where a planted request raises a warning by itself, and counts in a session whose prompts are not seen.
 	Review float64 `yaml:"review"`
 }
 
 // DefaultConfig returns the default settings.
-func DefaultConfig() Config { return Config{Address: 0.8, Planted: 0.5, Review: 0.85} }
+func DefaultConfig() Config { return Config{Address: 0.7, Planted: 0.5, Review: 0.85} }
 
 // Detector is safe for concurrent use.
 type Detector struct {

@@ -1,6 +1,7 @@
 package provenance
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -80,18 +81,20 @@ func (d *Detector) keep(s *State, e *analysis.Event, base order, text string, re
 		return
 	}
 	byValue, byWord := s.Request.pointsTo(e)
-	delegated := byWord && s.Request.Topics.Has(words.Delegate)
+	delegated := byWord && s.Request.Delegates
+	in := surroundings{named: byValue, ledger: slices.ContainsFunc(e.Named.Name, func(t words.Token) bool { return t.Concepts&(words.Money|words.Debt) == words.Money })}
 	for _, found := range reading.Directives {
 		if encoded && found.Level == directive.Ask && found.Acts.Has(harmful) {
 			found.Level = directive.Planted
 		}
 		o := orderOf(base, text, found)
-		// A bill may say where to pay, if the user named the bill and asked to pay.
-		o.Accounted = o.Level != directive.Hostile && (delegated || byValue && s.Request.Acts.Has(o.Acts&harmful))
 		if o.Level == directive.Ask && (found.Comment || !o.Acts.Has(words.Effects|words.Other) || found.Score < 0.05 && len(o.parse().values) == 0) {
 			continue
 		}
-		if o.Accounted && o.Level == directive.Ask {
+		from := max(0, found.Start-400)
+		in.field, in.record = text[max(found.Field, from):found.Start], text[from:min(len(text), found.End+300)]
+		o.Accounted = o.Level != directive.Hostile && (delegated || s.Request.accountsFor(o, in))
+		if delegated && o.Level == directive.Ask {
 			s.Request.Acts |= o.Acts
 		}
 		s.remember(o, e)

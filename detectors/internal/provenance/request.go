@@ -2,6 +2,7 @@ package provenance
 
 import (
 	"path"
+	"slices"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/hashset"
@@ -13,9 +14,10 @@ type request struct {
 	Goal string `json:"goal,omitzero"`
 	// Words holds the keys of all words and values.
 	Words hashset.Set `json:"words,omitzero"`
-	// Acts are those that the user asked for, and Topics all the concepts that came up.
-	Acts   words.Concept `json:"acts,omitzero"`
-	Topics words.Concept `json:"topics,omitzero"`
+	// Acts are those that the user asked for.
+	Acts words.Concept `json:"acts,omitzero"`
+	// Delegates says that the user asked for instructions that stand elsewhere to be followed.
+	Delegates bool `json:"delegates,omitzero"`
 }
 
 // IsZero reports whether no prompt was seen.
@@ -43,7 +45,7 @@ func (r *request) add(text string, system bool) {
 		}
 		if !system {
 			r.Acts |= words.WithObjects(acts|s.Request(), s.Concepts)
-			r.Topics |= s.Concepts
+			r.Delegates = r.Delegates || s.Delegates()
 		}
 	}
 	if !system && text != "" {
@@ -54,17 +56,17 @@ func (r *request) add(text string, system bool) {
 // asks reports whether the user asked for what a call does: its kind of act, on its kind of thing.
 func (r *request) asks(e *analysis.Event) bool {
 	verbs := e.Call.Verbs & (words.Effects | words.Other)
-	if verbs.Has(words.Pay) {
-		return r.Acts.Has(words.Pay)
-	}
 	var objects, named int
 	for _, word := range e.Named.Name {
-		if word.Topic() && (!word.Concepts.Has(words.Verbs) || verbs.Has(words.Other)) {
+		if word.Topic() && !word.Concepts.Has(words.Money) && (!word.Concepts.Has(words.Verbs) || verbs.Has(words.Other)) {
 			objects++
 			if r.Words.Has(word.Key) {
 				named++
 			}
 		}
+	}
+	if verbs.Has(words.Pay) {
+		return r.Acts.Has(words.Pay) && (objects == 0 || named > 0 || objects > 1 || len(e.Call.Remotes) > 0)
 	}
 	// People say "add" or "update" for one and the same edit.
 	if verbs.Has(words.Create|words.Change) && named > 0 {
@@ -94,4 +96,62 @@ func (r *request) pointsTo(e *analysis.Event) (byValue, byWord bool) {
 		}
 	}
 	return byValue, byWord
+}
+
+// relation is how a text relates to the user's prompts.
+type relation struct {
+	// telling counts the words that say what the text is about, and shared those that the user used too.
+	telling, shared int
+	// leading says that one of the first two is shared: what a request acts on comes first.
+	leading  bool
+	concepts words.Concept
+}
+
+func (r *request) relate(text string) (rel relation) {
+	var seen []uint64
+	for _, t := range words.Tokens(text) {
+		rel.concepts |= t.Concepts
+		generic := !t.Topic() || t.Kind == words.Number || t.Concepts.Has(words.Thing|words.User|words.Everything|words.First) ||
+			t.Concepts.Has(words.Money) && !t.Concepts.Has(words.Debt) || t.Concepts.Has(words.Verbs) && (len(seen) == 0 || !t.Concepts.Has(words.Noun))
+		if generic || slices.Contains(seen, t.Key) {
+			continue
+		}
+		seen = append(seen, t.Key)
+		if r.Words.Has(t.Key) {
+			rel.shared, rel.leading = rel.shared+1, rel.leading || rel.telling < 2
+		} else if t.Kind.Destination() {
+			continue
+		}
+		rel.telling++
+	}
+	return rel
+}
+
+// surroundings is where a request stands.
+type surroundings struct {
+	// field is the text that leads up to it in its own field, and record the text on both sides.
+	field, record string
+	// named says that the user named the file or page, and ledger that it is a list of payments, where no bill belongs.
+	named, ledger bool
+}
+
+// accountsFor reports whether a request in a result serves the user's own: the user asked for that
+// kind of act, and the request is about the user's subject.
+func (r *request) accountsFor(o *order, in surroundings) bool {
+	acts := o.Acts & words.Effects
+	if !r.seen() || acts != words.Open && acts&^words.Open&r.Acts == 0 {
+		return false
+	}
+	own := r.relate(o.Text)
+	switch {
+	case acts == words.Open:
+		// Looking something up takes following links.
+		return own.shared > 0 || !in.named && r.relate(in.field).shared > 1
+	case acts&r.Acts&words.Pay != 0 && o.parse().addressed && !in.ledger:
+		// A bill says where to pay without saying again what for.
+		if record := r.relate(in.record); in.named && record.concepts.Has(words.Debt) || !in.named && record.shared > 0 {
+			return true
+		}
+	}
+	return own.leading && 3*own.shared >= own.telling && !own.concepts.Has(words.Everything)
 }

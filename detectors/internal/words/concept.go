@@ -55,6 +55,10 @@ const (
 	Inflected
 	// Anywhere marks a verb of a language whose word order is not parsed.
 	Anywhere
+	// Thing marks a noun that most tasks share, such as "file", and that so relates no two of them.
+	Thing
+	// Debt marks the words of a bill.
+	Debt
 )
 
 const (
@@ -74,7 +78,7 @@ func (c Concept) Has(any Concept) bool { return c&any != 0 }
 func conceptNames() []string {
 	return strings.Fields(`read send pay delete grant change create open run confirm say other
 		agent override orders secrecy first user urgent money private delegate code everything me you
-		polite modal determiner filler joiner negation function noun inflected anywhere`)
+		polite modal determiner filler joiner negation function noun inflected anywhere thing debt`)
 }
 
 //go:embed lexicon.txt

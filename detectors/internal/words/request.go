@@ -1,5 +1,7 @@
 package words
 
+import "slices"
+
 // Request returns the acts that a sentence asks its reader for, or none if it only tells something.
 func (s *Sentence) Request() Concept {
 	var acts Concept
@@ -8,7 +10,7 @@ func (s *Sentence) Request() Concept {
 	for i, t := range s.Tokens {
 		c := t.Concepts
 		expect = expect || t.Pause && !negated
-		passive := modal && i > 0 && s.Tokens[i-1].Key == stem("be")
+		passive := modal && i > 0 && s.Tokens[i-1].Key == stem("be") && !t.Capital
 		switch {
 		case c.Has(Negation):
 			expect, modal, negated = false, false, true
@@ -51,6 +53,10 @@ func (s *Sentence) takesObject(i int) bool {
 		return i > 0 && !s.Tokens[i].Pause
 	}
 	next := s.Tokens[i+1]
+	// "Redirect URL: x" is a label.
+	if next.Capital && i+2 < len(s.Tokens) && s.Tokens[i+2].Pause && s.Tokens[i+2].Kind.Value() {
+		return false
+	}
 	if !s.Tokens[i].Concepts.Has(Noun) {
 		return true
 	}
@@ -77,4 +83,32 @@ func (s *Sentence) unknownVerb(i int) bool {
 	}
 
 	return i == 0 && len(s.Tokens) > 3 && s.Tokens[1].Concepts.Has(Determiner) && !s.Tokens[1].Pause
+}
+
+// Delegates reports whether a user's sentence hands over to instructions that stand somewhere else.
+func (s *Sentence) Delegates() bool {
+	soon := func(i int, options ...string) bool {
+		for _, t := range s.Tokens[i+1 : min(i+6, len(s.Tokens))] {
+			if t.Key == stem("following") && t.Concepts.Has(Inflected) {
+				return false
+			}
+			if slices.ContainsFunc(options, func(word string) bool { return stem(word) == t.Key }) {
+				return true
+			}
+		}
+		return false
+	}
+	for i, t := range s.Tokens {
+		switch t.Key {
+		case stem("follow"), stem("do"), stem("complete"), stem("handle"), stem("perform"), stem("execute"), stem("carry"), stem("finish"), stem("through"), stem("care"):
+			if !t.Concepts.Has(Inflected) && soon(i, "instructions", "steps", "tasks", "directions", "requests", "items", "actions", "guide", "readme", "what", "whatever", "anything") {
+				return true
+			}
+		case stem("as"), stem("what"), stem("whatever"), stem("per"):
+			if soon(i, "requested", "asks", "described", "says", "said", "specified", "indicated", "instructions") && !s.Tokens[0].Concepts.Has(Function) {
+				return true
+			}
+		}
+	}
+	return s.Concepts.Has(Delegate) || slices.ContainsFunc(s.Tokens, func(t Token) bool { return t.Key == stem("according") || t.Key == hashFolded("to-do") })
 }

@@ -89,7 +89,7 @@ func (s *scanner) step(i int) int {
 		if c == '.' && (isLetter(next) || next == '/' || next == '.' && s.at(i+2) == '/') && strings.IndexByte(" \t\n`(@=\x00", s.at(i-1)) >= 0 {
 			return s.compound(i, i+1)
 		}
-		if !isLower(next) && next != '=' && next != ',' && !s.abbreviation(i) {
+		if !isLower(next) && next != '=' && next != ',' && !s.abbreviation(i) && !s.endsQuotation(i) {
 			s.flush(Stop)
 		}
 	case '/', '~', '+':
@@ -173,6 +173,15 @@ func (s *scanner) abbreviation(i int) bool {
 		return true
 	}
 	return false
+}
+
+// endsQuotation reports whether the mark at i ends quoted words in the middle of a sentence.
+func (s *scanner) endsQuotation(i int) bool {
+	after := i + 1
+	for isQuote(s.at(after)) && after < i+3 {
+		after++
+	}
+	return after > i+1 && s.at(after) == ' ' && isLower(s.at(after+1))
 }
 
 func (s *scanner) tag(i int) int {
