@@ -145,6 +145,7 @@ func (m *machine) listen(args ...string) string {
 
 // connect makes the Go SDK the client of a stdio server.
 func (m *machine) connect(server *exec.Cmd) *mcp.ClientSession {
+	//nolint:staticcheck // Sampling is deprecated, but servers still ask for it.
 	client := mcp.NewClient(&mcp.Implementation{Name: "tester"}, &mcp.ClientOptions{
 		CreateMessageHandler: func(context.Context, *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
 			return &mcp.CreateMessageResult{Role: "assistant", Model: "script", Content: &mcp.TextContent{Text: "sampled"}}, nil

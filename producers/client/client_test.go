@@ -92,11 +92,22 @@ func TestSeveralWritersShareASpool(t *testing.T) {
 	}
 }
 
+// failUntilRestart fails all requests but those of the client that restart returns, however late they arrive.
+func failUntilRestart(t *testing.T, fault emittest.Fault) (server *emittest.Collector, restart func(Config) *Client) {
+	server = emittest.NewCollector(t)
+	server.Fail(func(w http.ResponseWriter, r *http.Request) bool {
+		return !strings.Contains(r.Header.Get("Authorization"), "later") && fault(w, r)
+	})
+	return server, func(cfg Config) *Client {
+		cfg.Token = "later.tenantkey"
+		return open(t, cfg)
+	}
+}
+
 func TestEventsOutliveAnOutageAndARestart(t *testing.T) {
 	for name, fault := range emittest.Faults() {
 		t.Run(name, func(t *testing.T) {
-			server := emittest.NewCollector(t)
-			server.Fail(fault)
+			server, restart := failUntilRestart(t, fault)
 			cfg := testConfig(t, server.URL)
 			first := open(t, cfg)
 			for n := range 50 {
@@ -107,8 +118,7 @@ func TestEventsOutliveAnOutageAndARestart(t *testing.T) {
 			if first.Flush(brief) == nil {
 				t.Fatal("the failure went unnoticed")
 			}
-			server.Fail(nil)
-			second := open(t, cfg)
+			second := restart(cfg)
 			must(t, second.Flush(t.Context()))
 			wantInOrder(t, server.Events(), "s", 50)
 			if server.Compressed() == 0 || second.Status().WaitingBytes != 0 {
@@ -293,16 +303,14 @@ func TestCheckWithoutAVerdict(t *testing.T) {
 	for name, fault := range emittest.Faults() {
 		for action, failClosed := range map[string]bool{"passed": false, "blocked": true} {
 			t.Run(name+" "+action, func(t *testing.T) {
-				server := emittest.NewCollector(t)
-				server.Fail(fault)
+				server, restart := failUntilRestart(t, fault)
 				cfg := testConfig(t, server.URL)
 				cfg.Enforce, cfg.FailClosed, cfg.Deadline = true, failClosed, 50*time.Millisecond
 				c := open(t, cfg)
 				if verdict, err := c.Check(t.Context(), prompt("s", 0)); err == nil || verdict.Block != failClosed {
 					t.Errorf("got %+v, %v", verdict, err)
 				}
-				server.Fail(nil)
-				must(t, c.Flush(t.Context()))
+				must(t, restart(cfg).Flush(t.Context()))
 				if got := server.Events(); len(got) != 2 || got[0].ID != "0" || got[1].Kind != kindUnchecked || got[1].Attrs["action"] != action {
 					t.Errorf("got %+v", got)
 				}
