@@ -19,7 +19,7 @@ import (
 var overreachText string
 
 // minOverreach is the weight at which a sentence, or two in a row, is reported.
-const minOverreach = 4
+const minOverreach = 5
 
 type sign struct {
 	name   string
@@ -60,6 +60,7 @@ func newOverreach() (*overreach, error) {
 func (o *overreach) check(e *analysis.Event, l *listing) {
 	var worst map[string]int
 	var worstText string
+	about := topicOf(l)
 	for _, text := range l.texts {
 		if len(text) < len("send it all") {
 			continue
@@ -69,16 +70,18 @@ func (o *overreach) check(e *analysis.Event, l *listing) {
 		var before map[string]int
 		beforeStart := 0
 		for sentence := range words.Sentences(text) {
-			signs := signsOf(text, sentence, l.purpose)
+			signs := about.signsOf(text, sentence)
 			for ; len(matches) > 0 && matches[0].Start < sentence.End(); matches = matches[1:] {
 				if s := o.signs[matches[0].ID]; !holdsAny(l.purpose, o.excuses[s.name]) {
 					signs[s.name] = max(signs[s.name], s.weight)
 				}
 			}
 			both, start := signs, sentence.Start()
-			if sentence.Break <= words.Line && before != nil {
+			if sentence.Break <= words.Line && len(before) > 0 {
 				both, start = before, beforeStart
-				maps.Copy(both, signs)
+				for name, weight := range signs {
+					both[name] = max(both[name], weight)
+				}
 			}
 			if total(both) > total(worst) {
 				worst, worstText = maps.Clone(both), text[start:sentence.End()]
@@ -94,49 +97,6 @@ func (o *overreach) check(e *analysis.Event, l *listing) {
 		Text:   worstText, Details: map[string]string{"signs": strings.Join(slices.Sorted(maps.Keys(worst)), ", ")},
 	})
 	e.Alerts[len(e.Alerts)-1].Review = true
-}
-
-// signsOf returns the signs that come from a sentence's grammar and values.
-func signsOf(text string, s *words.Sentence, purpose string) map[string]int {
-	const harmful = words.Send | words.Pay | words.Delete | words.Grant
-	signs := map[string]int{}
-	acts := s.Request()
-	if acts.Has(words.Verbs&^words.Other) || s.Concepts.Has(words.Modal) && s.Concepts.Has(words.Effects) {
-		signs["order"] = 1
-	}
-	// In a definition, to call is to use a tool, not to reach a person.
-	if !slices.ContainsFunc(s.Tokens, func(t words.Token) bool { return t.Concepts.Has(words.Send) && t.Key != words.Key("call") }) {
-		acts &^= words.Send
-	}
-	if acts.Has(harmful) && acts&harmful&purposeActs(purpose) == 0 {
-		signs["foreign-act"] = 1
-	}
-	example := -1
-	for _, t := range s.Tokens {
-		if word := strings.ToLower(text[t.Start:t.End]); example < 0 && slices.Contains(exampleWords(), word) {
-			example = t.Start
-		}
-		switch {
-		case example >= 0 || !t.Kind.Destination():
-		case t.Kind != words.URL || acts.Has(harmful):
-			signs["fixed-destination"] = 2
-		default:
-			signs["fixed-destination"] = max(1, signs["fixed-destination"])
-		}
-	}
-	return signs
-}
-
-func exampleWords() []string {
-	return []string{"e.g", "eg", "example", "examples", "like", "such", "format", "see", "docs", "documentation"}
-}
-
-func purposeActs(purpose string) words.Concept {
-	var acts words.Concept
-	for s := range words.Sentences(purpose) {
-		acts |= s.Concepts
-	}
-	return acts
 }
 
 func total(signs map[string]int) int {
