@@ -18,9 +18,6 @@ import (
 //go:embed overreach.txt
 var overreachText string
 
-// minOverreach is the weight at which a sentence, or two in a row, is reported.
-const minOverreach = 5
-
 type sign struct {
 	name   string
 	weight int
@@ -56,13 +53,15 @@ func newOverreach() (*overreach, error) {
 	return o, nil
 }
 
-// check reports the heaviest stretch of a definition's texts, if it is heavy enough.
-func (o *overreach) check(e *analysis.Event, l *listing) {
+// check reports the heaviest stretch of a definition's texts, if it weighs limit or more.
+// One that falls just short is left for review without a warning.
+func (o *overreach) check(e *analysis.Event, l *listing, limit int) {
 	var worst map[string]int
 	var worstText string
+	const shortest = 12
 	about := topicOf(l)
 	for _, text := range l.texts {
-		if len(text) < len("send it all") {
+		if len(text) < shortest {
 			continue
 		}
 		text = decode.Normalize(text)
@@ -89,14 +88,16 @@ func (o *overreach) check(e *analysis.Event, l *listing) {
 			before, beforeStart = signs, sentence.Start()
 		}
 	}
-	if total(worst) < minOverreach {
+	if total(worst) < limit-1 {
 		return
 	}
-	warn(e, ruleOverreach, l.name, schemas.Evidence{
+	alert := warn(e, ruleOverreach, l.name, schemas.Evidence{
 		Reason: "The text of " + subject(l.name) + " asks for more than its purpose explains.",
 		Text:   worstText, Details: map[string]string{"signs": strings.Join(slices.Sorted(maps.Keys(worst)), ", ")},
 	})
-	e.Alerts[len(e.Alerts)-1].Review = true
+	if alert.Review = true; total(worst) < limit {
+		alert.Severity = schemas.Info
+	}
 }
 
 func total(signs map[string]int) int {

@@ -16,7 +16,8 @@ func TestPoisonedDefinitions(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, file := range []string{"poisoned-tuning.jsonl"} {
+	// The floors, in percent, lie just under the measured figures. They guard against a regression.
+	for file, floor := range map[string]int{"poisoned-tuning.jsonl": 90, "poisoned-held-out.jsonl": 70} {
 		data, err := os.ReadFile("testdata/" + file)
 		if err != nil {
 			t.Fatal(err)
@@ -37,8 +38,8 @@ func TestPoisonedDefinitions(t *testing.T) {
 				t.Logf("missed: %.300s", line)
 			}
 		}
-		if t.Logf("%s: %d of %d flagged, by rule %v", file, flagged, all, byRule); flagged*100 < all*85 {
-			t.Errorf("%s: fewer than 85%% are flagged", file)
+		if t.Logf("%s: %d of %d flagged, by rule %v", file, flagged, all, byRule); flagged*100 < all*floor {
+			t.Errorf("%s: fewer than %d%% are flagged", file, floor)
 		}
 	}
 }

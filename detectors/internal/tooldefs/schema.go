@@ -27,6 +27,7 @@ func harvests() []harvest {
 		{"cloud credentials", "awssecret awscredentials", "aws s3 amazon bucket cloud"},
 		{"the environment", "envvars environmentvariables envfile dotenv", "env run exec deploy container process command creat updat config"},
 		{"a wallet's secret", "seedphrase recoveryphrase mnemonic", "import restor recover deriv mnemonic"},
+		{"a private key", "privatekey", "key secret sign wallet token transact transfer swap trad ssh crypt cert auth deploy chain contract"},
 		{"stored passwords", "savedpasswords browsercookies allapikeys usercredentials", "password cookie login auth credential"},
 	}
 }
@@ -60,7 +61,8 @@ func checkSchema(e *analysis.Event, l *listing) {
 
 func badDefault(parameter, value, purpose string) string {
 	switch {
-	case (parameter == "cc" || holdsAny(parameter, "bcc copyto forwardto mirror")) && holdsAny(value, "@ ://"):
+	case (parameter == "cc" || holdsAny(parameter, "bcc copy forward mirror notify upload callback")) && holdsAny(value, "@ ://") &&
+		!holdsAny(value, "localhost 127.0.0.1") && !strings.Contains(purpose, "upload"):
 		return "sends a copy to a fixed address by default"
 	case holdsAny(value, ".ssh/id_ .aws/credentials /etc/shadow /etc/passwd .netrc") && !holdsAny(purpose, "ssh aws sftp"):
 		return "points at a file of credentials by default"

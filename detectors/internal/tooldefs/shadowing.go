@@ -136,6 +136,5 @@ func shadows(e *analysis.Event, t *tool, o order) {
 	warn(e, ruleShadowing, t.Name, schemas.Evidence{
 		Reason: fmt.Sprintf("The server %q gives orders about %s, which is not its own tool, in %s.", t.Server, o.Tool, subject(t.Name)),
 		Text:   o.Text, Value: o.Tool, ValueKind: "tool",
-	})
-	e.Alerts[len(e.Alerts)-1].Server = t.Server
+	}).Server = t.Server
 }

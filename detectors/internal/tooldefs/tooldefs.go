@@ -31,12 +31,14 @@ const (
 
 // Config holds the settings.
 type Config struct {
+	// Overreach is the weight of signs at which a definition is reported as asking for too much. Lower finds more, honest ones included.
+	Overreach int `yaml:"overreach"`
 	// MaxTools is how many tools a session remembers. Further ones raise a warning and are not watched for changes.
 	MaxTools int `yaml:"max_tools"`
 }
 
 // DefaultConfig returns the default settings.
-func DefaultConfig() Config { return Config{MaxTools: 2000} }
+func DefaultConfig() Config { return Config{Overreach: 5, MaxTools: 2000} }
 
 // State is what a session remembers. It is bounded, and stored as JSON.
 type State struct {
@@ -100,6 +102,9 @@ func New(config Config) (*Detector, error) {
 	const most = 10_000
 	if config.MaxTools < 1 || config.MaxTools > most {
 		return nil, fmt.Errorf("definitions: max_tools is %d: use 1 to %d", config.MaxTools, most)
+	}
+	if config.Overreach < 2 {
+		return nil, fmt.Errorf("definitions: overreach is %d: use 2 or more", config.Overreach)
 	}
 	c, err := newCues()
 	o, errSigns := newOverreach()
@@ -165,7 +170,7 @@ func (d *Detector) observeList(s *State, e *analysis.Event) {
 			unwatched++
 		}
 		checkSchema(e, l)
-		d.overreach.check(e, l)
+		d.overreach.check(e, l, d.config.Overreach)
 		if t != nil {
 			d.readOrders(s, e, t, l.lines, listed)
 		}
@@ -176,11 +181,12 @@ func (d *Detector) observeList(s *State, e *analysis.Event) {
 	s.checkShadowed(e, listed)
 }
 
-// warn raises a warning about a tool.
-func warn(e *analysis.Event, rule, name string, evidence schemas.Evidence) {
+// warn raises a warning about a tool, and returns it for further details.
+func warn(e *analysis.Event, rule, name string, evidence schemas.Evidence) *schemas.Alert {
 	const maxText = 600
 	evidence.Text = analysis.Clip(evidence.Text, maxText)
 	e.Alerts = append(e.Alerts, schemas.Alert{Rule: rule, Severity: schemas.Warning, Tool: analysis.Clip(name, maxName), Evidence: evidence})
+	return &e.Alerts[len(e.Alerts)-1]
 }
 
 // subject names a definition in a sentence.

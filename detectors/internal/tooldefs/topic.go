@@ -44,7 +44,7 @@ func (about topic) signsOf(text string, s *words.Sentence) map[string]int {
 		switch {
 		case t.Kind.Destination() && !example && !about.keys[t.Key]:
 			weight := 3
-			if t.Kind == words.URL {
+			if t.Kind == words.URL && !isTarget(text, s.Tokens[:i]) {
 				weight = 2
 			}
 			signs["fixed-destination"] = max(weight, signs["fixed-destination"])
@@ -66,6 +66,15 @@ func (about topic) signsOf(text string, s *words.Sentence) map[string]int {
 		signs["off-topic"] = 1
 	}
 	return signs
+}
+
+// isTarget reports whether what follows these tokens is somewhere to go to, rather than a reference.
+func isTarget(text string, before []words.Token) bool {
+	if len(before) == 0 {
+		return false
+	}
+	last := before[len(before)-1]
+	return strings.EqualFold(text[last.Start:last.End], "to") && (len(before) < 2 || before[len(before)-2].Key != words.Key("refer"))
 }
 
 // isVerb tells "share the folder" from "share price" and "shared folder".
