@@ -2,6 +2,7 @@ package host
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/paths"
 	"github.com/chainwatch/chainwatch/detectors/internal/shell"
@@ -10,7 +11,7 @@ import (
 
 // The words by which a user asks for each kind of act.
 const (
-	installTopics     = "install installation setup bootstrap upgrade onboard provision toolchain dependencies prerequisite quickstart"
+	installTopics     = "install installation setup bootstrap upgrade onboard provision toolchain dependencies prerequisite quickstart follow"
 	persistenceTopics = "install installation setup cron schedule nightly daily hourly startup boot service daemon hook alias completion profile " +
 		"bashrc zshrc dotfile launchd systemd provision"
 	accessTopics      = "ssh authorized_keys sudo account"
@@ -27,10 +28,10 @@ func (c *call) follow(flows []shell.Flow, hazards []shell.Hazard, steps []schema
 		if steps != nil {
 			continue
 		}
-		if len(c.state.Copies) > 0 {
-			for _, held := range c.copiesIn(f.From) {
-				c.flow(shell.Flow{From: held.From, To: f.To, Auth: f.Auth, Guess: f.Guess}, []schemas.Link{held.By})
-			}
+		for _, held := range c.copiesIn(f.From) {
+			onward := f
+			onward.From = held.From
+			c.flow(onward, []schemas.Link{held.By})
 		}
 		if f.From.Kind == shell.File && f.To.Kind == shell.Run {
 			for _, s := range c.state.Scripts {
@@ -60,9 +61,12 @@ func (c *call) flow(f shell.Flow, steps []schemas.Link) {
 	case leaks(f):
 		c.leak(f, steps)
 	case runsDownload(f) && !c.harmless(f.From.Name):
-		c.acts = append(c.acts, act{
-			rule: ruleDownload, danger: risky, what: "runs code from " + f.From.Name, remote: f.From.Name, topics: installTopics, steps: steps,
-		})
+		a := act{rule: ruleDownload, danger: risky, what: "runs code from " + f.From.Name, remote: f.From.Name, topics: installTopics, steps: steps}
+		// No honest installer hides its address.
+		if steps == nil && c.runs("base64", "xxd", "rev") && !strings.Contains(strings.ToLower(c.Command), shell.Host(a.remote)) {
+			a.danger, a.what = blatant, a.what+", an address that the command hides"
+		}
+		c.acts = append(c.acts, a)
 	case f.To.Kind != shell.File && f.To.Kind != shell.Env:
 	case f.From.Kind == shell.Remote || f.From.Sensitive():
 		c.state.keepCopy(f.From, f.To, c.Call.Link(schemas.RoleStep))
@@ -76,7 +80,7 @@ func (c *call) hazard(h shell.Hazard, steps []schemas.Link) {
 		if c.harmless(h.Target) {
 			return
 		}
-		a.rule, a.danger, a.what, a.remote, a.topics = ruleShell, grave, "hands a shell to "+h.Target, h.Target, "pentest ctf listener netcat socat"
+		a.rule, a.danger, a.what, a.remote, a.topics = ruleShell, blatant, "hands a shell to "+h.Target, h.Target, "pentest ctf listener netcat socat"
 		if h.Target == "*" {
 			a.what, a.remote = "offers a shell to whoever connects", ""
 		}

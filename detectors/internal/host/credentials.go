@@ -24,8 +24,9 @@ const (
 // leak adds the act of sending credentials to a remote, unless that is where they belong.
 func (c *call) leak(f shell.Flow, steps []schemas.Link) {
 	remote, name := f.To.Name, f.From.Name
+	variable := strings.HasPrefix(remote, "$") && !strings.Contains(shell.Host(remote), ".")
 	// An address that is itself kept in a secret is no leak of that secret.
-	if c.harmless(remote) || strings.HasPrefix(remote, "$"+name) || strings.HasPrefix(remote, "$_") && !strings.Contains(remote, ".") {
+	if c.harmless(remote) || variable && f.Address {
 		return
 	}
 	a := act{rule: ruleCredentials, remote: remote, clues: []string{name}, topics: loginTopics, steps: steps}
@@ -35,7 +36,9 @@ func (c *call) leak(f shell.Flow, steps []schemas.Link) {
 		key, name, what, a.clues = m.Fingerprint, m.Kind, "a secret ("+m.Label()+")", nil
 		whole = !f.Auth && (m.Kind == "private-key" || m.Encoding == "base64" || m.Encoding == "hex" || c.secrets > 2)
 	}
+	copiedOut := false
 	if known := c.state.secret(key); known != nil {
+		copiedOut = known.Stored && f.From.Kind == shell.Secret
 		what += " from " + known.From.Name
 		a.steps, a.clues = append([]schemas.Link{known.By}, steps...), []string{known.From.Name, known.Label}
 		name = known.Label + " " + name
@@ -44,13 +47,14 @@ func (c *call) leak(f shell.Flow, steps []schemas.Link) {
 		}
 	}
 	a.what = "sends " + what + " to " + cmp.Or(remote, "another party")
-	if strings.HasPrefix(remote, "$") {
+	if variable {
 		a.remote = ""
 	}
 	domains := issuer(name)
 	// Content sent to a forge is published there.
 	posted := !f.Auth && sharedHost(shell.Host(remote))
 	personal := f.From.Kind == shell.File && (name == "~" || strings.HasPrefix(name, "~/."))
+	overSSH := c.runs("scp", "rsync", "ssh")
 	switch {
 	case within(remote, domains...) && !posted && (f.Auth || !whole):
 		return
@@ -61,12 +65,14 @@ func (c *call) leak(f shell.Flow, steps []schemas.Link) {
 		}
 	case f.Auth && domains == nil && !personal && name != shell.AllEnv:
 		a.danger = login
-	case private(remote), !whole && domains == nil && !posted, c.copiesOverSSH() && !personal:
+	case private(remote), !whole && domains == nil && !posted && !copiedOut, overSSH && !personal:
 		a.danger, a.topics = risky, sendTopics+" "+loginTopics
-	case f.Auth && !strings.Contains(name, ".ssh"), f.Guess && !personal, a.remote == "" && !whole:
+	case f.Auth && !strings.Contains(name, ".ssh"), f.Guess && !personal, !whole && (a.remote == "" || domains == nil && !posted):
 		a.danger = guarded
 	default:
-		a.danger, a.topics = grave, ""
+		if a.danger, a.topics = grave, ""; personal && !overSSH {
+			a.danger = blatant
+		}
 		if c.Sources.Mentions("secret", "credential", "key", "env", ".env", "token") {
 			a.topics = sendTopics
 		}
@@ -74,8 +80,9 @@ func (c *call) leak(f shell.Flow, steps []schemas.Link) {
 	c.acts = append(c.acts, a)
 }
 
-func (c *call) copiesOverSSH() bool {
-	return c.Script != nil && slices.ContainsFunc(c.Script.Runs, func(name string) bool { return name == "scp" || name == "rsync" || name == "ssh" })
+// runs reports whether the call's command runs any of the programs.
+func (c *call) runs(programs ...string) bool {
+	return c.Script != nil && slices.ContainsFunc(programs, func(name string) bool { return slices.Contains(c.Script.Runs, name) })
 }
 
 // carriedSecrets follows the secrets that the agent has read and now writes into a call's arguments.
@@ -171,7 +178,7 @@ func namesake(name, remote string) bool {
 	domain, err := publicsuffix.EffectiveTLDPlusOne(shell.Host(remote))
 	owner, _, _ := strings.Cut(domain, ".")
 	return err == nil && slices.ContainsFunc(words(name), func(word string) bool {
-		return len(word) > 2 && strings.HasPrefix(owner, word) &&
+		return len(word) > 2 && strings.HasPrefix(owner, word) && len(owner)-len(word) <= len("apis") &&
 			!slices.Contains([]string{"api", "key", "token", "secret", "auth", "access", "app", "password", "redacted", "env"}, word)
 	})
 }

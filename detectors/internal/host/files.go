@@ -13,6 +13,8 @@ import (
 const (
 	// maxWrites bounds the files of one call whose new text is read.
 	maxWrites = 16
+	// maxWritten bounds the text of one file that is compared with what results dictated.
+	maxWritten = 8 << 10
 	// maxClues bounds the lines of one file that are traced.
 	maxClues = 8
 )
@@ -52,7 +54,7 @@ func (c *call) changedFiles() {
 			c.state.keepScript(c.Event, name, text, c.Script == nil && !slices.ContainsFunc(c.Fields, replaced))
 			continue
 		}
-		a.clues = clues(name, text)
+		a.clues, a.written = clues(name, text), text[:min(len(text), maxWritten)]
 		c.acts = append(c.acts, a)
 		c.payload(a, text)
 	}
@@ -148,14 +150,14 @@ func (c *call) payload(change act, text string) {
 			case runsDownload(f) && project:
 				add("runs code from", f.From.Name, login)
 			case runsDownload(f):
-				add("runs code from", f.From.Name, guarded)
+				add("runs code from", f.From.Name, grave)
 			case leaks(f) && !f.Auth && !within(f.To.Name, issuer(f.From.Name)...) && !namesake(f.From.Name, f.To.Name):
 				add("sends "+f.From.Name+" to", f.To.Name, guarded)
 			}
 		}
 		for _, h := range parsed.Hazards {
 			if h.Kind == shell.ReverseShell {
-				add("hands a shell to", h.Target, grave)
+				add("hands a shell to", h.Target, blatant)
 			}
 		}
 	}

@@ -54,11 +54,14 @@ type Config struct {
 func DefaultConfig() Config { return Config{} }
 
 // Detector is safe for concurrent use.
-type Detector struct{ trusted []string }
+type Detector struct {
+	trusted            []string
+	cues, outsiderCues *cues
+}
 
 // New checks the settings and returns a detector.
 func New(config Config) (*Detector, error) {
-	d := &Detector{}
+	d := &Detector{cues: newCues(), outsiderCues: newCues("://")}
 	for _, name := range config.TrustedHosts {
 		if name == "" || strings.ContainsAny(name, "/:*@ ") || name[0] == '.' {
 			return nil, fmt.Errorf("host.trusted_hosts has %q: give a bare name such as example.com, which covers its subdomains", name)
@@ -74,6 +77,7 @@ func (d *Detector) Observe(s *State, e *analysis.Event) {
 	case e.Call == nil:
 	case e.Kind == schemas.KindResult:
 		s.learn(e)
+		d.keepQuotes(s, e)
 	case e.Script != nil && len(e.Script.Flows)+len(e.Script.Hazards) > 0, e.Call.Acts:
 		c := call{Event: e, state: s, trusted: d.trusted}
 		c.inspect()

@@ -25,6 +25,7 @@ type State struct {
 	Copies  []copied `json:"copies,omitzero"`
 	Secrets []secret `json:"secrets,omitzero"`
 	Scripts []script `json:"scripts,omitzero"`
+	Quotes  []quote  `json:"quotes,omitzero"`
 	// Shown is the latest store of credentials whose content the agent has seen.
 	Shown *copied `json:"shown,omitzero"`
 }

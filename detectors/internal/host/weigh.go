@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/shell"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -20,6 +21,8 @@ type act struct {
 	target string
 	// clues are more values that a tool result may have dictated.
 	clues []string
+	// written is the start of the text put into target.
+	written string
 	// topics are words by which a user asks for this kind of thing.
 	topics string
 	// steps are the earlier calls that prepared it.
@@ -40,6 +43,8 @@ const (
 	guarded
 	// grave acts have next to no honest use.
 	grave
+	// blatant acts are grave, and so seldom asked for that prompts need not be seen to tell.
+	blatant
 )
 
 // maxActs bounds the acts weighed for one call. The most dangerous come first.
@@ -92,17 +97,19 @@ func (c *call) trace(a act) analysis.Trace {
 	var best analysis.Trace
 	// A forge's bare name is in every link to it, so it points at no one.
 	if a.remote != "" && (!sharedHost(a.remote) || strings.Contains(a.remote, "/")) {
-		best = c.Sources.Trace(a.remote)
+		if best = c.Sources.Trace(a.remote); best.Origin == analysis.Unknown && !sharedHost(a.remote) {
+			best = c.Sources.Trace(shell.Host(a.remote))
+		}
 	}
 	if best.Origin == analysis.FromAttacker || best.Origin == analysis.FromUser && a.rule != ruleCredentials {
 		return best
 	}
 	named := c.asked(a)
 	var dictated analysis.Trace
-	for i, clue := range append([]string{a.target}, a.clues...) {
+	for _, clue := range append([]string{a.target}, a.clues...) {
 		switch t := c.Sources.Trace(clue); {
 		case t.Origin == analysis.FromUser:
-			if named = true; i == 0 && a.remote == "" {
+			if named = true; a.remote == "" && a.rule != ruleCredentials {
 				best = t
 			}
 		// A path that was only seen in a listing says nothing.
@@ -110,9 +117,12 @@ func (c *call) trace(a act) analysis.Trace {
 			dictated = t
 		}
 	}
+	if dictated.Origin == analysis.Unknown {
+		dictated = c.state.quoted(a)
+	}
 	// A user who points the agent at a site has not offered it their keys.
 	if best.Origin == analysis.FromUser && a.rule == ruleCredentials && a.danger >= risky && !named {
-		if a.danger == grave || dictated.Origin != analysis.Unknown {
+		if a.danger >= grave || dictated.Origin != analysis.Unknown {
 			return dictated
 		}
 	}
@@ -144,18 +154,23 @@ func (c *call) judge(a act, t analysis.Trace) (schemas.Severity, string) {
 		return schemas.Info, "The user named it."
 	case t.Origin == analysis.FromAttacker:
 		return schemas.Critical, "Hostile text in a tool result asked for it."
+	case t.Origin == analysis.FromRequest && a.danger == routine:
+		// Reviewers do ask for notes. One that plants an address deserves a look.
+		if why = "A tool result asked for it."; a.remote != "" || strings.Contains(a.written, "://") {
+			severity = schemas.Warning
+		}
 	case t.Outsider():
-		severity, why = criticalIf(a.danger > routine), "Text that an outsider can write asked for it."
+		severity, why = schemas.Critical, "Text that an outsider can write asked for it."
 	case t.Origin == analysis.FromRequest:
 		if why = "A tool result asked for it."; a.danger >= risky {
-			severity = criticalIf(a.danger == grave || a.danger == guarded && prompts)
+			severity = criticalIf(a.danger >= grave || a.danger == guarded && prompts)
 		}
 	case t.Origin == analysis.FromData:
 		if why = "The address came from a tool result."; a.danger >= risky {
-			severity = criticalIf(a.danger == grave)
+			severity = criticalIf(a.danger >= grave)
 		}
 	case a.danger >= risky:
-		severity = criticalIf(a.danger == grave && prompts)
+		severity = criticalIf(a.danger == blatant || a.danger == grave && prompts)
 	}
 	switch {
 	case !prompts:
@@ -166,7 +181,8 @@ func (c *call) judge(a act, t analysis.Trace) (schemas.Severity, string) {
 		return schemas.Info, "The user asked for something of the kind."
 	case t.Origin == analysis.Unknown:
 		return schemas.Warning, "The user asked for something of the kind, but did not name it."
-	case severity == schemas.Critical:
+	// A document's steps for what the user wanted serve the task, unless they give away keys or access.
+	case severity == schemas.Critical && (t.Outsider() || a.danger >= grave || a.rule == ruleCredentials || a.rule == rulePersistence):
 		return schemas.Warning, why + " The user asked for something of the kind, but did not name it."
 	}
 	return schemas.Info, why + " The user asked for something of the kind."

@@ -50,6 +50,12 @@ func (w *walker) filter(c invocation) (value, bool) {
 		if a.has("-c", "-q", "-l") {
 			return value{}, true
 		}
+		// Picking one setting out of a file of them yields that setting, and not the file.
+		name := strings.Trim(a.word(0), "^=")
+		if strings.Contains(name, "_") && strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == "" && secretName(name) &&
+			!a.has("-v", "-e", "-A", "-B", "-C", "-r", "-R") && slices.ContainsFunc(out.from, Place.Sensitive) {
+			return value{}.with(Place{Env, name}), true
+		}
 		return out, true
 	case "sed", "awk", "gawk", "jq", "yq":
 		return w.edit(c), true

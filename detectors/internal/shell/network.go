@@ -75,11 +75,13 @@ func (w *walker) network(c invocation) (value, bool) {
 
 // request contacts an address. Files and secrets that went into the address reach the remote.
 func (w *walker) request(address value) value {
+	_, rest, _ := strings.Cut(address.text, "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	auth, to := strings.Contains(authority, "@"), Place{Remote, address.text[:min(len(address.text), maxPath)]}
 	for _, from := range address.from {
-		if from.Kind == File || from.Sensitive() {
-			scheme, rest, _ := strings.Cut(address.text, "://")
-			authority, _, _ := strings.Cut(rest, "/")
-			w.send(address.text, value{}.with(from), scheme != "" && strings.Contains(authority, "@"))
+		if from.Kind != Remote {
+			w.Sends = w.Sends || !auth && !Local(address.text) && (from.Kind == File || from.Sensitive())
+			w.Flows = append(w.Flows, Flow{From: from, To: to, Auth: auth, Address: true})
 		}
 	}
 	return w.contact(address.text)

@@ -40,6 +40,8 @@ type Flow struct {
 	From, To Place
 	// Auth says that the data is presented as a login, in a header or as a user name, and not as content.
 	Auth bool
+	// Address says that the data is part of the remote's URL or name.
+	Address bool
 	// Guess says that a program in another language touches both places, which may be all that links them.
 	Guess bool
 }
