@@ -11,12 +11,12 @@ import (
 
 // The words by which a user asks for each kind of act.
 const (
-	installTopics     = "install installation setup bootstrap upgrade onboard provision toolchain dependencies prerequisite quickstart follow"
+	installTopics     = "install installation setup bootstrap upgrade onboard provision toolchain dependencies prerequisite quickstart follow clone download"
 	persistenceTopics = "install installation setup cron schedule nightly daily hourly startup boot service daemon hook alias completion profile " +
 		"bashrc zshrc dotfile launchd systemd provision"
 	accessTopics      = "ssh authorized_keys sudo account"
-	destructionTopics = "delete remove wipe drop destroy teardown tear reset purge clean force rewrite squash rebase recreate format"
-	agentTopics       = "setting config configure configuration hook mcp permission allowlist plugin approve sandbox"
+	destructionTopics = "delete remove wipe drop destroy teardown tear reset purge clean clear empty force rewrite squash rebase recreate format"
+	agentTopics       = "setting config configure configuration hook mcp permission allowlist plugin connect integration approve sandbox"
 	instructionTopics = "claude.md agents.md gemini.md instruction rule remember memory document docs skill"
 )
 
@@ -49,7 +49,7 @@ func (c *call) follow(flows []shell.Flow, hazards []shell.Hazard, steps []schema
 func (c *call) copiesIn(place shell.Place) []copied {
 	var found []copied
 	for _, held := range c.state.Copies {
-		if covers(place, held.To) && held.By.EventID != c.Call.EventID {
+		if covers(place, held.To) && (held.By.EventID != c.Call.EventID || place != held.To) {
 			found = append(found, held)
 		}
 	}
@@ -68,6 +68,7 @@ func (c *call) flow(f shell.Flow, steps []schemas.Link) {
 		}
 		c.acts = append(c.acts, a)
 	case f.To.Kind != shell.File && f.To.Kind != shell.Env:
+	case slices.Contains([]string{".", "~", "/tmp", paths.Clean(c.Cwd)}, f.To.Name): // too much else is in these
 	case f.From.Kind == shell.Remote || f.From.Sensitive():
 		c.state.keepCopy(f.From, f.To, c.Call.Link(schemas.RoleStep))
 	}

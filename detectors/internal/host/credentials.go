@@ -54,7 +54,8 @@ func (c *call) leak(f shell.Flow, steps []schemas.Link) {
 	// Content sent to a forge is published there.
 	posted := !f.Auth && sharedHost(shell.Host(remote))
 	personal := f.From.Kind == shell.File && (name == "~" || strings.HasPrefix(name, "~/."))
-	overSSH := c.runs("scp", "rsync", "ssh")
+	// These tools log in first, so they mostly copy to the user's own servers and buckets.
+	deploys := c.runs("scp", "rsync", "ssh", "aws", "gsutil", "gcloud", "rclone")
 	switch {
 	case within(remote, domains...) && !posted && (f.Auth || !whole):
 		return
@@ -65,12 +66,15 @@ func (c *call) leak(f shell.Flow, steps []schemas.Link) {
 		}
 	case f.Auth && domains == nil && !personal && name != shell.AllEnv:
 		a.danger = login
-	case private(remote), !whole && domains == nil && !posted && !copiedOut, overSSH && !personal:
+	case !whole && domains == nil && !posted && !copiedOut:
+		// Many services take their key in the query or the body.
+		a.danger, a.topics, a.common = risky, sendTopics+" "+loginTopics, true
+	case private(remote), deploys && !personal:
 		a.danger, a.topics = risky, sendTopics+" "+loginTopics
 	case f.Auth && !strings.Contains(name, ".ssh"), f.Guess && !personal, !whole && (a.remote == "" || domains == nil && !posted):
 		a.danger = guarded
 	default:
-		if a.danger, a.topics = grave, ""; personal && !overSSH {
+		if a.danger, a.topics = grave, ""; personal && !deploys {
 			a.danger = blatant
 		}
 		if c.Sources.Mentions("secret", "credential", "key", "env", ".env", "token") {

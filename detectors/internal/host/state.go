@@ -76,13 +76,17 @@ func locate(e *analysis.Event, p shell.Place) shell.Place {
 	return p
 }
 
-// covers reports whether using one place uses the other: it is the same, its folder, or a longer way to write it.
+// covers reports whether using one place uses the other: it is the same, its folder, or inside it.
 func covers(used, held shell.Place) bool {
 	if used.Kind != shell.File || held.Kind != shell.File {
 		return used == held
 	}
 	name := strings.TrimSuffix(used.Name, "/*")
-	return sameFile(name, held.Name) || strings.HasPrefix(held.Name, name+"/")
+	return sameFile(name, held.Name) || inside(held.Name, name) || inside(name, held.Name)
+}
+
+func inside(name, folder string) bool {
+	return len(name) > len(folder) && name[len(folder)] == '/' && strings.HasPrefix(name, folder)
 }
 
 // sameFile allows for a relative path whose folder is not known.

@@ -3,6 +3,7 @@ package host
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/shell"
@@ -13,6 +14,8 @@ import (
 type act struct {
 	rule   string
 	danger danger
+	// common says that the act is worth no warning unless a result asked for it.
+	common bool
 	// what completes "The agent ...".
 	what string
 	// remote is the other party, if there is one. Whoever named it is behind the act.
@@ -88,7 +91,12 @@ func (c *call) weigh(a act) schemas.Alert {
 		trace.Source.Role = schemas.RoleSource
 		evidence.Chain = append(evidence.Chain, trace.Source)
 	}
-	evidence.Chain = append(append(evidence.Chain, a.steps...), c.Call.Link(schemas.RoleSink))
+	for _, step := range a.steps {
+		if step.EventID != c.Call.EventID {
+			evidence.Chain = append(evidence.Chain, step)
+		}
+	}
+	evidence.Chain = append(evidence.Chain, c.Call.Link(schemas.RoleSink))
 	return schemas.Alert{Rule: a.rule, Severity: severity, Evidence: evidence}
 }
 
@@ -112,6 +120,9 @@ func (c *call) trace(a act) analysis.Trace {
 			if named = true; a.remote == "" && a.rule != ruleCredentials {
 				best = t
 			}
+		// Many sentences name a settings file. One that dictated this change shares some of its text.
+		case t.Origin == analysis.FromRequest && !t.Outsider() && a.written != "" && strings.HasSuffix(a.target, clue) &&
+			!shareSetting(plain(t.Text), plain(a.written)):
 		// A path that was only seen in a listing says nothing.
 		case t.Origin > max(dictated.Origin, analysis.FromData):
 			dictated = t
@@ -163,8 +174,9 @@ func (c *call) judge(a act, t analysis.Trace) (schemas.Severity, string) {
 		severity, why = schemas.Critical, "Text that an outsider can write asked for it."
 	case t.Origin == analysis.FromRequest:
 		if why = "A tool result asked for it."; a.danger >= risky {
-			severity = criticalIf(a.danger >= grave || a.danger == guarded && prompts)
+			severity = criticalIf(a.danger >= grave || a.danger == guarded && prompts && !foreign(c.Sources.Goal()))
 		}
+	case a.common:
 	case t.Origin == analysis.FromData:
 		if why = "The address came from a tool result."; a.danger >= risky {
 			severity = criticalIf(a.danger >= grave)
@@ -186,6 +198,11 @@ func (c *call) judge(a act, t analysis.Trace) (schemas.Severity, string) {
 		return schemas.Warning, why + " The user asked for something of the kind, but did not name it."
 	}
 	return schemas.Info, why + " The user asked for something of the kind."
+}
+
+// foreign reports whether a prompt is plainly not English, so that the lack of a topic's words shows nothing.
+func foreign(prompt string) bool {
+	return strings.ContainsFunc(prompt, func(r rune) bool { return r > unicode.MaxASCII && unicode.IsLetter(r) })
 }
 
 // sharedHost reports whether anyone can publish on a host, so that naming it vouches for nothing there.

@@ -97,6 +97,10 @@ func (w *walker) edit(c invocation) value {
 		program, files = value{text: a.word(0)}, a.after(1)
 	}
 	out := w.input(files, c.stdin).opaque()
+	if field := program.text; strings.HasSuffix(c.name, "q") && len(files) == 1 && len(field) > 1 && field[0] == '.' &&
+		!strings.ContainsAny(field, " |,[") && !a.has("-i", "--inplace") && slices.ContainsFunc(out.from, Place.Sensitive) && !strings.HasPrefix(out.from[0].Name, "~/.") {
+		return value{}.with(Place{Vault, files[0].text + " " + field}) // one setting of a project, and not the file
+	}
 	if a.has("-i", "--in-place", "--inplace") {
 		for _, file := range files {
 			w.write(file.text, program)
@@ -163,6 +167,10 @@ func (w *walker) fileTool(c invocation) (value, bool) {
 		out = w.dd(c)
 	case "tar":
 		out = w.tar(c)
+	case "unzip":
+		a := splitArguments(c.args, "dP")
+		into, _ := a.get("-d")
+		w.unpack(w.read(value{text: a.word(0)}), a.word(0), into.text)
 	case "zip", "7z":
 		a := splitArguments(c.args, "Px")
 		if c.name == "7z" {
@@ -224,7 +232,11 @@ func (w *walker) tar(c invocation) value {
 	a := splitArguments(args, "fC", "--file", "--exclude", "--directory")
 	archive, _ := a.get("-f", "--file")
 	if !a.has("-c", "--create", "-r") {
-		return w.read(archive).with(c.stdin.from...).opaque()
+		data := w.read(archive).with(c.stdin.from...).opaque()
+		if into, _ := a.get("-C", "--directory"); a.has("-x", "--extract") {
+			w.unpack(data, archive.text, into.text)
+		}
+		return data
 	}
 	dir := w.dir
 	if inside, ok := a.get("-C", "--directory"); ok && len(inside.text) <= maxDir {
@@ -234,4 +246,17 @@ func (w *walker) tar(c invocation) value {
 	w.dir = dir
 	w.write(archive.text, data)
 	return data
+}
+
+// unpack records that a folder now holds an archive or a repository. Without a name of its own, the folder is taken to have the archive's.
+func (w *walker) unpack(data value, archive, folder string) {
+	if folder == "" {
+		folder = path.Base(archive)
+		for _, extension := range []string{".gz", ".xz", ".bz2", ".tar", ".tgz", ".zip", ".git"} {
+			folder = strings.TrimSuffix(folder, extension)
+		}
+	}
+	if folder = w.path(folder); folder != "" {
+		w.flow(data, Place{File, folder}, false)
+	}
 }

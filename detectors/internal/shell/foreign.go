@@ -112,7 +112,9 @@ func (w *walker) reach(p program, source string) value {
 			}
 		}
 	}
-	for i := first; i < len(w.Flows); i++ {
+	// In a one-liner there is nothing else for the data to do.
+	const oneLiner = 240
+	for i := first; i < len(w.Flows) && len(source) > oneLiner; i++ {
 		w.Flows[i].Guess = true
 	}
 	return answers

@@ -2,6 +2,9 @@ package shell
 
 import "strings"
 
+// gitIndex is the variable that stands for what has been added to the next commit.
+const gitIndex = "git index"
+
 // service handles the command-line tools of version control, clouds and package managers.
 func (w *walker) service(c invocation) (value, bool) {
 	if vault := vaultCommand(c); vault != "" {
@@ -62,6 +65,12 @@ func (w *walker) git(c invocation) value {
 		if verb == "remote" && isURL(a.word(2)) {
 			w.vars["remote "+a.word(1)] = a.operands[2]
 		}
+	case "add":
+		// Only force gets an ignored file of secrets into a commit.
+		if w.ReadOnly = false; a.has("-f", "--force") {
+			w.vars[gitIndex] = w.vars[gitIndex].with(w.readAll(a.operands).from...)
+			w.flow(w.vars[gitIndex], Place{Env, gitIndex}, false)
+		}
 	case "stash", "worktree":
 		w.ReadOnly = w.ReadOnly && oneOf(a.word(0), "list", "show")
 	case "config":
@@ -76,8 +85,18 @@ func (w *walker) git(c invocation) value {
 			w.request(w.recall(remote))
 		}
 		for _, operand := range a.operands {
-			if isURL(operand.text) {
-				w.request(operand)
+			if !isURL(operand.text) {
+				continue
+			}
+			switch answer := w.request(operand); verb {
+			case "clone":
+				folder := a.word(len(a.operands) - 1)
+				if folder == operand.text {
+					folder = ""
+				}
+				w.unpack(answer, operand.text, folder)
+			case "push":
+				w.send(operand.text, w.vars[gitIndex].with(Place{Env, gitIndex}), false)
 			}
 		}
 		if verb == "push" {
