@@ -81,7 +81,7 @@ format() {
 		listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 		listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 	EOF
-	java "${java_options[@]}" kafka.tools.StorageTool format -c "$dir/server.properties" -t "$(random | cut -c-21)A" \
+	java "${java_options[@]}" -XX:TieredStopAtLevel=1 kafka.tools.StorageTool format -c "$dir/server.properties" -t "$(random | cut -c-21)A" \
 		--add-scram "SCRAM-SHA-256=[name=chainwatch,password=$password]" \
 		--add-scram "SCRAM-SHA-512=[name=chainwatch,password=$password]" >/dev/null
 }

@@ -13,7 +13,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"github.com/chainwatch/chainwatch/internal/bus"
@@ -49,7 +48,7 @@ func (a *app) openBus(ctx context.Context) (*bus.Bus, *settings, error) {
 		}
 		s.Bus = running.Bus
 	}
-	b, err := bus.Open(ctx, s.Bus, zerolog.Nop())
+	b, err := bus.Attach(ctx, s.Bus)
 	return b, s, err
 }
 

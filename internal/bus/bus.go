@@ -61,13 +61,21 @@ const (
 	retryPause     = 250 * time.Millisecond
 )
 
+// role says what a connection may change on the broker.
+type role int
+
+const (
+	emitter role = iota // nothing
+	visitor             // it creates what is missing
+	server              // it also sets the logs' limits
+)
+
 // Bus is a connection to the broker. It is safe for concurrent use.
 type Bus struct {
 	broker broker.Broker
 	config Config
 	log    zerolog.Logger
-	// creates is false for emitters, which may only publish.
-	creates bool
+	role   role
 
 	// life ends at Close, which then waits for followers.
 	life      context.Context
@@ -75,20 +83,28 @@ type Bus struct {
 	followers sync.WaitGroup
 
 	ensured sync.Map // by log name: a *creation
+	lanes   sync.Map // by laneKey: a *lane
 	groups  sync.Map // by Group: the *atomic.Int64 of messages missed
 }
 
-// Open connects, creates what is missing, and checks that the stored data has the configured layout.
+// Open connects for a server. It creates what is missing, gives the logs the
+// configured limits, and checks that the stored data has the configured layout.
 func Open(ctx context.Context, config Config, log zerolog.Logger) (*Bus, error) {
-	return open(ctx, config, log, true)
+	return open(ctx, config, log, server)
+}
+
+// Attach connects for a command. It leaves what exists as it is, so that a
+// command run without the servers' config cannot shorten their retention.
+func Attach(ctx context.Context, config Config) (*Bus, error) {
+	return open(ctx, config, zerolog.Nop(), visitor)
 }
 
 // Dial connects for publishing only. It creates nothing, and takes the partition count from the broker.
 func Dial(ctx context.Context, config Config) (*Bus, error) {
-	return open(ctx, config, zerolog.Nop(), false)
+	return open(ctx, config, zerolog.Nop(), emitter)
 }
 
-func open(ctx context.Context, config Config, log zerolog.Logger, creates bool) (*Bus, error) {
+func open(ctx context.Context, config Config, log zerolog.Logger, as role) (*Bus, error) {
 	if err := config.Validate(); err != nil {
 		return nil, fmt.Errorf("bus: %w", err)
 	}
@@ -96,8 +112,8 @@ func open(ctx context.Context, config Config, log zerolog.Logger, creates bool) 
 	if err != nil {
 		return nil, fmt.Errorf("bus: %w", err)
 	}
-	options.Log = log
-	b := &Bus{config: config, log: log, creates: creates}
+	options.Log, options.SetLimits = log, as == server
+	b := &Bus{config: config, log: log, role: as}
 	where := kind + " at " + strings.Join(options.Addresses, ",")
 	connect := jetstream.Connect
 	if kind == "kafka" {
@@ -127,7 +143,7 @@ func (b *Bus) checkFormat(ctx context.Context) error {
 	defer cancel()
 	entry, err := b.broker.Get(ctx, log, 0, -1)
 	if errors.Is(err, broker.ErrMissing) {
-		if !b.creates {
+		if b.role == emitter {
 			return fmt.Errorf("no chainwatch server has used the prefix %q here: start one first", b.config.Prefix)
 		}
 		ours, _ := json.Marshal(format{formatVersion, formatHash, b.config.Partitions})
@@ -145,7 +161,7 @@ func (b *Bus) checkFormat(ctx context.Context) error {
 	case stored.Version != formatVersion || stored.Hash != formatHash || stored.Partitions < 1:
 		return fmt.Errorf("the data is in format %d (%s) and this build reads %d (%s): upgrade chainwatch",
 			stored.Version, stored.Hash, formatVersion, formatHash)
-	case b.creates && stored.Partitions != b.config.Partitions:
+	case b.role == server && stored.Partitions != b.config.Partitions:
 		return fmt.Errorf("the data has %d partitions and bus.partitions is %d: a change would split live sessions, so set it back or use a new bus.prefix",
 			stored.Partitions, b.config.Partitions)
 	}
@@ -194,7 +210,7 @@ func (b *Bus) ensureTopic(ctx context.Context, topic Topic) error {
 }
 
 func (b *Bus) ensure(ctx context.Context, log broker.Log) error {
-	if !b.creates {
+	if b.role == emitter {
 		return nil
 	}
 	known, _ := b.ensured.LoadOrStore(log.Name, new(creation))

@@ -402,6 +402,51 @@ func TestLayoutIsCheckedAtStart(t *testing.T) {
 	})
 }
 
+func TestACommandLeavesTheLimitsAlone(t *testing.T) {
+	t.Parallel()
+	bustest.Each(t, func(t *testing.T, config bus.Config) {
+		b := bustest.Open(t, config)
+		must(t, b.Publish(t.Context(), bus.Events, numbered(0, 1)...))
+		config.Retention, config.Partitions = time.Second, 9
+		command, err := bus.Attach(t.Context(), config)
+		must(t, err)
+		defer command.Close()
+		// A topic that the command creates does get its retention, and so serves as a clock.
+		must(t, command.Publish(t.Context(), "clock", numbered(0, 1)...))
+		bustest.CatchUp(t, command, "clock", "test")
+		if bustest.Lag(t, command, bus.Events, "test") != 1 {
+			t.Error("the event has expired")
+		}
+	})
+}
+
+func TestConcurrentPublishersEachKeepTheirOrder(t *testing.T) {
+	t.Parallel()
+	bustest.Each(t, func(t *testing.T, config bus.Config) {
+		b := bustest.Open(t, config)
+		var got seen
+		consume(t, b, got.committing)
+		var messages []bus.Message
+		var publishers sync.WaitGroup
+		for i := range 100 {
+			own := numbered(i*10, (i+1)*10)
+			for j := range own {
+				own[j].Key = fmt.Sprint(i)
+			}
+			messages = append(messages, own...)
+			publishers.Go(func() {
+				for _, m := range own {
+					if err := b.Publish(t.Context(), bus.Events, m); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		publishers.Wait()
+		awaitInOrder(t, &got, messages)
+	})
+}
+
 func TestDeadLettersAreListedOnceAndResent(t *testing.T) {
 	t.Parallel()
 	bustest.Each(t, func(t *testing.T, config bus.Config) {

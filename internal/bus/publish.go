@@ -31,7 +31,8 @@ type Message struct {
 
 // Publish returns nil once all messages are durable. After an error, each
 // partition holds some first part of its messages, so sending all of them again
-// keeps every key's order and may repeat some. The messages are not retained.
+// keeps every key's order and may repeat some. Values may be read even after an
+// error, so the caller must not change them.
 func (b *Bus) Publish(ctx context.Context, topic Topic, messages ...Message) error {
 	log := b.logOf(topic)
 	if err := b.ensureTopic(ctx, topic); err != nil {
@@ -74,11 +75,12 @@ func (b *Bus) appendAll(ctx context.Context, log broker.Log, partition int, entr
 					return err
 				}
 			}
-			if size += sizeOf(entries[n]); size > broker.MaxBytes {
+			if size+sizeOf(entries[n]) > broker.MaxBytes {
 				break
 			}
+			size += sizeOf(entries[n])
 		}
-		if _, err := b.append(ctx, log, partition, entries[:n]...); err != nil {
+		if err := b.appendRun(ctx, log, partition, &run{entries[:n], size, make(chan error, 1)}); err != nil {
 			return err
 		}
 		entries = entries[n:]

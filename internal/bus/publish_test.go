@@ -38,7 +38,7 @@ func TestPublishStopsAtTheFirstFailure(t *testing.T) {
 	value := make([]byte, broker.MaxBytes-10)
 	rapid.Check(t, func(t *rapid.T) {
 		f := &failing{left: rapid.IntRange(0, 6).Draw(t, "appends before the failure"), t: t}
-		b := &Bus{broker: f, config: Config{Partitions: 1}}
+		b := &Bus{broker: f, config: Config{Partitions: 1}, life: t.Context()}
 		var messages []Message
 		var keys []string
 		for _, size := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 500, 400 << 10, len(value)}), 1, 8).Draw(t, "sizes") {

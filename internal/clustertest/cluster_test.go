@@ -114,7 +114,8 @@ func (c *cluster) ownBroker(kind string) (proxy *bustest.Proxy, kill, start func
 	script := func(verb string) func() {
 		return func() {
 			cmd := exec.Command("../../deploy/kafka.sh", verb)
-			cmd.Env = append(os.Environ(), "KAFKA_DIR="+dir, "KAFKA_PORT="+port, "KAFKA_ADVERTISED_PORT="+advertised)
+			cmd.Env = append(os.Environ(), "KAFKA_DIR="+dir, "KAFKA_PORT="+port, "KAFKA_ADVERTISED_PORT="+advertised,
+				"JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1") // to start sooner
 			if output, err := cmd.CombinedOutput(); err != nil {
 				c.t.Fatalf("kafka.sh %s: %v: %s", verb, err, output)
 			}

@@ -17,7 +17,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/chainwatch/chainwatch/internal/bus"
@@ -203,8 +202,8 @@ func TestFaults(t *testing.T) {
 
 func (r *trial) check() {
 	t, config := r.t, bus.DefaultConfig()
-	config.URL, config.Partitions = r.config["bus"]["url"].(string), 6
-	b, err := bus.Open(t.Context(), config, zerolog.Nop())
+	config.URL = r.config["bus"]["url"].(string)
+	b, err := bus.Attach(t.Context(), config)
 	must(t, err)
 	defer b.Close()
 	bustest.CatchUp(t, b, bus.Events, "workers")

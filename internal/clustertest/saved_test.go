@@ -24,7 +24,7 @@ func savedCluster(t *testing.T) *cluster {
 	const century = "876000h"
 	c.config["bus"] = section{"partitions": 2, "retention": century}
 	c.config["worker"] = section{"expiry": century}
-	c.config["clickhouse"] = section{}
+	c.config["clickhouse"] = section{"event_days": 0, "alert_days": 0}
 	return c
 }
 

@@ -37,6 +37,8 @@ type Options struct {
 	TLS      *tls.Config
 	Prefix   string
 	Replicas int
+	// SetLimits lets Ensure change a log that exists.
+	SetLimits bool
 	// Timeout is how long a silent member keeps its partitions.
 	Timeout time.Duration
 	Log     zerolog.Logger
@@ -76,7 +78,7 @@ type Batch struct {
 
 // Broker is a connection to NATS or Kafka. It is safe for concurrent use.
 type Broker interface {
-	// Ensure creates the log, or brings its limits up to date.
+	// Ensure creates the log, or with SetLimits brings its limits up to date.
 	Ensure(ctx context.Context, log Log) error
 	// Append stores all entries or none, and returns the offset of the first.
 	// After an error they may still have been stored.

@@ -128,6 +128,9 @@ func (c *client) ensureStream(ctx context.Context, config js.StreamConfig) error
 	defer cancel()
 	_, err := c.js.CreateStream(ctx, config)
 	if errors.Is(err, js.ErrStreamNameAlreadyInUse) {
+		if !c.SetLimits {
+			return nil
+		}
 		_, err = c.js.UpdateStream(ctx, config)
 	}
 	return explain(ctx, err)

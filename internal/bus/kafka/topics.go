@@ -48,10 +48,10 @@ func (c *client) partitions(ctx context.Context, log broker.Log) (int, error) {
 
 func (c *client) Ensure(ctx context.Context, log broker.Log) error {
 	n, err := c.partitions(ctx, log)
-	if err == nil && n > 0 {
-		c.update(ctx, log)
-	} else {
+	if err != nil || n == 0 {
 		err = persist(ctx, func() error { return c.create(ctx, log) })
+	} else if c.SetLimits {
+		c.update(ctx, log)
 	}
 	for ; err == nil && n == 0; broker.Sleep(ctx, 20*time.Millisecond) {
 		n, err = c.partitions(ctx, log)
