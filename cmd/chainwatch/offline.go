@@ -18,5 +18,5 @@ func defaultOfflineSettings() offlineSettings {
 }
 
 func offlineCommands(a *app) []*cobra.Command {
-	return []*cobra.Command{scanCommand(a), evalCommand(a), importCommand(a), simulateCommand(a)}
+	return []*cobra.Command{scanCommand(a), evalCommand(a), importCommand(a), benchCommand(a), simulateCommand(a)}
 }
