@@ -37,7 +37,7 @@ A transcript may be imported again as it grows: what was sent before counts once
 			}
 			defer sender.Close()
 			input := openInput(cmd, paths, true)
-			accepted, skipped, err := send(cmd.Context(), input, sender)
+			accepted, skipped, err := send(cmd.Context(), input, sender, cfg.URL)
 			input.close()
 			fmt.Fprintf(cmd.OutOrStdout(), "Events sent to %s: %d. Errors: %d. Files with neither events nor a transcript: %d.\n", cfg.Destination(), accepted, input.problems, skipped)
 			if err == nil && (input.problems > 0 || accepted == 0 && skipped > 0) {
@@ -75,11 +75,11 @@ func (a *app) destination(cfg *client.Config, out string) error {
 }
 
 // send stops at the first batch that fails, so that no session arrives with a gap.
-func send(ctx context.Context, in *input, sender *client.Client) (accepted, skipped int, err error) {
+func send(ctx context.Context, in *input, sender *client.Client, destination string) (accepted, skipped int, err error) {
 	const batchBytes = 2 << 20
 	var events []schemas.Event
 	var items []eventfile.Item
-	size := 0
+	size, path, ownOutput := 0, "", false
 	flush := func() error {
 		receipt, err := sender.Send(ctx, events)
 		for _, refusal := range receipt.Refused {
@@ -89,7 +89,13 @@ func send(ctx context.Context, in *input, sender *client.Client) (accepted, skip
 		return errors.Join(err, context.Cause(ctx))
 	}
 	for item := range in.All {
+		if path != item.Path {
+			absolute, _ := filepath.Abs(item.Path)
+			path, ownOutput = item.Path, "file:"+absolute == destination
+		}
 		switch event, err := item.Event(); {
+		case ownOutput:
+			// It lies in a folder that is being read, and would grow for ever.
 		case errors.Is(err, eventfile.ErrSkipped):
 			skipped++
 		case err != nil:

@@ -89,8 +89,14 @@ func (p printer) session(t *trail) {
 	if p.gap(t.Calls + 1 - next); t.Calls > 0 {
 		fmt.Fprintln(p)
 	}
-	for i := range t.Alerts {
-		p.alert(t, &t.Alerts[i])
+	quoted := map[string]bool{}
+	for _, alert := range t.Alerts {
+		// Several rules often rest on one passage.
+		if quoted[alert.Evidence.Text] {
+			alert.Evidence.Text = ""
+		}
+		quoted[alert.Evidence.Text] = true
+		p.alert(t, &alert)
 	}
 	if t.Unlisted > 0 {
 		fmt.Fprintf(p, "  and %s, which --json lists\n\n", count(t.Unlisted, "more alert"))
