@@ -30,6 +30,24 @@ paths:
           description: After 429 or 503, wait as Retry-After says and send the body again.
           content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}
 
+  /v1/traces:
+    post:
+      operationId: sendTraces
+      summary: Take spans over OTLP/HTTP
+      description: Needs the role emit or admin. The same port serves OTLP over gRPC.
+      requestBody: {$ref: "#/components/requestBodies/OTLP"}
+      responses:
+        default: {description: As the OTLP specification says.}
+
+  /v1/logs:
+    post:
+      operationId: sendLogs
+      summary: Take log records over OTLP/HTTP
+      description: Needs the role emit or admin.
+      requestBody: {$ref: "#/components/requestBodies/OTLP"}
+      responses:
+        default: {description: As the OTLP specification says.}
+
   /v1/alerts:
     get:
       operationId: listAlerts
@@ -323,6 +341,10 @@ components:
     OneTenant: {name: tenant, in: query, description: "For the first admin token, which otherwise gets `default`.", schema: {type: string}}
     Incident: {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/IncidentID"}}
     Session: {name: id, in: query, required: true, schema: {type: string}}
+  requestBodies:
+    OTLP:
+      required: true
+      content: {application/x-protobuf: {}, application/json: {}}
   responses:
     Error:
       description: >-
