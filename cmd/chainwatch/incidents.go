@@ -86,7 +86,7 @@ func showCommand(a *app) *cobra.Command {
 		Use:     "show ID",
 		Short:   "Show an incident with its evidence",
 		Example: "  chainwatch incidents show 3f9c0a1b2d4e5f60",
-		Args:    cobra.ExactArgs(1),
+		Args:    asInUsage(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var found incident.Incident
 			if err := a.ask(cmd.Context(), http.MethodGet, incidentPath(args[0]), nil, &found); err != nil {
@@ -102,7 +102,7 @@ func markCommand(a *app) *cobra.Command {
 		Use:     "mark ID open|acknowledged|true_positive|false_positive",
 		Short:   "Set an incident's state, in the name of the token",
 		Example: `  chainwatch incidents mark 3f9c0a1b2d4e5f60 true_positive --note "key rotated"`,
-		Args:    cobra.ExactArgs(2),
+		Args:    asInUsage(2),
 	}
 	note := cmd.Flags().String("note", "", "keep this `TEXT` in the incident's history")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -123,7 +123,7 @@ func exportCommand(a *app) *cobra.Command {
 		Long:  "Write the sessions that have a verdict to NAME.jsonl.gz and NAME.labels.jsonl, which train and eval read.",
 		Example: `  chainwatch incidents export triaged
   chainwatch eval triaged.jsonl.gz`,
-		Args: cobra.ExactArgs(1),
+		Args: asInUsage(1),
 	}
 	tenant := addTenantFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -143,3 +143,13 @@ The message is real: on a route to a pager, it pages.`,
 	})
 	return cmd
 }
+
+// asInUsage wants a number of arguments, and otherwise says which.
+func asInUsage(count int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != count {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}

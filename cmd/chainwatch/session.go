@@ -23,7 +23,7 @@ func sessionCommand(a *app) *cobra.Command {
 		Example: `  chainwatch session 7c1e42
   chainwatch session 7c1e42 --html session.html
   chainwatch session 7c1e42 --events | chainwatch scan --profile strict -`,
-		Args: cobra.ExactArgs(1),
+		Args: asInUsage(1),
 	}
 	a.addAPIFlags(cmd)
 	addJSONFlag(cmd)

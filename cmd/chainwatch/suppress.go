@@ -78,7 +78,7 @@ An alert matches when it equals every field that you give. There are no wildcard
 		Use:     "end ID",
 		Short:   "End a suppression now",
 		Example: "  chainwatch suppress end k3v7q2m5x4ab",
-		Args:    cobra.ExactArgs(1),
+		Args:    asInUsage(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var ended incident.Suppression
 			if err := a.ask(cmd.Context(), http.MethodDelete, "/v1/suppressions/"+url.PathEscape(args[0]), nil, &ended); err != nil {

@@ -210,10 +210,11 @@ func TestBrowserShowsHostileTextAsText(t *testing.T) {
 	b.tabTo(`input[name=token]`)
 	b.do(chromedp.KeyEvent(s.Token(hostile, "acme", auth.Admin)))
 	b.shoot("sign-in")
-	for _, next := range []string{
+	for i, next := range []string{
 		`button`, `nav a[accesskey="1"]`, `nav a[href$=inventory]`, `nav a[href$=campaigns]`, `tbody a`, `button[value=false_positive]`, `.victims a`,
 	} {
 		b.enter(next)
+		b.shoot(fmt.Sprint("hostile-", i))
 		if b.ask(`document.querySelectorAll("img, script").length + performance.getEntriesByType("resource").filter(r => !r.name.endsWith("/style.css")).length`) != "0" {
 			t.Fatalf("after %s, the page has elements or requests of the attacker's", next)
 		}
