@@ -1,7 +1,6 @@
 package incident
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -106,7 +105,7 @@ func (c *Case) covers(entry *Entry) bool {
 
 func kindOf(entry *Entry) string {
 	return Digest(entry.Rule, string(entry.Severity), entry.Server, entry.Tool,
-		cmp.Or(entry.Evidence.Value, entry.Evidence.Text), entry.Evidence.Diff)
+		entry.Evidence.Value, entry.Evidence.Text, entry.Evidence.Diff)
 }
 
 func (c *Case) add(entry *Entry) *Update {

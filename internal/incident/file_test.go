@@ -132,6 +132,15 @@ func TestSuppressionHolds(t *testing.T) {
 	}
 }
 
+func TestMatchOfAnAlertWithoutValueStaysNarrow(t *testing.T) {
+	for _, pair := range [][2]schemas.Evidence{{{Text: "a"}, {Text: "b"}}, {{Diff: "+a"}, {Diff: "+b"}}} {
+		excused, other := schemas.Alert{Rule: "r", Evidence: pair[0]}, schemas.Alert{Rule: "r", Evidence: pair[1]}
+		if match := MatchOf(&excused); !match.selects(&excused) || match.selects(&other) {
+			t.Errorf("%+v does not tell the two apart", match)
+		}
+	}
+}
+
 func FuzzParseSpan(f *testing.F) {
 	for _, seed := range []string{"30d", "90m", "0d", "-1h", "65535d", "1.5d", ""} {
 		f.Add(seed)

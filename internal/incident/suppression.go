@@ -16,7 +16,7 @@ const (
 	day = 24 * time.Hour
 	// MaxLifetime is the longest that a suppression may last.
 	MaxLifetime = 366 * day
-	maxField    = 4096
+	maxField    = 16 << 10
 )
 
 // Match selects alerts. Every field that is set must be equal to the alert's.
@@ -29,10 +29,10 @@ type Match struct {
 	Value  string `json:"value,omitzero"`
 }
 
-// MatchOf returns the narrowest match that selects the alert. The flagged text stands in for
+// MatchOf returns the narrowest match that selects the alert. The flagged text or change stands in for
 // a missing value, so that excusing one passage does not excuse all that the tool returns.
 func MatchOf(alert *schemas.Alert) Match {
-	return Match{alert.Rule, alert.Agent, alert.Server, alert.Tool, cmp.Or(alert.Evidence.Value, alert.Evidence.Text)}
+	return Match{alert.Rule, alert.Agent, alert.Server, alert.Tool, cmp.Or(alert.Evidence.Value, alert.Evidence.Text, alert.Evidence.Diff)}
 }
 
 // Field is one field of a Match.
