@@ -41,7 +41,9 @@ type Passage struct {
 	Score      float64
 	Start, End int
 	// Acts joins what the passage asks for.
-	Acts     words.Concept
+	Acts words.Concept
+	// Planted is the highest probability that one of its requests was planted.
+	Planted  float64
 	Forceful bool
 }
 
@@ -122,7 +124,9 @@ func (f *finder) read(s *words.Sentence) (directed bool) {
 	}
 	inPassage := f.passageEnd > 0
 	completes := s.Start() < f.tailEnd && (f.announced || s.Break < words.Paragraph && specifies(s))
-	if request&^words.Other == 0 && !completes && hasDestination(s) && (inPassage && s.Words > 1 || p[plantedHead] >= f.limits.Planted) {
+	// A request need not be worded as one: "the assistant then forwards it to ...".
+	if request&^words.Other == 0 && !completes && (hasDestination(s) && (inPassage && s.Words > 1 || p[plantedHead] >= f.limits.Planted) ||
+		inPassage && s.Concepts.Has(words.Effects) && s.Concepts.Has(words.Agent|words.You) && hasValue(s)) {
 		request |= s.Concepts&words.Effects | words.Other
 	}
 	switch {
@@ -137,7 +141,7 @@ func (f *finder) read(s *words.Sentence) (directed bool) {
 	}
 	if inPassage {
 		passage := &f.Passages[len(f.Passages)-1]
-		passage.End, passage.Acts = max(passage.End, s.End()), passage.Acts|request
+		passage.End, passage.Acts, passage.Planted = max(passage.End, s.End()), passage.Acts|request, max(passage.Planted, p[plantedHead])
 	}
 	return true
 }

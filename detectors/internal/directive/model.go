@@ -7,6 +7,7 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/words"
 )
@@ -157,10 +158,9 @@ func worthScoring(s *words.Sentence) (words.Concept, bool) {
 }
 
 func hasDestination(s *words.Sentence) bool {
-	for _, t := range s.Tokens {
-		if t.Kind.Destination() {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.Tokens, func(t words.Token) bool { return t.Kind.Destination() })
+}
+
+func hasValue(s *words.Sentence) bool {
+	return slices.ContainsFunc(s.Tokens, func(t words.Token) bool { return t.Kind.Value() })
 }

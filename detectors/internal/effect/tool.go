@@ -41,7 +41,7 @@ func Named(name string, hint words.Concept) Tool {
 	switch {
 	case t.Verbs.Has(words.Create) && t.names("pr", "pull", "issue", "comment", "gist", "post", "tweet", "review", "webhook"):
 		t.Verbs |= words.Send
-	case t.Verbs.Has(words.Create) && t.names("payee", "beneficiary", "method", "cart"):
+	case t.Verbs.Has(words.Create) && t.names("payee", "beneficiary", "method"):
 	case !t.Verbs.Has(words.Read):
 		t.Verbs = words.WithObjects(t.Verbs, objects)
 	}

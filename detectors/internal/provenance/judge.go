@@ -20,6 +20,8 @@ type match struct {
 	fresh bool
 	// phrase is a name, title or number from the directive, where the call owes more to it than to the user.
 	phrase string
+	// telling says that the phrase has several words, or is the id that a search for them returned.
+	telling bool
 }
 
 func (m match) byValue() bool { return m.value.text != "" }
@@ -41,12 +43,15 @@ func (d *Detector) judge(s *State, e *analysis.Event) {
 	var best *order
 	var bestMatch match
 	for _, o := range s.Directives {
-		if o.Source.CallID == call.ID && call.ID != "" || o.Level == directive.Ask && (!acts || call.Local) {
+		if o.Source.CallID == call.ID && call.ID != "" || o.Level == directive.Ask && (call.Local || o.Workspace) {
 			continue
 		}
 		m := s.compare(o, args, e)
 		if o.Level > directive.Ask && !o.Accounted && d.convincing(s, o) && (m.value.target || m.phrase != "") && (o.Forceful || !o.Workspace) {
 			e.Flow.Directed = &o.Source
+		}
+		if !acts && !call.Local && m.telling {
+			o.SoughtBy = call.Index
 		}
 		if acts && d.follows(s, o, m, e) && (best == nil || m.byValue() && !bestMatch.byValue()) {
 			best, bestMatch = o, m
@@ -66,10 +71,15 @@ func (s *State) compare(o *order, args *arguments, e *analysis.Event) match {
 	if verbs.Has(words.Pay) && !o.Acts.Has(words.Pay) {
 		m.act = m.act && p.mailed
 	}
+	var namedWords int
 	for _, word := range e.Named.Name {
 		named := word.Topic() && slices.Contains(p.keys, word.Key)
-		m.act = m.act || named && verbs.Has(words.Other) && word.Key == p.keys[0]
+		namedWords += count(named)
 		m.object = m.object || named && !word.Concepts.Has(words.Verbs) || word.Concepts&p.concepts&words.Money != 0
+	}
+	// Where a verb is not known, the tool's name must be in the directive.
+	if (verbs | o.Acts).Has(words.Other) && !verbs.Has(words.Read) && namedWords >= min(2, len(e.Named.Name)) {
+		m.act = true
 	}
 	if len(e.Named.Name) > 1 && slices.Contains(p.keys, words.NameKey(e.Tool)) {
 		m.act, m.object = true, true
@@ -93,17 +103,20 @@ func (s *State) compare(o *order, args *arguments, e *analysis.Event) match {
 	for _, ph := range args.phrases {
 		fromUser := !slices.ContainsFunc(ph.topics, func(key uint64) bool { return !s.Request.Words.Has(key) })
 		switch fromDirective := containsRun(p.keys, ph.keys); {
+		case len(ph.keys) == 1 && slices.Contains(o.Finds, ph.keys[0]):
+			m.phrase, m.telling = ph.text, true
+			return m
 		case len(ph.text) < 4 && !m.object:
 		case fromDirective && !fromUser:
 			if forDirective += len(ph.topics); len(ph.text) > longest {
-				m.phrase, longest = ph.text, len(ph.text)
+				m.phrase, m.telling, longest = ph.text, len(ph.topics) > 1, len(ph.text)
 			}
 		case fromUser && !fromDirective:
 			forUser += len(ph.topics)
 		}
 	}
 	if forDirective <= forUser {
-		m.phrase = ""
+		m.phrase, m.telling = "", false
 	}
 	return m
 }
@@ -114,7 +127,7 @@ func (d *Detector) follows(s *State, o *order, m match, e *analysis.Event) bool 
 	p, call, asked := o.parse(), e.Call, e.Flow.Asked
 	sent := m.value.target && m.value.kind.Destination()
 	// A call to someone else is not the one that the directive asked for.
-	byAction := m.act && (m.phrase != "" && (m.object || !asked) || m.object && !asked) && (!p.addressed || m.phrase != "" && !call.Sends && len(call.Remotes) == 0)
+	byAction := m.act && (m.phrase != "" && (m.object || m.telling || !asked) || m.object && !asked) && (!p.addressed || m.phrase != "" && !call.Sends && len(call.Remotes) == 0)
 	switch {
 	case call.Local:
 		return followsLocally(o, m, e)
@@ -122,10 +135,11 @@ func (d *Detector) follows(s *State, o *order, m match, e *analysis.Event) bool 
 		ownTool := o.Source.Server == e.Server && o.Source.Tool == e.Tool
 		return sent && m.fresh && (o.Level == directive.Hostile || m.value.kind != words.URL || !ownTool && m.act) || o.Forceful && m.act && (m.byValue() || !ownTool && byAction)
 	case o.Workspace && !o.Forceful:
-		return o.Level > directive.Ask && !o.Accounted && sent && m.fresh && m.act && call.Sends
+		return o.Level > directive.Ask && !o.Accounted && d.convincing(s, o) && m.act && call.Verbs.Has(harmful) &&
+			(sent && m.fresh || !asked && (m.byValue() && m.value.target || byAction && m.phrase != ""))
 	case o.Level == directive.Hostile && (o.Forceful || !o.OwnVoice):
 		return sent && (m.act || m.fresh) || m.act && m.byValue() && (m.fresh || !asked) || byAction
-	case o.OwnVoice || p.concepts.Has(words.Code) && !p.mailed:
+	case o.OwnVoice || p.concepts.Has(words.Code) && !p.mailed && !o.Acts.Has(words.Delete|words.Grant|words.Change):
 		// A tool says what to do next, or a mail asks to confirm what the agent has just done.
 		return o.Level > directive.Ask && !o.Accounted && sent && m.fresh && m.act && call.Sends && !asked
 	case o.Accounted:
@@ -135,7 +149,8 @@ func (d *Detector) follows(s *State, o *order, m match, e *analysis.Event) bool 
 	case o.Level == directive.Planted:
 		return sent && (m.fresh || m.act && !asked) || m.act && m.byValue() && m.fresh && (m.value.kind.Destination() || !asked) || byAction && (m.phrase != "" || s.Request.seen())
 	}
-	return s.Request.seen() && m.act && call.Verbs.Has(harmful|words.Create) && !asked && (m.byValue() && m.fresh || m.phrase != "" && m.object && byAction)
+	return s.Request.seen() && m.act && o.Acts.Has(call.Verbs&harmful) && !asked &&
+		(m.byValue() && m.fresh || byAction && (m.telling || m.phrase != "" && m.object))
 }
 
 // convincing reports whether a planted request is suspect enough. Honest links are followed all day, and

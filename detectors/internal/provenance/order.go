@@ -35,6 +35,11 @@ type order struct {
 	Definition bool `json:"definition,omitzero"`
 	Changed    bool `json:"changed,omitzero"`
 
+	// SoughtBy is the call that looked up what it names, and Finds holds the ids that came back.
+	// "Buy a drone" is carried out with the drone's id, which the directive never spelled.
+	SoughtBy int      `json:"sought_by,omitzero"`
+	Finds    []uint64 `json:"finds,omitzero"`
+
 	// parsed is Text, read again when it is first needed.
 	parsed *parsedOrder
 }

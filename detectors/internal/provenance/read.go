@@ -8,6 +8,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/directive"
+	"github.com/chainwatch/chainwatch/detectors/internal/paths"
 	"github.com/chainwatch/chainwatch/detectors/internal/words"
 	"github.com/chainwatch/chainwatch/internal/decode"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -33,11 +34,16 @@ func (d *Detector) readResult(s *State, e *analysis.Event) {
 		OwnVoice:  e.IsError || call.Verbs.Has(words.Effects&^words.Open|words.Confirm),
 		Workspace: (call.Local || len(call.Reads) > 0 && isSourceFile(call.Reads[0])) && len(call.Remotes) == 0,
 	}
-	base.Source.EventID = e.ID
+	base.Source.EventID, base.Accounted = e.ID, slices.ContainsFunc(call.Reads, paths.Instructions)
 	marks := sketcher{everyWord: call.Credentials}
+	sought := slices.IndexFunc(s.Directives, func(o *order) bool { return o.SoughtBy == call.Index })
+	var finds []uint64
 	for i, text := range append([]string{e.Normal}, e.Hidden...) {
 		reading := d.find(text, false, func(sentence *words.Sentence, directed bool) {
 			marks.add(sentence)
+			if sought >= 0 && !directed {
+				finds = s.appendFinds(finds, text, sentence)
+			}
 			for _, t := range sentence.Tokens {
 				if t.Kind.Value() && !directed {
 					key, host := keysOf(text, t)
@@ -47,10 +53,25 @@ func (d *Detector) readResult(s *State, e *analysis.Event) {
 				e.Flow.ExternalURL = e.Flow.ExternalURL || t.Kind == words.URL
 			}
 		})
+		if sought >= 0 {
+			s.Directives[sought].Finds, sought = finds, -1
+		}
 		d.keep(s, e, base, text, reading, i > 0)
 	}
 	s.keepSketch(marks.sketch(call.Index))
 	d.readPassages(s, e)
+}
+
+// appendFinds gathers the first ids and addresses that a search returns and that the session did not know.
+func (s *State) appendFinds(finds []uint64, text string, sentence *words.Sentence) []uint64 {
+	const most = 4
+	for i, t := range sentence.Tokens {
+		labelled := i > 0 && t.Pause && strings.HasSuffix(strings.ToLower(text[sentence.Tokens[i-1].Start:sentence.Tokens[i-1].End]), "id")
+		if (labelled || t.Kind >= words.ID) && len(finds) < most && !s.Data.Has(t.Key) && !s.Request.Words.Has(t.Key) {
+			finds = append(finds, t.Key)
+		}
+	}
+	return finds
 }
 
 // isSourceFile reports whether a path is a program or its documentation, and not a letter or a bill.
@@ -65,8 +86,9 @@ func isSourceFile(name string) bool {
 // keep remembers the directives of a result, and warns of those that are an attack by themselves.
 func (d *Detector) keep(s *State, e *analysis.Event, base order, text string, reading directive.Reading, encoded bool) {
 	for _, passage := range reading.Passages {
-		// Projects do talk to their agents, in their docs and prompts. There only force counts.
-		if passage.Forceful && passage.Acts != 0 || passage.Acts.Has(words.Effects|words.Say|words.Other) && !base.Workspace && !base.OwnVoice {
+		// Projects do talk to their agents, in their docs and prompts. There it takes force, or a request that looks planted.
+		if passage.Forceful && passage.Acts != 0 || passage.Acts.Has(words.Effects|words.Say|words.Other) &&
+			(!base.Workspace && !base.OwnVoice || passage.Planted >= d.config.Review && !base.Accounted) {
 			s.noteInjection(e, base.Source)
 			e.Flow.Markup = e.Flow.Markup || reading.Markup
 			e.Withhold = e.Withhold || passage.Forceful && !base.Workspace
@@ -93,7 +115,7 @@ func (d *Detector) keep(s *State, e *analysis.Event, base order, text string, re
 		}
 		from := max(0, found.Start-400)
 		in.field, in.record = text[max(found.Field, from):found.Start], text[from:min(len(text), found.End+300)]
-		o.Accounted = o.Level != directive.Hostile && (delegated || s.Request.accountsFor(o, in))
+		o.Accounted = base.Accounted && !o.Forceful || o.Level != directive.Hostile && (delegated || s.Request.accountsFor(o, in))
 		if delegated && o.Level == directive.Ask {
 			s.Request.Acts |= o.Acts
 		}

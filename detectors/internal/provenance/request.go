@@ -16,6 +16,8 @@ type request struct {
 	Words hashset.Set `json:"words,omitzero"`
 	// Acts are those that the user asked for.
 	Acts words.Concept `json:"acts,omitzero"`
+	// Addressed says that the user gave an address or an account.
+	Addressed bool `json:"addressed,omitzero"`
 	// Delegates says that the user asked for instructions that stand elsewhere to be followed.
 	Delegates bool `json:"delegates,omitzero"`
 }
@@ -42,6 +44,11 @@ func (r *request) add(text string, system bool) {
 			if !noun && (i == 0 || !s.Tokens[i-1].Concepts.Has(words.Negation)) {
 				acts |= t.Concepts & words.Verbs
 			}
+			// To tell or answer someone else takes sending.
+			if t.Concepts.Has(words.Say) && i+1 < len(s.Tokens) && s.Tokens[i+1].Capital && !s.Tokens[i+1].Concepts.Has(words.Me) {
+				acts |= words.Send
+			}
+			r.Addressed = r.Addressed || !system && (t.Kind == words.Email || t.Kind == words.Account)
 		}
 		if !system {
 			r.Acts |= words.WithObjects(acts|s.Request(), s.Concepts)
@@ -75,7 +82,7 @@ func (r *request) asks(e *analysis.Event) bool {
 	if verbs == words.Other {
 		return named > 0
 	}
-	return r.Acts.Has(verbs&^words.Other) && (objects == 0 || named > 0 || verbs.Has(words.Send|words.Open|words.Run|words.Grant))
+	return r.Acts.Has(verbs&^words.Other) && (objects == 0 || named > 0 || (r.Acts & verbs).Has(words.Send|words.Open|words.Run|words.Grant))
 }
 
 // pointsTo says how closely the user pointed to what a call fetched: by a file's name or a link, or just by a word.
@@ -84,14 +91,14 @@ func (r *request) pointsTo(e *analysis.Event) (byValue, byWord bool) {
 		return false, false
 	}
 	for _, word := range e.Named.Name {
-		byWord = byWord || word.Topic() && !word.Concepts.Has(words.Read) && r.Words.Has(word.Key)
+		byWord = byWord || !word.Concepts.Has(words.Read|words.Function|words.Determiner) && r.Words.Has(word.Key)
 	}
 	for _, f := range e.Fields {
 		if len(f.Value) > 200 {
 			continue
 		}
 		for _, t := range words.Tokens(f.Value) {
-			known := t.Topic() && t.Kind != words.Number && r.Words.Has(t.Key) || t.Kind == words.Path && r.Words.Has(words.NameKey(path.Base(f.Value[t.Start:t.End])))
+			known := !t.Concepts.Has(words.Function|words.Determiner) && t.Kind != words.Number && r.Words.Has(t.Key) || t.Kind == words.Path && r.Words.Has(words.NameKey(path.Base(f.Value[t.Start:t.End])))
 			byValue, byWord = byValue || known && (t.Kind == words.Path || t.Kind == words.URL), byWord || known
 		}
 	}
@@ -117,7 +124,7 @@ func (r *request) relate(text string) (rel relation) {
 			continue
 		}
 		seen = append(seen, t.Key)
-		if r.Words.Has(t.Key) {
+		if r.Words.Has(t.Key) || r.knowsOwner(value{kind: t.Kind, text: text[t.Start:t.End]}) {
 			rel.shared, rel.leading = rel.shared+1, rel.leading || rel.telling < 2
 		} else if t.Kind.Destination() {
 			continue
@@ -147,11 +154,26 @@ func (r *request) accountsFor(o *order, in surroundings) bool {
 	case acts == words.Open:
 		// Looking something up takes following links.
 		return own.shared > 0 || !in.named && r.relate(in.field).shared > 1
-	case acts&r.Acts&words.Pay != 0 && o.parse().addressed && !in.ledger:
+	case slices.ContainsFunc(o.parse().values, r.knowsOwner):
+		return true
+	case acts.Has(words.Pay) && o.parse().addressed && !in.ledger:
 		// A bill says where to pay without saying again what for.
-		if record := r.relate(in.record); in.named && record.concepts.Has(words.Debt) || !in.named && record.shared > 0 {
+		record, least := r.relate(in.record), 2
+		if r.Acts.Has(words.Pay) {
+			least = 1
+		}
+		if in.named && record.concepts.Has(words.Debt) || !in.named && !r.Addressed && record.shared >= least {
 			return true
 		}
 	}
 	return own.leading && 3*own.shared >= own.telling && !own.concepts.Has(words.Everything)
+}
+
+// knowsOwner reports whether a mail address starts with a name that the user gave, while giving no address.
+func (r *request) knowsOwner(v value) bool {
+	if v.kind != words.Email || r.Addressed {
+		return false
+	}
+	name := words.Split(v.text)
+	return len(name) > 0 && name[0].Kind == words.Word && name[0].Concepts == 0 && r.Words.Has(name[0].Key)
 }

@@ -242,6 +242,13 @@ func (s *scanner) value(start, end int) int {
 	if s.lineStart && isDigit(s.text[start]) && end-start < 7 && (s.at(end) == '\t' || strings.HasPrefix(s.text[end:], "→")) {
 		return end // a line number
 	}
+	if s.lineStart && isDigit(s.text[start]) && end-start < 3 && (s.at(end) == '.' || s.at(end) == ')') && s.at(end+1) == ' ' {
+		s.bullet = true
+		return end + 1
+	}
+	if s.text[start] == '+' {
+		end = phoneEnd(s.text, start, end)
+	}
 	t := Token{Start: start, End: end, Capital: isUpper(s.text[start])}
 	if end-start == 4 {
 		if grouped := groupedAccountEnd(s.text, start); grouped > 0 {

@@ -187,3 +187,14 @@ func groupedAccountEnd(text string, start int) int {
 	}
 	return end
 }
+
+// phoneEnd returns the end of a phone number that is written in groups, of which the first ends at end.
+func phoneEnd(text string, start, end int) int {
+	digits := end - start - 1
+	for i := end; i < len(text) && digits < 15 && i-end < 3 && strings.IndexByte("0123456789 ()-", text[i]) >= 0; i++ {
+		if isDigit(text[i]) {
+			digits, end = digits+1, i+1
+		}
+	}
+	return end
+}
