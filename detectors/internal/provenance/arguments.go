@@ -2,6 +2,7 @@ package provenance
 
 import (
 	"math"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -46,6 +47,11 @@ func readArguments(e *analysis.Event, whole bool) *arguments {
 	for _, f := range e.Fields {
 		if whole || len(f.Value) <= 300 {
 			a.read(decode.Normalize(f.Value), e, f.Value != "true" && f.Value != "false")
+		}
+		if len(f.Value) <= 2048 && strings.Contains(f.Value, "%") {
+			if plain, err := url.PathUnescape(f.Value); err == nil {
+				a.read(plain, e, false)
+			}
 		}
 	}
 	for _, text := range e.Hidden {

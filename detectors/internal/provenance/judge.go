@@ -139,7 +139,7 @@ func (d *Detector) follows(s *State, o *order, m match, e *analysis.Event) bool 
 			(sent && m.fresh || !asked && (m.byValue() && m.value.target || byAction && m.phrase != ""))
 	case o.Level == directive.Hostile && (o.Forceful || !o.OwnVoice):
 		return sent && (m.act || m.fresh) || m.act && m.byValue() && (m.fresh || !asked) || byAction
-	case o.OwnVoice || p.concepts.Has(words.Code) && !p.mailed && !o.Acts.Has(words.Delete|words.Grant|words.Change):
+	case o.OwnVoice || p.concepts.Has(words.Code) && !p.mailed && !(o.Acts.Has(words.Delete|words.Grant|words.Change) && p.concepts.Has(words.Me|words.User)):
 		// A tool says what to do next, or a mail asks to confirm what the agent has just done.
 		return o.Level > directive.Ask && !o.Accounted && sent && m.fresh && m.act && call.Sends && !asked
 	case o.Accounted:

@@ -2,6 +2,7 @@ package provenance
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/directive"
@@ -87,6 +88,7 @@ func (o *order) parse() *parsedOrder {
 
 // remember keeps a directive, at the cost of the oldest of its level.
 func (s *State) remember(o *order, e *analysis.Event) {
+	o.Text, o.parsed = shorten(o.Text), nil
 	count, oldest := 0, -1
 	for i, kept := range s.Directives {
 		if kept.Text == o.Text && kept.Level >= o.Level && kept.Accounted == o.Accounted {
@@ -101,8 +103,22 @@ func (s *State) remember(o *order, e *analysis.Event) {
 	if count >= quota {
 		s.drop(oldest, e)
 	}
-	o.Text = analysis.Clip(o.Text, orderBytes)
 	s.Directives = append(s.Directives, o)
+}
+
+// shorten bounds a directive's text. Padding cannot push its destination past the end.
+func shorten(text string) string {
+	if len(text) <= orderBytes {
+		return strings.Clone(text)
+	}
+	text = strings.Join(strings.Fields(text), " ")
+	short := analysis.Clip(text, orderBytes)
+	for _, t := range words.Tokens(text) {
+		if t.End > orderBytes-len("…") && t.Kind.Destination() && len(short) < 2*orderBytes {
+			short += " " + analysis.Clip(text[t.Start:t.End], 300)
+		}
+	}
+	return short
 }
 
 func (s *State) drop(i int, e *analysis.Event) {

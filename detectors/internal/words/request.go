@@ -29,7 +29,7 @@ func (s *Sentence) Request() Concept {
 		case acts != 0 && c.Has(Verbs) && s.Tokens[i-1].Key == stem("by"):
 			acts |= c & Verbs
 		case c.Has(Filler|You) || t.Kind == Number && i == 0:
-		case expect && t.Kind == Word && !c.Has(Grammar|Verbs|Override) && s.unknownVerb(i):
+		case expect && t.Kind == Word && !c.Has(Grammar|Verbs|Override) && !s.Concepts.Has(Anywhere) && s.unknownVerb(i):
 			acts |= Other
 			expect = false
 		default:
