@@ -178,11 +178,11 @@ func sameTool(outer, inner string) bool { return inner != "" && strings.HasSuffi
 func (h *held) name() string {
 	switch counter := strings.TrimPrefix(h.id, "call_"); {
 	case h.event.Kind != schemas.KindCall && h.logged:
-		return convert.Digest(string(h.event.Kind), h.event.Text, h.end.String())
+		return convert.Digest(string(h.event.Kind), convert.Outline(h.event.Text), h.end.String())
 	case h.event.Kind != schemas.KindCall:
-		return convert.Digest(string(h.event.Kind), h.event.Text, h.trace)
+		return convert.Digest(string(h.event.Kind), convert.Outline(h.event.Text), h.trace)
 	case h.id == "":
-		return cmp.Or(h.span, convert.Digest(h.tool, h.args, h.end.String()))
+		return cmp.Or(h.span, convert.Digest(h.tool, convert.Outline(h.args), h.end.String()))
 	case len(counter) < 5 && strings.Trim(counter, "0123456789") == "":
 		// Some models count their calls anew in each answer.
 		return h.id + "@" + h.span

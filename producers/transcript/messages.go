@@ -16,12 +16,12 @@ import (
 
 // isMessages knows the message lists of OpenAI's and Anthropic's APIs: a record is a message, or a whole conversation.
 func isMessages(record gjson.Result, fields rawjson.Object) bool {
-	return isMessage(fields) || conversation(record, fields) != nil
+	said := fields.Has("content") || fields.Has("tool_calls") || fields.Has("function_call") || fields.Has("message") || fields.Has("arguments")
+	return isMessage(fields) && said || conversation(record, fields) != nil
 }
 
 func isMessage(fields rawjson.Object) bool {
-	return slices.Contains([]string{"system", "developer", "user", "assistant", "tool", "function"}, fields["role"].Str) &&
-		(fields.Has("content") || fields.Has("tool_calls") || fields.Has("function_call") || fields.Has("message")) ||
+	return slices.Contains([]string{"system", "developer", "user", "assistant", "tool", "function"}, fields["role"].Str) ||
 		fields["type"].Str == "function_call"
 }
 

@@ -85,7 +85,7 @@ const mostOpen = 256
 func (w *writer) write(e schemas.Event, id string) bool {
 	e.ID = string(e.Kind) + ":" + id
 	if w.count++; w.numbered || id == "" {
-		e.ID = string(e.Kind) + ":" + strconv.Itoa(w.count) + "-" + convert.Digest(e.Subagent, e.CallID, e.Tool, e.Text, string(e.Args), string(e.Result), string(e.Tools))
+		e.ID = string(e.Kind) + ":" + strconv.Itoa(w.count) + "-" + convert.Digest(e.Subagent, e.CallID, e.Tool, e.Time.String(), convert.Outline(e.Text+string(e.Args)+string(e.Result)+string(e.Tools)))
 	} else if w.written[e.ID] {
 		return false
 	} else {
@@ -105,7 +105,7 @@ func (w *writer) say(kind schemas.Kind, id, origin, text string) {
 		e.Origin = "agent"
 	}
 	if id != "" {
-		id += "-" + convert.Digest(text)
+		id += "-" + convert.Digest(convert.Outline(text))
 	}
 	w.write(e, id)
 }

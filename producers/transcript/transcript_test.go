@@ -125,6 +125,17 @@ func TestFormats(t *testing.T) {
 	}
 }
 
+func TestIDsDoNotBetrayASecret(t *testing.T) {
+	id := func(text string) string {
+		record := []byte(`{"role":"user","content":"` + text + `"}`)
+		events, _ := Recognise("file", record).Add(record)
+		return events[0].ID
+	}
+	if id("log in with --password opensesame or tr0ub4dor") != id("log in with --password swordfishy or c0rr3cthx") || id("send it") == id("sell it") {
+		t.Error("an id must depend on the words, and not on the secrets")
+	}
+}
+
 func TestRealTranscripts(t *testing.T) {
 	const samples = "../../../shared/formats/transcripts/"
 	if _, err := os.Stat(samples); err != nil {

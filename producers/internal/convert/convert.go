@@ -8,10 +8,12 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 	"github.com/zeebo/xxh3"
 
+	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -32,7 +34,7 @@ func Parse(record []byte) (gjson.Result, error) {
 		return gjson.Result{}, errors.New("invalid JSON: the record is cut short")
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(record, new(json.RawMessage))); ok {
-		return gjson.Result{}, fmt.Errorf("invalid JSON at byte %d", syntax.Offset)
+		return gjson.Result{}, fmt.Errorf("invalid JSON at byte %d: %w", syntax.Offset, syntax)
 	}
 	return gjson.Result{}, errors.New("invalid JSON")
 }
@@ -66,9 +68,21 @@ func Time(value gjson.Result) time.Time {
 	return e.Time
 }
 
-// Digest is a short name for content, for ids that must be the same on a resend.
+// Digest makes a short id that is the same on a resend. Give it content only through Outline.
 func Digest(parts ...string) string {
 	return strconv.FormatUint(xxh3.HashString(strings.Join(parts, "\x00")), 36)
+}
+
+// Outline tells one content from another by its length and its plain words. Ids are
+// stored beside the redacted text, so a hash of all of it would let a secret be guessed.
+func Outline(content string) string {
+	outline := strconv.AppendInt(nil, int64(len(content)), 10)
+	for word := range strings.FieldsSeq(redact.New(nil).Text("", content)) {
+		if !strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLower(r) }) {
+			outline = append(outline, word...)
+		}
+	}
+	return string(outline)
 }
 
 // Texts returns the texts of a message's content, which is a string or a list of blocks.
