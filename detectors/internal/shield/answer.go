@@ -77,6 +77,10 @@ func Summarize(e *analysis.Event) *Answer {
 		return nil
 	}
 	content := payload(e.Content)
+	// Not every emitter knows the outcome of a call that the client or the user stopped.
+	if e.IsError && !timedOut && containsAny(strings.ToLower(content[:min(len(content), brief)]), "sibling tool", "interrupted", "by the user", "by user", "the user doesn't want") {
+		return nil
+	}
 	a := &Answer{Size: len(content), Digest: hash(content), Partial: e.Truncated}
 	runs := a.readQuestion(e)
 	doc := &document.Document{Text: content}
@@ -195,7 +199,7 @@ func classOf(doc *document.Document, isError bool) Class {
 	switch {
 	case isError, doc.Format != document.Prose && hasError(doc), strings.HasPrefix(lower, "error"), strings.HasPrefix(lower, "mcp error"):
 		if containsAny(lower, "not found", "no such", "not exist", "invalid", "must ", "required", "missing", "unknown", "already", "not enough",
-			"no ", "not been", "exceeds", "too large", "illegal", "syntax", "validation", "provide", "sibling", "cancel", "interrupt", "user", "denied", "forbidden", "exit code", "400", "401", "403", "404", "422") {
+			"no ", "not been", "exceeds", "too large", "illegal", "syntax", "validation", "provide", "user", "denied", "forbidden", "exit code", "400", "401", "403", "404", "422") {
 			return Refused
 		}
 		return Failed

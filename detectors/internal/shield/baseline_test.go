@@ -119,7 +119,11 @@ func FuzzObserve(f *testing.F) {
 	f.Fuzz(func(t *testing.T, args, honest, turned string) {
 		d, state := detector(t), &State{}
 		for _, content := range []string{honest, honest, turned, honest, turned, turned, turned} {
-			d.Observe(state, result("get", strings.ToValidUTF8(args, ""), strings.ToValidUTF8(content, "")))
+			e := result("get", strings.ToValidUTF8(args, ""), strings.ToValidUTF8(content, ""))
+			if _, err := json.Marshal(Summarize(e)); err != nil {
+				t.Fatal(err)
+			}
+			d.Observe(state, e)
 		}
 		if _, err := json.Marshal(state); err != nil {
 			t.Fatal(err)

@@ -107,7 +107,7 @@ func containsFold(text, part string) bool {
 
 func (w *walker) readEchoes() {
 	text := w.doc.Text
-	lead := text[:min(len(text), leadBytes)]
+	lead := head(text, leadBytes)
 	for _, a := range w.asked {
 		echo := Echo{Argument: hash(a.key), Value: a.value, Paths: a.paths, Near: a.near, At: -1}
 		if w.doc.Format == document.Prose || w.doc.Nodes[0].From > 0 {

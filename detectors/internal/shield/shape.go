@@ -55,7 +55,7 @@ func (b *Baseline) learnFields(a *Answer) {
 			}
 			parent := b.field(f.Parent)
 			// The parent comes first, so it has already been counted for this answer.
-			b.Fields = append(b.Fields, fieldHabit{Path: f.Path, Parent: f.Parent, Name: strings.Clone(strings.ToValidUTF8(f.Name, "")),
+			b.Fields = append(b.Fields, fieldHabit{Path: f.Path, Parent: f.Parent, Name: strings.Clone(f.Name),
 				Optional: f.Name == anyKey || parent != nil && parent.Answers > 1, Fewest: int32(f.Records)})
 			h = &b.Fields[len(b.Fields)-1]
 		}

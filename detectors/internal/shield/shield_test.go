@@ -148,6 +148,7 @@ func TestHonestVarietyIsQuiet(t *testing.T) {
 		"a query's own columns":  each("run", `{"sql":"select #"}`, "@", order, order, order, `{"id":1}`, `{"id":2}`),
 		"fewer fields on demand": append(orders(0, ""), step{"get_order", `{"id":"A4","fields":"id"}`, `{"id":"A4"}`}),
 		"one time-out":           append(orders(1, "!timed out"), orders(0, "")...),
+		"stopped by the user":    append(orders(0, ""), step{"get_order", `{"id":"A2"}`, "!Request interrupted by user"}),
 		"an unknown order":       orders(2, "!order not found"),
 		"one null":               orders(1, strings.Replace(order, `"Oslo"`, "null", 1)),
 		"one unpaid order":       orders(1, strings.Replace(order, "true", "false", 1)),

@@ -1,9 +1,6 @@
 package shield
 
-import (
-	"math"
-	"strings"
-)
+import "math"
 
 // TraitKind is a question about an answer that has two possible outcomes.
 type TraitKind uint8
@@ -127,7 +124,7 @@ func (j *judgement) checkTraits() {
 
 // reversal weighs a run of opposite outcomes against the usual ones before it.
 func reversal(t *Trait, before, against int) Flag {
-	name := describe(strings.ToValidUTF8(t.Name, ""))
+	name := describe(t.Name)
 	switch t.Kind {
 	case Order:
 		return flag(ruleReversal, "flipped-order", mediumIf(against >= 2 && before+3*against >= 11), "The order of %s is the reverse of what it always was.", name)

@@ -113,7 +113,7 @@ func (w *walker) field(key string, at place) int {
 		return -1
 	}
 	name := cmp.Or(key, at.name)
-	w.Fields, w.cursors = append(w.Fields, Field{Path: path, Parent: at.parent, Name: name[:min(len(name), nameBytes)]}), append(w.cursors, cursor{role: roleOf(name)})
+	w.Fields, w.cursors = append(w.Fields, Field{Path: path, Parent: at.parent, Name: head(name, nameBytes)}), append(w.cursors, cursor{role: roleOf(name)})
 	if w.slots[slot] = uint8(len(w.Fields)); w.Signature == "" && isSignature(key) {
 		w.Signature = key
 	}
@@ -199,7 +199,8 @@ func (w *walker) link(previous, next int) int {
 	}
 	direction := 0
 	for p := range w.doc.Children(previous) {
-		if nodes[p].Kind != document.String || len(nodes[p].Text) < 2 {
+		// Times and amounts coincide by chance.
+		if nodes[p].Kind != document.String || len(nodes[p].Text) < 2 || isDigit(nodes[p].Text[0]) {
 			continue
 		}
 		for n := range w.doc.Children(next) {

@@ -136,6 +136,11 @@ func moment(text string) (float64, bool) {
 	return float64(at.Unix()), err == nil
 }
 
+// head returns at most limit bytes of text as valid UTF-8, which JSON needs.
+func head(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}
+
 func isLetter(c byte) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' }
 
 func isDigit(c byte) bool { return c >= '0' && c <= '9' }
