@@ -97,11 +97,15 @@ func (db *DB) createDatabase(ctx context.Context) error {
 	if err := conn.QueryRow(ctx, "EXISTS DATABASE `"+name+"`").Scan(&exists); err != nil || exists == 1 {
 		return err
 	}
+	return conn.Exec(ctx, createDatabaseStatement(name, db.config.Cluster))
+}
+
+func createDatabaseStatement(name, cluster string) string {
 	engine := "ENGINE = Atomic"
-	if db.config.Cluster != "" {
-		engine = fmt.Sprintf("ON CLUSTER '%s' ENGINE = Replicated('/clickhouse/databases/%s', '{shard}', '{replica}')", db.config.Cluster, name)
+	if cluster != "" {
+		engine = fmt.Sprintf("ON CLUSTER '%s' ENGINE = Replicated('/clickhouse/databases/%s', '{shard}', '{replica}')", cluster, name)
 	}
-	return conn.Exec(ctx, "CREATE DATABASE IF NOT EXISTS `"+name+"` "+engine)
+	return "CREATE DATABASE IF NOT EXISTS `" + name + "` " + engine
 }
 
 func (db *DB) runMigration(ctx context.Context, file string) error {

@@ -1,6 +1,7 @@
 package clickhouse_test
 
 import (
+	"io/fs"
 	"strings"
 	"testing"
 	"time"
@@ -77,6 +78,28 @@ func TestABadDSNIsNotQuoted(t *testing.T) {
 	for _, dsn := range []string{"clickhouse://u:hunter2%zz@host/db", "u:hunter2@host", "clickhouse://u:hunter2@host/a-b"} {
 		if err := (clickhouse.Config{DSN: dsn}).Validate(); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v", dsn, err)
+		}
+	}
+}
+
+// Replication needs Keeper, which the embedded engine lacks, so the statements are only parsed.
+func TestEveryTableCanBeReplicated(t *testing.T) {
+	db := clickhousetest.New(t)
+	files, err := fs.Glob(schemas.Migrations(), "migrations/*.sql")
+	must(t, err)
+	statements := []string{clickhouse.CreateDatabase("chainwatch", "main")}
+	for _, file := range files {
+		script, err := fs.ReadFile(schemas.Migrations(), file)
+		must(t, err)
+		more, err := clickhouse.Render(string(script), true)
+		must(t, err)
+		statements = append(statements, more...)
+	}
+	for _, statement := range statements {
+		var parsed string
+		must(t, db.QueryRow(t.Context(), "SELECT formatQuerySingleLine(?)", statement).Scan(&parsed))
+		if strings.Contains(parsed, "ENGINE = ") != strings.Contains(parsed, "ENGINE = Replicated") {
+			t.Errorf("not replicated: %s", parsed)
 		}
 	}
 }

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/chainwatch/chainwatch/internal/config"
+)
+
+func TestTheManualMatchesTheSettings(t *testing.T) {
+	content, err := os.ReadFile("../../docs/configuration.md")
+	must(t, err)
+	manual, keys := string(content), config.Keys(defaultSettings())
+
+	// A section is either listed key by key, or left to another page.
+	for _, key := range keys {
+		section, _, _ := strings.Cut(key, ".")
+		wanted := section
+		if strings.Contains(manual, "\n| `"+section+".") {
+			wanted = key
+		}
+		if !strings.Contains(manual, "`"+wanted+"`") {
+			t.Errorf("docs/configuration.md lacks `%s`", wanted)
+		}
+	}
+	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+\\.[\\w.]+)`[^|]*\\| `?([^`|]*)").FindAllStringSubmatch(manual, -1) {
+		s, variable := defaultSettings(), "CHAINWATCH_"+strings.ToUpper(strings.ReplaceAll(row[1], ".", "_"))
+		err := config.Load(s, "", []string{variable + "=" + row[2]})
+		if !slices.Contains(keys, row[1]) || err != nil || !reflect.DeepEqual(s, defaultSettings()) {
+			t.Errorf("%s is no key, or its default is not %q (%v)", row[1], row[2], err)
+		}
+	}
+
+	_, example, _ := strings.Cut(manual, "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	path := filepath.Join(t.TempDir(), "example.yaml")
+	must(t, os.WriteFile(path, []byte(example), 0o600))
+	must(t, config.Load(defaultSettings(), path, []string{"KAFKA_PASSWORD=a", "CLICKHOUSE_PASSWORD=b"}))
+}
