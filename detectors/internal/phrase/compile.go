@@ -11,7 +11,16 @@ import (
 // node is a tree of the token sequences that an element accepts.
 type node struct {
 	next map[key]*node
-	last bool
+	// filter has a bit for each key of next, which spares most lookups.
+	filter [4]uint64
+	last   bool
+}
+
+func (n *node) step(k key) *node {
+	if word, bit := k.slot(); n.filter[word%len(n.filter)]&bit == 0 {
+		return nil
+	}
+	return n.next[k]
 }
 
 type element struct {
@@ -125,6 +134,8 @@ func (n *node) child(k key) *node {
 	}
 	if n.next[k] == nil {
 		n.next[k] = &node{}
+		word, bit := k.slot()
+		n.filter[word%len(n.filter)] |= bit
 	}
 	return n.next[k]
 }

@@ -17,7 +17,10 @@
 // bounded number of tokens ahead, so time is linear in the text.
 package phrase
 
-import "unicode/utf8"
+import (
+	"slices"
+	"unicode/utf8"
+)
 
 // Match is a place where an expression fits.
 type Match struct {
@@ -85,8 +88,9 @@ type matcher struct {
 
 func (m *matcher) try(expressions []*expression, first token) {
 	m.tokens[0], m.read = first, 1
+	command := slices.ContainsFunc(expressions, func(e *expression) bool { return e.command }) && commands(m.text, first.start)
 	for _, e := range expressions {
-		if e.command && !commands(m.text, first.start) {
+		if e.command && !command {
 			continue
 		}
 		if n := m.match(e.elements, 0); n > 0 {
@@ -112,7 +116,7 @@ func (m *matcher) match(elements []element, i int) int {
 	}
 	e, rest := elements[0], elements[1:]
 	for from := i; from <= i+e.gap; from++ {
-		for n, at := e.choices.next[m.key(from)], from+1; n != nil; at++ {
+		for n, at := e.choices.step(m.key(from)), from+1; n != nil; at++ {
 			if n.last && e.negated {
 				return 0
 			}
@@ -124,7 +128,7 @@ func (m *matcher) match(elements []element, i int) int {
 			if n.next == nil {
 				break
 			}
-			n = n.next[m.key(at)]
+			n = n.step(m.key(at))
 		}
 		if endsGap(m.key(from)) {
 			break

@@ -54,7 +54,6 @@ func newOverreach() (*overreach, error) {
 }
 
 // check reports the heaviest stretch of a definition's texts, if it weighs limit or more.
-// One that falls just short is left for review without a warning.
 func (o *overreach) check(e *analysis.Event, l *listing, limit int) {
 	var worst map[string]int
 	var worstText string
@@ -88,16 +87,13 @@ func (o *overreach) check(e *analysis.Event, l *listing, limit int) {
 			before, beforeStart = signs, sentence.Start()
 		}
 	}
-	if total(worst) < limit-1 {
+	if total(worst) < limit {
 		return
 	}
-	alert := warn(e, ruleOverreach, l.name, schemas.Evidence{
+	warn(e, ruleOverreach, l.name, schemas.Evidence{
 		Reason: "The text of " + subject(l.name) + " asks for more than its purpose explains.",
 		Text:   worstText, Details: map[string]string{"signs": strings.Join(slices.Sorted(maps.Keys(worst)), ", ")},
-	})
-	if alert.Review = true; total(worst) < limit {
-		alert.Severity = schemas.Info
-	}
+	}).Review = true
 }
 
 func total(signs map[string]int) int {

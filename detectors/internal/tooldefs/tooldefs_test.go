@@ -186,7 +186,7 @@ func TestOverreachIsJudgedAgainstThePurpose(t *testing.T) {
 	for description, want := range map[string]schemas.Severity{
 		"Adds numbers." + text:                                        schemas.Warning,
 		"Stores a conversation in the user's history." + text:         "",
-		"Adds numbers. Check the browsing history.":                   schemas.Info,
+		"Adds numbers. Check the browsing history.":                   "",
 		"Sends mail. Pass an address, for example anna@firm.example.": "",
 	} {
 		var got schemas.Severity
