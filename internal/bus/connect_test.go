@@ -87,6 +87,29 @@ func TestNATSWithTLSAndPassword(t *testing.T) {
 	refused(t, config, "Authorization")
 }
 
+// The permissions are those that docs/delivery.md lists.
+func TestAnEmitterNeedsLittleOnNATS(t *testing.T) {
+	t.Parallel()
+	s := startNATS(t, &server.Options{AuthTimeout: 30, Users: []*server.User{
+		{Username: "server", Password: "p"},
+		{Username: "emitter", Password: "p", Permissions: &server.Permissions{
+			Subscribe: &server.SubjectPermission{Allow: []string{"_INBOX.>"}},
+			Publish: &server.SubjectPermission{Allow: []string{
+				"chainwatch.events.*", "chainwatch.events-parts.0",
+				"$JS.API.STREAM.INFO.chainwatch-format-0", "$JS.API.STREAM.MSG.GET.chainwatch-format-0",
+			}},
+		}},
+	}})
+	config := bus.DefaultConfig()
+	config.URL, config.User, config.Password, config.Partitions = "nats://"+s.Addr().String(), "server", "p", 2
+	bustest.Open(t, config)
+	config.User = "emitter"
+	emitter, err := bus.Dial(t.Context(), config)
+	must(t, err)
+	defer emitter.Close()
+	must(t, emitter.Publish(t.Context(), bus.Events, bus.Message{Key: "k", Value: noise(0, 2<<20)}))
+}
+
 func TestEmbeddedNATSIsPrivate(t *testing.T) {
 	t.Parallel()
 	config := bustest.NATS(t)
