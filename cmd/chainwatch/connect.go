@@ -57,7 +57,7 @@ func (a *app) openDatabase(s *settings) (*clickhouse.DB, error) {
 	if s.ClickHouse.DSN == "" {
 		running, err := datadir.Dir(a.dataDir).Find()
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w, or set clickhouse.dsn", err)
 		}
 		s.ClickHouse = running.ClickHouse
 	}

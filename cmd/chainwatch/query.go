@@ -16,7 +16,8 @@ func queryCommand(a *app) *cobra.Command {
 		Use:   "query SQL",
 		Short: "Ask the running system's ClickHouse",
 		Long: `Ask the running system's ClickHouse. The query can change nothing, and sees every tenant.
-It prints a table on a terminal, and tab-separated rows without a header when piped. With - it reads the SQL from standard input.
+It prints a table on a terminal, and tab-separated rows without a header when piped. A FORMAT clause has no effect.
+With - it reads the SQL from standard input.
 
 The views events, alerts, steps and incidents hold no repeats. DESCRIBE events lists a view's columns.`,
 		Example: `  chainwatch query "SELECT rule, severity, count() FROM alerts GROUP BY ALL"

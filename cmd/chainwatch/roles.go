@@ -54,6 +54,12 @@ func buildCollector(ctx context.Context, p *process) (loop, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Given a ClickHouse, the port that takes events also lists alerts.
+	if p.settings.ClickHouse.DSN != "" {
+		if _, err := p.database(); err != nil {
+			return nil, err
+		}
+	}
 	c.Mount(p.mux)
 	p.loops = append(p.loops, c.MountOTLP(p.mux, p.settings.OTLP).Run)
 	return func(ctx context.Context) error {

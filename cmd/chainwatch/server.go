@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
+
+	"github.com/chainwatch/chainwatch/internal/service"
 )
 
 func serverCommands(a *app) []*cobra.Command {
@@ -48,7 +51,7 @@ func serveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve ROLE...",
 		Short: "Run some roles, as part of a cluster",
-		Long:  "Run some roles on the broker that bus.url names. Any number of processes may run each role.\n\nRoles:",
+		Long:  "Run some roles on the broker that bus.url names. Any number of processes may run each role.\nWithout collector or console, the default of --listen is a free port.\n\nRoles:",
 		Example: `  chainwatch serve collector --listen :8470 --config chainwatch.yaml
   CHAINWATCH_BUS_URL=nats://127.0.0.1:4222 chainwatch serve worker --listen 127.0.0.1:8471`,
 		ValidArgs: roleNames(),
@@ -69,6 +72,11 @@ func serveCommand(a *app) *cobra.Command {
 		}
 		if s.Bus.Embedded() {
 			return errors.New("serve needs a broker: set bus.url or CHAINWATCH_BUS_URL, or run everything in one process with `chainwatch up`")
+		}
+		// Roles that serve only health and metrics leave the well-known port to those that need it.
+		public := slices.ContainsFunc(roles, func(r role) bool { return r.name == "collector" || r.name == "console" })
+		if !public && s.Server.Listen == service.DefaultConfig().Listen {
+			s.Server.Listen = "127.0.0.1:0"
 		}
 		s.Server.Listen = cmp.Or(*listen, s.Server.Listen)
 		return newProcess(s, a.dataDir, false).run(cmd.Context(), roles)

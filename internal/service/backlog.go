@@ -18,12 +18,18 @@ func Backlog(ctx context.Context, b *bus.Bus, group bus.Group) (total int64, err
 	return total, err
 }
 
-// CatchUp waits until each group in turn has nothing left to read.
+// CatchUp waits until each group in turn has, in each partition, once had nothing left to read.
 // Given in the order that data flows, they have then handled all that was published before the call.
 func CatchUp(ctx context.Context, b *bus.Bus, groups ...bus.Group) error {
 	for _, group := range groups {
-		for {
-			if left, err := Backlog(ctx, b, group); err == nil && left == 0 {
+		for caughtUp := map[int]bool{}; ; {
+			lags, err := b.Lag(ctx, group.Topic, group.Name) // A broker that is away may come back.
+			for partition, lag := range lags {
+				if err == nil && lag == 0 {
+					caughtUp[partition] = true
+				}
+			}
+			if len(caughtUp) == b.Partitions(group.Topic) {
 				break
 			}
 			select {
