@@ -13,12 +13,17 @@ type spillable[T any] interface {
 	size() int
 }
 
+// mostGrowth is how many times its first budget a cache may use.
+const mostGrowth = 16
+
 // cache holds a value for each key: the most recently used in memory, the rest in a spill.
+// Its budget grows by each value that has to be fetched back. Sessions that follow one
+// another then take little memory, and interleaved ones are not spilled at every event.
 type cache[T any, P spillable[T]] struct {
-	budget, used int
-	byKey        map[string]*list.Element
-	recent       list.List
-	spill        spill
+	budget, ceiling, used int
+	byKey                 map[string]*list.Element
+	recent                list.List
+	spill                 spill
 }
 
 type cached[T any] struct {
@@ -28,7 +33,7 @@ type cached[T any] struct {
 }
 
 func newCache[T any, P spillable[T]](budget int) *cache[T, P] {
-	return &cache[T, P]{budget: budget, byKey: map[string]*list.Element{}}
+	return &cache[T, P]{budget: budget, ceiling: mostGrowth * budget, byKey: map[string]*list.Element{}}
 }
 
 // get returns the key's value, which starts as the zero value. It may be changed until the next call.
@@ -48,6 +53,7 @@ func (c *cache[T, P]) get(key string) (P, error) {
 		data, err := c.spill.get(key)
 		if data != nil {
 			err = P(&entry.value).UnmarshalBinary(data)
+			c.budget = min(c.ceiling, c.budget+P(&entry.value).size())
 		}
 		if err != nil {
 			return nil, err

@@ -29,8 +29,8 @@ const (
 	bytesInFlight = 16 << 20
 	// itemOverhead is the memory of an event and its finding, without content.
 	itemOverhead = 1 << 10
-	// defaultMemory is the estimated size of the sessions that stay in memory.
-	defaultMemory = 64 << 20
+	// defaultMemory is the estimated size of the sessions that stay in memory at first.
+	defaultMemory = 16 << 20
 )
 
 var errDropped = errors.New("dropped by Prepare")

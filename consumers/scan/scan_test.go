@@ -2,10 +2,12 @@ package scan
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -17,7 +19,7 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-func newScanner(t *testing.T, input io.Reader, stages ...Stage) Scanner {
+func newScanner(t testing.TB, input io.Reader, stages ...Stage) Scanner {
 	engine, err := detectors.New(detectors.DefaultConfig())
 	if err != nil {
 		t.Fatal(err)
@@ -47,7 +49,7 @@ func TestOutputDoesNotDependOnCoresOrMemory(t *testing.T) {
 		s := newScanner(t, bytes.NewReader(lines))
 		report := NewReport(s.Engine, true)
 		defer report.Close()
-		s.Stages, s.memory, report.trails.budget = []Stage{JSON(&out), report.Add}, memory, memory
+		s.Stages, s.memory, report.trails = []Stage{JSON(&out), report.Add}, memory, newCache[trail](memory)
 		summary, err := s.Run(t.Context())
 		if err != nil || summary.Sessions != 40 || summary.Alerts[schemas.Critical] == 0 {
 			t.Fatalf("%+v, %v", summary, err)
@@ -169,5 +171,26 @@ func TestSpillGivesEachKeyItsLatestValue(t *testing.T) {
 		if got, err := s.get(strconv.Itoa(i)); err != nil || (string(got) == strconv.Itoa(keys+i)) != (i < keys) {
 			t.Fatalf("key %d has %q, %v", i, got, err)
 		}
+	}
+}
+
+// BenchmarkCorpus is for profiling. It needs the corpus of labelled sessions beside the checkout.
+func BenchmarkCorpus(b *testing.B) {
+	for _, set := range []string{"agentdojo", "coding"} {
+		b.Run(set, func(b *testing.B) {
+			file, err := os.Open("../../../shared/corpus/" + set + ".jsonl.gz")
+			if err != nil {
+				b.Skip(err)
+			}
+			defer file.Close()
+			inflated, _ := gzip.NewReader(file)
+			lines, _ := io.ReadAll(inflated)
+			b.SetBytes(int64(len(lines)))
+			for b.Loop() {
+				if _, err := newScanner(b, bytes.NewReader(lines), JSON(io.Discard)).Run(b.Context()); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

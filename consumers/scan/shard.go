@@ -79,7 +79,7 @@ type session struct {
 }
 
 // size guesses: the detectors keep a part of what they see, up to their own limits.
-func (s *session) size() int { return 2<<10 + int(min(s.content+s.events*512, 1<<20)) }
+func (s *session) size() int { return 4<<10 + int(min(s.content/2+s.events*512, 512<<10)) }
 
 func (s *session) MarshalBinary() ([]byte, error) {
 	secrets, secretsErr := s.secrets.MarshalBinary()
