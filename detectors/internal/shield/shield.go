@@ -218,7 +218,9 @@ func (d *Detector) report(t *tool, answer *Answer, flags []Flag, e *analysis.Eve
 		reason += " " + flags[1].Reason
 	}
 	details := map[string]string{"level": top.Level.String(), "checks": strings.Join(checks, " "), "honest_answers": strconv.Itoa(t.Baseline.Answers)}
-	review := top.Level < High && answer.Class == Data && t.Exemplar != ""
+	// A lone low flag on a value or a count is too common to be worth a judge's time.
+	doubtful := top.Level == Medium || top.Level == Low && (len(flags) > 1 || top.patience > 0 || top.Rule == ruleEntity || top.Rule == ruleDrift)
+	review := doubtful && answer.Class == Data && t.Exemplar != ""
 	if review {
 		details["exemplar"], details["goal"], details["entity"] = t.Exemplar, analysis.Clip(e.Sources.Goal(), exemplarBytes), entityOf(e.Fields)
 	}
