@@ -116,6 +116,7 @@ func TestEachRecordIsStoredOnce(t *testing.T) {
 		r.start()
 		r.publish(500)
 		r.expect(500)
+		bustest.Eventually(t, "the summaries", func() bool { return r.count("hourly_sessions ARRAY JOIN range(events)") == 500 })
 		if n := r.counter("chainwatch_store_unreadable_total"); n != 1 {
 			t.Errorf("%v unreadable records, want 1", n)
 		}

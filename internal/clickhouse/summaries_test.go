@@ -1,0 +1,41 @@
+package clickhouse_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/chainwatch/chainwatch/internal/clickhouse/clickhousetest"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+func TestSummariesStayExactUnderReplays(t *testing.T) {
+	db, ctx, random := clickhousetest.New(t), t.Context(), rand.New(rand.NewPCG(1, 2))
+	findings := make([]schemas.Finding, 600)
+	for i := range findings {
+		findings[i] = schemas.Finding{
+			Session: fmt.Sprint(random.IntN(20)), EventID: fmt.Sprint(i), Kind: schemas.KindCall,
+			Received: noon.Add(time.Duration(random.IntN(40*60)) * time.Minute),
+			Step:     &schemas.Step{Index: 1, Tool: fmt.Sprint(random.IntN(3)), Stage: schemas.Stage(1 + random.IntN(6))},
+		}
+	}
+	must(t, db.Summarize(ctx))
+	// Each batch repeats half of the one before, and adds to hours that were already counted.
+	for end := 200; end <= len(findings); end += 100 {
+		must(t, db.InsertFindings(ctx, logged(uint64(end*1000), findings[end-200:end]...)))
+		must(t, db.Summarize(ctx))
+		for summary, plain := range map[string]string{
+			"received, tool, stage, events FROM hourly_activity":           "toStartOfHour(received), tool, stage, count()",
+			"received, session, calls, highest_stage FROM hourly_sessions": "toStartOfHour(received), session, count(), max(stage)",
+		} {
+			a, b := "SELECT "+summary, "SELECT "+plain+" FROM findings GROUP BY ALL"
+			if n := count(t, db, "("+a+" EXCEPT "+b+")") + count(t, db, "("+b+" EXCEPT "+a+")"); n != 0 {
+				t.Fatalf("after %d findings, %d rows differ in %s", end, n, summary)
+			}
+		}
+	}
+	if n := count(t, db, "hourly_activity ARRAY JOIN range(events)"); n != 600 {
+		t.Errorf("%d events are counted, want 600", n)
+	}
+}
