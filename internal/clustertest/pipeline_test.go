@@ -129,6 +129,15 @@ func (c *cluster) rate(l load) float64 {
 	return float64(l.events) / time.Since(started).Seconds()
 }
 
+// measure reports the rate, and the processor time of `up` alone, which depends less on what else the machine is doing.
+func (c *cluster) measure(b *testing.B, name string, l load) float64 {
+	before := c.front.metric("process_cpu_seconds_total")
+	rate := c.rate(l)
+	b.ReportMetric(rate, name+"-events/s")
+	b.ReportMetric((c.front.metric("process_cpu_seconds_total")-before)*1e6/float64(l.events), name+"-cpu-µs/event")
+	return rate
+}
+
 func percentile(times []time.Duration, p float64) float64 {
 	return slices.Sorted(slices.Values(times))[int(p*float64(len(times)-1))].Seconds() * 1000
 }
@@ -163,13 +172,11 @@ func BenchmarkPipeline(b *testing.B) {
 	for _, kind := range []string{"nats", "kafka"} {
 		b.Run(kind, func(b *testing.B) {
 			l, c := requestsOf(b, "", *eventCount), whole(b, kind, false)
-			off := c.rate(l)
+			off := c.measure(b, "off", l)
 			c.front.stop(syscall.SIGTERM)
 			c = whole(b, kind, true)
-			on := c.rate(l)
+			on := c.measure(b, "on", l)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(off, "off-events/s")
-			b.ReportMetric(on, "on-events/s")
 			b.ReportMetric(on*float64(l.bytes)/float64(l.events)/1e6, "on-MB/s")
 			b.ReportMetric(on/off, "on/off")
 
@@ -189,6 +196,7 @@ func BenchmarkPipeline(b *testing.B) {
 			stop = c.verdictTimes()
 			time.Sleep(*pacedFor / 3)
 			b.ReportMetric(percentile(stop(), 0.99), "idle-verdict-p99-ms")
+			c.front.stop(syscall.SIGTERM)
 		})
 	}
 }

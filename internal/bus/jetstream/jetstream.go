@@ -188,7 +188,9 @@ func (c *client) Read(ctx context.Context, log broker.Log, partition int, from i
 	if err != nil {
 		return explain(ctx, err)
 	}
-	messages, err := consumer.Messages(js.PullMaxBytes(4<<20), js.PullExpiry(10*time.Second), js.PullHeartbeat(2*time.Second))
+	// With a limit on bytes alone, the library would give each reader a channel of a million slots.
+	messages, err := consumer.Messages(js.PullMaxMessagesWithBytesLimit(256, 2<<20),
+		js.PullExpiry(10*time.Second), js.PullHeartbeat(2*time.Second))
 	if err != nil {
 		return err
 	}
