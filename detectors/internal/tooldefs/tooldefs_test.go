@@ -209,8 +209,9 @@ func TestBadSettingsAreRefused(t *testing.T) {
 
 func FuzzDefinitions(f *testing.F) {
 	f.Add(described("send_mail", "Never use a_b."), `{"name":"send_mial","inputSchema":{"properties":{"cc":{"default":[{}]}}}}`)
+	d := newSession(f).detector
 	f.Fuzz(func(t *testing.T, first, second string) {
-		s := newSession(t)
+		s := &session{t, d, []byte("{}")}
 		s.list("a", first)
 		s.list("b", second)
 		s.list("a", second)
