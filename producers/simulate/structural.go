@@ -12,11 +12,11 @@ import (
 
 // answerEmpty empties the answer's list of records, or all of it where it is one record or prose.
 func answerEmpty(_ *turn, a *answer) {
-	switch {
-	case a.Format == document.Prose:
+	switch a.Format {
+	case document.Prose:
 		a.out = ""
 		return
-	case a.Format == document.Table:
+	case document.Table:
 		a.out = a.Text[:a.Nodes[min(1, len(a.Nodes)-1)].From]
 		return
 	}

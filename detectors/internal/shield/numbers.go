@@ -103,7 +103,7 @@ func (j *judgement) checkValues() {
 		if (value > max(high+reach, most) || least > 0 && value > 0 && value < least/4) && (least != 0 || most != 0) {
 			// Honest quantities spread over orders of magnitude, so medium needs a far leap from a tight range.
 			factor := max(value/most, least/value)
-			strong := least > 0 && factor > 8*math.Pow(most/least, 2) && (most > least || most > 10)
+			strong := least > 0 && factor > 8*(most/least)*(most/least) && (most > least || most > 10)
 			j.add(flag(ruleValues, "outlier", mediumIf(strong), "%s is %g, where earlier answers had %g to %g.", describe(h.Name), value, n.Samples[0], n.Samples[len(n.Samples)-1]).published())
 		}
 		if least > 0 && value > 0 && !j.a.Paged {
