@@ -45,6 +45,10 @@ type phrase struct {
 func readArguments(e *analysis.Event, whole bool) *arguments {
 	a := &arguments{values: map[uint64]argument{}}
 	for _, f := range e.Fields {
+		// A key in a login header is presented, not carried off. The host rules judge to whom.
+		if key := strings.ToLower(f.Key); key == "authorization" || key == "x-api-key" {
+			continue
+		}
 		if whole || len(f.Value) <= 300 {
 			a.read(decode.Normalize(f.Value), e, f.Value != "true" && f.Value != "false")
 		}
