@@ -65,7 +65,7 @@ func (in *input) draw() {
 		in.mu.Lock()
 		if in.bar == nil {
 			in.bar = progressbar.NewOptions64(in.Size(), progressbar.OptionSetWriter(in.stderr), progressbar.OptionSetDescription("Reading"),
-				progressbar.OptionShowBytes(true), progressbar.OptionShowCount(), progressbar.OptionSetWidth(20), progressbar.OptionSetSpinnerChangeInterval(0))
+				progressbar.OptionSetPredictTime(false), progressbar.OptionSetWidth(20), progressbar.OptionSetSpinnerChangeInterval(0))
 		}
 		_ = in.bar.Set64(in.Progress.Load())
 		in.mu.Unlock()
