@@ -103,6 +103,11 @@ func (e *Engine) Rules() []schemas.Rule {
 
 // Observe takes a session's next event, which has its id, time and tenant and is redacted.
 func (e *Engine) Observe(s *Session, event *schemas.Event) schemas.Finding {
+	return e.ObserveIn(nil, s, event)
+}
+
+// ObserveIn is Observe in the light of the notices that the session's partition has had. It does not change partition, which may be nil.
+func (e *Engine) ObserveIn(partition, s *Session, event *schemas.Event) schemas.Finding {
 	f := schemas.Finding{
 		V: schemas.Version, Tenant: event.Tenant, Session: event.Session, EventID: event.ID, Kind: event.Kind,
 		Time: event.Time, Received: event.Received, Agent: event.Agent, Host: event.Host, User: event.User,

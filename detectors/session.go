@@ -54,6 +54,9 @@ type state struct {
 	Provenance  provenance.State `json:"provenance,omitzero"`
 	Host        host.State       `json:"host,omitzero"`
 	Guards      guards.State     `json:"guards,omitzero"`
+
+	// Shared is used only in the state of a partition.
+	Shared shared `json:"shared,omitzero"`
 }
 
 // block is a verdict that a resent event must get again.

@@ -47,6 +47,8 @@ type Worker struct {
 type job struct {
 	event   schemas.Event
 	finding schemas.Finding
+	// notice marks a record for the whole partition, which has no finding.
+	notice bool
 }
 
 // Run works until ctx ends, then checkpoints its sessions.
@@ -66,6 +68,9 @@ func (w Worker) decode(r bus.Record) (string, *job, error) {
 	if err != nil {
 		return "", nil, err
 	}
+	if r.IsNotice() && event.Kind.Reserved() {
+		return keyed.Shared, &job{event: event, notice: true}, nil
+	}
 	key := bus.SessionKey(event.Tenant, event.Session)
 	if w.Bus.Partition(bus.Events, key) != r.Partition {
 		// Taking it here would split the session's memory between two owners.
@@ -74,10 +79,13 @@ func (w Worker) decode(r bus.Record) (string, *job, error) {
 	return key, &job{event: event}, nil
 }
 
-func (w Worker) apply(session, _ *detectors.Session, j *job, out *keyed.Output) error {
+func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.Output) error {
 	e := &j.event
+	if j.notice {
+		return w.Engine.Notice(partition, e)
+	}
 	if w.Config.Detect {
-		j.finding = w.Engine.Observe(session, e)
+		j.finding = w.Engine.ObserveIn(partition, session, e)
 	} else {
 		j.finding = schemas.Finding{
 			V: schemas.Version, Tenant: e.Tenant, Session: e.Session, EventID: e.ID, Kind: e.Kind,
@@ -114,6 +122,9 @@ func (w Worker) counter() func(*job) {
 		alerts.WithLabelValues(string(severity))
 	}
 	return func(j *job) {
+		if j.notice {
+			return
+		}
 		latency.Observe(max(0, time.Since(j.event.Received).Seconds()))
 		if j.finding.Repeat {
 			repeats.Inc()
