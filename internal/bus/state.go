@@ -43,7 +43,7 @@ type State struct {
 // wakes up cannot take a key back in time. Calls on different keys may overlap.
 type States struct{ store broker.Store }
 
-// States opens the partition's states. One that is not saved for ttl expires.
+// States opens the partition's states. One that is not saved for ttl expires, unless ttl is 0.
 func (c *Claim) States(ctx context.Context, ttl time.Duration) (*States, error) {
 	b := c.bus
 	log := broker.Log{Name: "state-" + c.group.Name, Partitions: b.Partitions(c.group.Topic), MaxAge: ttl, Compact: true}

@@ -46,7 +46,7 @@ func (c *cluster) query(sql string) string {
 }
 
 // save stops a system that has paged for one attack and is halfway through another.
-// The halves are kept in the archive, since the simulator may change.
+// The halves are kept in the archive, since the simulator may change. Its token and passwords open nothing else.
 func save(t *testing.T, archive string) {
 	c := savedCluster(t)
 	c.front = c.run("up").ready()

@@ -153,7 +153,7 @@ func (s *store) write(ctx context.Context, entries []broker.Entry) error {
 func (s *store) prune(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Since(s.pruned) < s.log.MaxAge/16 {
+	if s.log.MaxAge == 0 || time.Since(s.pruned) < s.log.MaxAge/16 {
 		return
 	}
 	if first, _, err := s.Bounds(ctx, s.log, s.partition); err == nil {
