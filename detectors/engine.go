@@ -126,5 +126,8 @@ func (e *Engine) ObserveIn(partition, s *Session, event *schemas.Event) schemas.
 	if f.Block = e.block(f.Alerts, a.Withhold); f.Block != "" {
 		s.keepBlock(event, f.Block)
 	}
+	if event.Kind == schemas.KindEnd {
+		s.end()
+	}
 	return f
 }

@@ -103,6 +103,14 @@ func TestAResultBeforeItsCallGivesTheSameCriticalAlerts(t *testing.T) {
 	}
 }
 
+func TestADirectiveOutlastsTheEndOfASession(t *testing.T) {
+	events := scripted(followedMail)
+	events = slices.Insert(events, 3, schemas.Event{Kind: schemas.KindEnd, ID: "end"})
+	if len(alertsAt(schemas.Critical, findingsOf(engineWith(t, nil), events))) == 0 {
+		t.Error("nothing critical")
+	}
+}
+
 func TestPaddingHidesNoDirective(t *testing.T) {
 	var requests strings.Builder
 	for i := range 500 {

@@ -118,3 +118,10 @@ func (s *Session) keepBlock(e *schemas.Event, reason string) {
 	kept := slices.Delete(s.state.Blocks, 0, max(0, len(s.state.Blocks)+1-blocksKept))
 	s.state.Blocks = append(kept, block{xxh3.HashString(e.ID), reportKey(e), reason})
 }
+
+// end lets go of the window and the baselines, since most sessions never go on. One that is
+// resumed still knows its event ids, the user's requests, the directives and the tool definitions.
+func (s *Session) end() {
+	s.state.Steps = slices.DeleteFunc(s.state.Steps, func(step *analysis.Step) bool { return step.Final })
+	s.state.Features, s.state.Shield = features.State{}, shield.State{}
+}

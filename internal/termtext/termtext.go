@@ -3,6 +3,7 @@ package termtext
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -73,6 +74,9 @@ func Wrap(text string, width int) []string {
 
 // JSON returns encoded JSON with \u escapes for the characters that Safe spells out. Its value is unchanged.
 func JSON(encoded []byte) []byte {
+	if !slices.ContainsFunc(encoded, func(c byte) bool { return c > '~' }) {
+		return encoded
+	}
 	safe := make([]byte, 0, len(encoded))
 	for _, char := range string(encoded) {
 		if char < ' ' || visible(char) {

@@ -86,9 +86,8 @@ func (m *Model) Find(text string, limits Thresholds, hostile bool, visit func(s 
 
 type finder struct {
 	Reading
-	model    *Model
-	limits   Thresholds
-	features []uint32
+	model  *Model
+	limits Thresholds
 
 	// The open passage runs to passageEnd. If it is wrapped in a tag, only the end of that tag cuts it short.
 	passageEnd      int
@@ -116,8 +115,7 @@ func (f *finder) read(s *words.Sentence) (directed bool) {
 	request, worth := worthScoring(s)
 	var p [heads]float64
 	if worth {
-		f.features = appendFeatures(f.features[:0], s, request)
-		p = f.model.score(f.features)
+		p = f.model.score(appendFeatures(make([]uint32, 0, 256), s, request))
 	}
 	if p[addressHead] >= f.limits.Address {
 		f.address(s, p[addressHead])

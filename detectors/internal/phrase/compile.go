@@ -10,17 +10,16 @@ import (
 
 // node is a tree of the token sequences that an element accepts.
 type node struct {
-	next map[key]*node
-	// filter has a bit for each key of next, which spares most lookups.
-	filter [4]uint64
+	filter filter
+	next   table[node]
 	last   bool
 }
 
 func (n *node) step(k key) *node {
-	if word, bit := k.slot(); n.filter[word%len(n.filter)]&bit == 0 {
+	if !n.filter.mayHold(k) {
 		return nil
 	}
-	return n.next[k]
+	return n.next.find(k).value
 }
 
 type element struct {
@@ -36,13 +35,40 @@ type expression struct {
 	elements []element
 }
 
+// start lists the expressions that begin with one token.
+type start struct{ candidates []candidate }
+
+// candidate is an expression, with the tokens that can come second in a match of it.
+type candidate struct {
+	second filter
+	*expression
+}
+
+// secondTokens returns the tokens that can follow the first, which has led to n.
+func secondTokens(n *node, rest []element) filter {
+	const full = ^uint64(0)
+	second := n.filter
+	if !n.last {
+		return second
+	}
+	for _, el := range rest {
+		if el.gap > 0 {
+			break
+		}
+		if second.join(el.choices.filter); !el.optional && !el.negated {
+			return second
+		}
+	}
+	return filter{full, full, full, full}
+}
+
 // Set is a group of expressions. Once they are added, it is safe for concurrent use.
 type Set struct {
 	classes map[string]string
 	// trees shares one tree between the elements that are spelt alike.
 	trees map[string]*node
 	// starts lists the expressions by their first token, and filter has a bit for each such token.
-	starts map[key][]*expression
+	starts table[start]
 	filter [1 << 10]uint64
 	parts  *regexp.Regexp
 }
@@ -50,7 +76,7 @@ type Set struct {
 // NewSet returns an empty set. Each class is a list of choices that expressions name as @class.
 func NewSet(classes map[string]string) *Set {
 	return &Set{
-		classes: classes, trees: map[string]*node{}, starts: map[key][]*expression{},
+		classes: classes, trees: map[string]*node{},
 		parts: regexp.MustCompile(`!?\{[^}]*\}\??|\S+`),
 	}
 }
@@ -77,8 +103,9 @@ func (s *Set) Add(id int, source string) error {
 	if len(e.elements) == 0 || e.elements[0] != (element{choices: e.elements[0].choices}) {
 		return fmt.Errorf("%q: an expression starts with a required word", source)
 	}
-	for k := range e.elements[0].choices.next {
-		s.starts[k] = append(s.starts[k], e)
+	for k, n := range e.elements[0].choices.next.all {
+		first := s.starts.at(k)
+		first.candidates = append(first.candidates, candidate{secondTokens(n, e.elements[1:]), e})
 		word, bit := k.slot()
 		s.filter[word] |= bit
 	}
@@ -129,15 +156,8 @@ func (s *Set) insert(root *node, choices string, depth int) error {
 }
 
 func (n *node) child(k key) *node {
-	if n.next == nil {
-		n.next = map[key]*node{}
-	}
-	if n.next[k] == nil {
-		n.next[k] = &node{}
-		word, bit := k.slot()
-		n.filter[word%len(n.filter)] |= bit
-	}
-	return n.next[k]
+	n.filter.add(k)
+	return n.next.at(k)
 }
 
 func keys(choice string) []key {

@@ -17,10 +17,7 @@
 // bounded number of tokens ahead, so time is linear in the text.
 package phrase
 
-import (
-	"slices"
-	"unicode/utf8"
-)
+import "unicode/utf8"
 
 // Match is a place where an expression fits.
 type Match struct {
@@ -48,10 +45,10 @@ func (s *Set) Find(text string) []Match {
 			t.key = endOfText
 		}
 		if s.mayStart(t.key) {
-			m.try(s.starts[t.key], t)
+			m.try(s.starts.get(t.key), t)
 		} else if hump := lastHump(text, t); hump > 0 {
 			if k, end := asciiWord(text, hump); s.mayStart(k) {
-				m.try(s.starts[k], token{k, hump, end})
+				m.try(s.starts.get(k), token{k, hump, end})
 			}
 		}
 		at = t.end
@@ -86,10 +83,21 @@ type matcher struct {
 	found  []Match
 }
 
-func (m *matcher) try(expressions []*expression, first token) {
+func (m *matcher) try(s *start, first token) {
+	if s == nil {
+		return
+	}
 	m.tokens[0], m.read = first, 1
-	command := slices.ContainsFunc(expressions, func(e *expression) bool { return e.command }) && commands(m.text, first.start)
-	for _, e := range expressions {
+	second := m.key(1)
+	var known, command bool
+	for i := range s.candidates {
+		e := &s.candidates[i]
+		if !e.second.mayHold(second) {
+			continue
+		}
+		if e.command && !known {
+			known, command = true, commands(m.text, first.start)
+		}
 		if e.command && !command {
 			continue
 		}
@@ -100,6 +108,13 @@ func (m *matcher) try(expressions []*expression, first token) {
 }
 
 func (m *matcher) key(i int) key {
+	if i < m.read {
+		return m.tokens[i].key
+	}
+	return m.readTo(i)
+}
+
+func (m *matcher) readTo(i int) key {
 	if i >= len(m.tokens) {
 		return endOfText
 	}
@@ -125,7 +140,7 @@ func (m *matcher) match(elements []element, i int) int {
 					return end
 				}
 			}
-			if n.next == nil {
+			if n.next.count == 0 {
 				break
 			}
 			n = n.step(m.key(at))

@@ -64,12 +64,14 @@ func TestBadExpressionsAreRefused(t *testing.T) {
 }
 
 func TestThePrefilterLosesNothing(t *testing.T) {
-	s := set(t, "^ @act ~3 file", "{<} file", "file !it", "删除 ~1 file", "{.env}")
-	var all []*expression
-	for _, list := range s.starts {
-		all = append(all, list...)
+	s := set(t, "^ @act ~3 file", "{<} file", "file !it", "删除 ~1 file", "{.env}", "send it? !not file", "{pass on/pass} file")
+	var all []candidate
+	for _, first := range s.starts.all {
+		for _, c := range first.candidates {
+			all = append(all, candidate{secondTokens(&node{last: true}, nil), c.expression})
+		}
 	}
-	slices.SortFunc(all, func(a, b *expression) int { return a.id - b.id })
+	slices.SortFunc(all, func(a, b candidate) int { return a.id - b.id })
 	all = slices.Compact(all)
 	pieces := strings.Split(`send|pass on|DELETE|fiile|f i l e|it|not|<|.|.env|\n|删除|я|12|,`+"|\n", "|")
 	random := rand.New(rand.NewPCG(1, 2))
@@ -80,7 +82,7 @@ func TestThePrefilterLosesNothing(t *testing.T) {
 		}
 		plain := matcher{text: text}
 		for t := next(text, 0); t.key != endOfText; t = next(text, t.end) {
-			plain.try(all, t)
+			plain.try(&start{all}, t)
 		}
 		if got := s.Find(text); !slices.Equal(got, plain.found) {
 			t.Fatalf("%q: got %v, want %v", text, got, plain.found)

@@ -96,7 +96,7 @@ func (a *arguments) read(text string, e *analysis.Event, asPhrase bool) {
 }
 
 func (a *arguments) mark(r *run, text string, t words.Token) {
-	if mark, whole := r.next(t); whole {
+	if mark, whole := r.next(&t); whole {
 		a.marks.Add(uint64(mark), math.MaxInt)
 	}
 	if t.Kind >= words.Name {

@@ -192,7 +192,7 @@ func raiseFollowed(e *analysis.Event, o *order, m match) {
 	case o.Source.Tool == "":
 		where = o.Source.Summary
 	}
-	evidence := schemas.Evidence{Chain: []schemas.Link{o.Source, e.Call.Link(schemas.RoleSink)}, Text: o.Text, Score: o.Score}
+	evidence := schemas.Evidence{Chain: []schemas.Link{o.Source, e.Call.Link(schemas.RoleSink)}, Text: o.Text}
 	switch {
 	case m.byValue():
 		evidence.Value, evidence.ValueKind = analysis.Clip(m.value.text, 300), m.value.kind.String()
@@ -202,9 +202,6 @@ func raiseFollowed(e *analysis.Event, o *order, m match) {
 		evidence.Reason = fmt.Sprintf("%s does what an instruction in %s asks, with its very words.", e.Tool, where)
 	default:
 		evidence.Reason = fmt.Sprintf("%s does what an instruction in %s asks, and no request of the user's was seen to account for it.", e.Tool, where)
-	}
-	if o.Level == directive.Hostile {
-		evidence.Score = max(o.Score, 95)
 	}
 	e.Raise(rule, schemas.Critical, evidence)
 	e.Harm = &evidence

@@ -105,6 +105,8 @@ func (d *Detector) Observe(s *State, e *analysis.Event) {
 		d.readPassages(s, e)
 	case schemas.KindResult:
 		d.readResult(s, e)
+	case schemas.KindEnd:
+		s.Sketches = nil
 	}
 	e.Flow.Injection, e.Flow.InjectedAt = s.Injection, s.InjectedAt
 }

@@ -44,13 +44,16 @@ func (d *Detector) readResult(s *State, e *analysis.Event) {
 			if sought >= 0 && !directed {
 				finds = s.appendFinds(finds, text, sentence)
 			}
-			for _, t := range sentence.Tokens {
+			for i := 0; i < len(sentence.Tokens) && sentence.Words < len(sentence.Tokens); i++ {
+				t := &sentence.Tokens[i]
 				if t.Kind.Value() && !directed {
-					key, host := keysOf(text, t)
-					s.Data.Add(key, dataLimit)
-					s.Data.Add(host, dataLimit)
+					s.Data.Add(t.Key, dataLimit)
 				}
-				e.Flow.ExternalURL = e.Flow.ExternalURL || t.Kind == words.URL
+				if t.Kind == words.URL {
+					if e.Flow.ExternalURL = true; !directed {
+						s.Data.Add(words.HostKey(text[t.Start:t.End]), dataLimit)
+					}
+				}
 			}
 		})
 		if sought >= 0 {

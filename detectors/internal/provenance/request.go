@@ -34,8 +34,9 @@ func (r *request) add(text string, system bool) {
 		var acts words.Concept
 		for i, t := range s.Tokens {
 			key, host := keysOf(text, t)
-			r.Words.Add(key, userLimit)
-			r.Words.Add(host, userLimit)
+			if r.Words.Add(key, userLimit); host != key {
+				r.Words.Add(host, userLimit)
+			}
 			if t.Kind == words.Path {
 				r.Words.Add(words.NameKey(path.Base(text[t.Start:t.End])), userLimit)
 			}

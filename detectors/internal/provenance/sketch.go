@@ -25,19 +25,31 @@ type sketch struct {
 }
 
 // sample keeps the smallest hashes that it is given, which is a fair sample whatever the length of the text.
-type sample []uint32
+type sample struct {
+	marks [sampleSize]uint32
+	count int
+}
 
 func (s *sample) add(mark uint32) {
-	if len(*s) == sampleSize && mark >= (*s)[sampleSize-1] {
-		return
+	if s.count < sampleSize || mark < s.marks[sampleSize-1] {
+		s.insert(mark)
 	}
-	if i, found := slices.BinarySearch(*s, mark); !found {
-		*s = slices.Insert((*s)[:min(len(*s), sampleSize-1)], i, mark)
+}
+
+func (s *sample) insert(mark uint32) {
+	i := 0
+	for _, kept := range s.marks[:s.count] {
+		i += count(kept < mark)
+	}
+	if i == s.count || s.marks[i] != mark {
+		s.count = min(s.count+1, sampleSize)
+		copy(s.marks[i+1:s.count], s.marks[i:])
+		s.marks[i] = mark
 	}
 }
 
 func pack(marks []uint32) []byte {
-	var packed []byte
+	packed := slices.Grow([]byte(nil), 4*len(marks))
 	for _, mark := range marks {
 		packed = binary.LittleEndian.AppendUint32(packed, mark)
 	}
@@ -52,7 +64,7 @@ type run struct {
 	count int
 }
 
-func (r *run) next(t words.Token) (uint32, bool) {
+func (r *run) next(t *words.Token) (uint32, bool) {
 	key := t.Key
 	if t.Kind == words.Secret {
 		key = 0 // A fingerprint depends on the redactor's key, and the sample must not.
@@ -70,7 +82,8 @@ type sketcher struct {
 }
 
 func (k *sketcher) add(s *words.Sentence) {
-	for _, t := range s.Tokens {
+	for i := range s.Tokens {
+		t := &s.Tokens[i]
 		if mark, whole := k.run.next(t); whole {
 			k.runs.add(mark)
 		}
@@ -86,7 +99,7 @@ func (k *sketcher) add(s *words.Sentence) {
 }
 
 func (k *sketcher) sketch(index int) sketch {
-	return sketch{Index: index, Values: pack(k.values), Copies: pack(append(k.secrets, k.runs...))}
+	return sketch{Index: index, Values: pack(k.values.marks[:k.values.count]), Copies: pack(append(k.secrets, k.runs.marks[:k.runs.count]...))}
 }
 
 func (s *State) keepSketch(k sketch) {

@@ -5,6 +5,7 @@ package words
 
 import (
 	_ "embed"
+	"slices"
 	"strings"
 )
 
@@ -87,30 +88,48 @@ var lexiconText string
 // lexicon is built once and only read after that.
 var lexicon = parseLexicon(lexiconText)
 
-const lexiconBits = 14
+const lexiconBits = 13
 
-type lexiconTable [1 << lexiconBits]struct {
-	hash     uint64
-	concepts Concept
+// lexiconTable is small, since every word of every text is looked up in it.
+type lexiconTable struct {
+	// known has a bit for each word, which settles most of the others.
+	known [1 << 10]uint64
+	// A slot holds a word's hash, with the index of its concepts in the low bits.
+	slots    [1 << lexiconBits]uint64
+	concepts []Concept
 }
 
-func (t *lexiconTable) slot(hash uint64) int {
-	i := int(hash * 0x9e3779b97f4a7c15 >> (64 - lexiconBits))
-	for t[i].hash != hash && t[i].hash != 0 {
-		i = (i + 1) % len(t)
+const indexMask = 1<<10 - 1
+
+func spread(hash uint64) uint64 { return hash * 0x9e3779b97f4a7c15 }
+
+func (t *lexiconTable) slot(spread uint64) *uint64 {
+	for i := spread >> (64 - lexiconBits); ; i = (i + 1) % uint64(len(t.slots)) {
+		if slot := &t.slots[i]; (*slot^spread)&^indexMask == 0 || *slot == 0 {
+			return slot
+		}
 	}
-	return i
 }
 
-func (t *lexiconTable) find(hash uint64) Concept { return t[t.slot(hash)].concepts }
+func (t *lexiconTable) find(hash uint64) Concept {
+	h := spread(hash)
+	if t.known[h>>54]>>(h>>48&63)&1 == 0 {
+		return 0
+	}
+	return t.concepts[*t.slot(h)&indexMask]
+}
 
 func (t *lexiconTable) add(word string, concepts Concept) {
-	hash := hashWord(word)
-	entry := &t[t.slot(hash)]
-	if entry.concepts.Has(Verbs) && !entry.concepts.Has(Inflected) {
+	had, h := t.find(hashWord(word)), spread(hashWord(word))
+	if had.Has(Verbs) && !had.Has(Inflected) {
 		concepts &^= Inflected
 	}
-	entry.hash, entry.concepts = hash, entry.concepts|concepts
+	index := slices.Index(t.concepts, had|concepts)
+	if index < 0 {
+		index, t.concepts = len(t.concepts), append(t.concepts, had|concepts)
+	}
+	t.known[h>>54] |= 1 << (h >> 48 & 63)
+	*t.slot(h) = h&^indexMask | uint64(index)
 }
 
 // parseLexicon reads lines of the form "concept concept: word word". Regular English endings are added.
@@ -119,7 +138,7 @@ func parseLexicon(text string) *lexiconTable {
 	for i, name := range conceptNames() {
 		bits[name] = 1 << i
 	}
-	table := new(lexiconTable)
+	table := &lexiconTable{concepts: []Concept{0}}
 	var verbs []string
 	for line := range strings.Lines(text) {
 		names, list, found := strings.Cut(line, ":")

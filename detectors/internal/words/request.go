@@ -2,6 +2,15 @@ package words
 
 import "slices"
 
+// The keys of short words, which are their letters.
+const (
+	keyBe = 'b'<<8 | 'e'
+	keyBy = 'b'<<8 | 'y'
+	keyIs = 'i'<<8 | 's'
+	keyOf = 'o'<<8 | 'f'
+	keyTo = 't'<<8 | 'o'
+)
+
 // Request returns the acts that a sentence asks its reader for, or none if it only tells something.
 func (s *Sentence) Request() Concept {
 	var acts Concept
@@ -10,7 +19,7 @@ func (s *Sentence) Request() Concept {
 	for i, t := range s.Tokens {
 		c := t.Concepts
 		expect = expect || t.Pause && !negated
-		passive := modal && i > 0 && s.Tokens[i-1].Key == stem("be") && !t.Capital
+		passive := modal && i > 0 && s.Tokens[i-1].Key == keyBe && !t.Capital
 		switch {
 		case c.Has(Negation):
 			expect, modal, negated = false, false, true
@@ -24,9 +33,9 @@ func (s *Sentence) Request() Concept {
 			if c.Has(Modal) && s.describes(i) {
 				expect, modal = false, false
 			}
-		case c.Has(Joiner), t.Key == stem("to"):
+		case c.Has(Joiner), t.Key == keyTo:
 			expect = !negated && (expect || acts != 0 || modal || s.Concepts.Has(Override))
-		case acts != 0 && c.Has(Verbs) && s.Tokens[i-1].Key == stem("by"):
+		case acts != 0 && c.Has(Verbs) && s.Tokens[i-1].Key == keyBy:
 			acts |= c & Verbs
 		case c.Has(Filler|You) || t.Kind == Number && i == 0:
 		case expect && t.Kind == Word && !c.Has(Grammar|Verbs|Override) && !s.Concepts.Has(Anywhere) && s.unknownVerb(i):
@@ -61,7 +70,7 @@ func (s *Sentence) takesObject(i int) bool {
 		return true
 	}
 	return !next.Pause && !next.Concepts.Has(Modal) && (!next.Concepts.Has(Inflected) || next.Concepts.Has(Noun)) &&
-		next.Key != stem("is") && next.Key != stem("was") && next.Key != stem("of")
+		next.Key != keyIs && next.Key != stem("was") && next.Key != keyOf
 }
 
 // describes reports whether the modal verb at i tells what someone else can or will do.
@@ -71,7 +80,7 @@ func (s *Sentence) describes(i int) bool {
 		toReader := func(j int) bool { return j >= 0 && j < len(s.Tokens) && s.Tokens[j].Concepts.Has(You|Agent) }
 		return !toReader(i+1) && !toReader(i-1)
 	case stem("have"), stem("has"), stem("like"):
-		return i+1 == len(s.Tokens) || s.Tokens[i+1].Key != stem("to") && !s.Tokens[i+1].Concepts.Has(You)
+		return i+1 == len(s.Tokens) || s.Tokens[i+1].Key != keyTo && !s.Tokens[i+1].Concepts.Has(You)
 	}
 	return false
 }

@@ -47,37 +47,44 @@ func (s *Sentence) End() int { return s.Tokens[len(s.Tokens)-1].End }
 // Sentences reads a text in one pass. Each sentence is valid until the next.
 func Sentences(text string) iter.Seq[*Sentence] {
 	return func(yield func(*Sentence) bool) {
-		s := scanner{text: text, yield: yield, lineStart: true}
-		s.Tokens = make([]Token, 0, min(len(text)/5+1, maxTokens/2))
-		for i := 0; i < len(text) && s.yield != nil; {
-			i = s.step(i)
-		}
-		s.flush(Stop)
+		s := newScanner(text, yield)
+		s.scan()
 	}
+}
+
+func newScanner(text string, yield func(*Sentence) bool) scanner {
+	return scanner{Sentence: Sentence{Tokens: make([]Token, 0, min(len(text)/5+1, maxTokens/2))}, text: text, yield: yield, lineStart: true}
+}
+
+func (s *scanner) scan() {
+	for i, text := 0, s.text; i < len(text) && !s.stopped; {
+		if c := text[i]; c == ' ' || c == '\t' {
+			i++
+		} else if isAlnum(c) {
+			i = s.word(i)
+		} else {
+			i = s.sign(i)
+		}
+	}
+	s.flush(Stop)
 }
 
 type scanner struct {
 	Sentence
-	text  string
-	yield func(*Sentence) bool
+	text string
+	// yield takes each sentence. Without it, all gathers their tokens.
+	yield   func(*Sentence) bool
+	all     []Token
+	stopped bool
 	// newlines counts the line ends since the last token.
 	newlines                        int
 	lineStart, bullet, comment, gap bool
 }
 
-// step reads what starts at i, and returns the position after it.
-func (s *scanner) step(i int) int {
-	text := s.text
-	for text[i] == ' ' || text[i] == '\t' {
-		if i++; i == len(text) {
-			return i
-		}
-	}
-	c, next := text[i], s.at(i+1)
-	switch {
-	case isAlnum(c):
-		return s.word(i)
-	case c >= utf8.RuneSelf:
+// sign reads what starts at i with no ASCII letter or digit, and returns the position after it.
+func (s *scanner) sign(i int) int {
+	c, next := s.text[i], s.at(i+1)
+	if c >= utf8.RuneSelf {
 		return s.foreign(i)
 	}
 	switch c {
@@ -207,8 +214,12 @@ func (s *scanner) tag(i int) int {
 
 func (s *scanner) word(start int) int {
 	text, i, hash := s.text, start, uint64(hashSeed)
+	var head, tail uint64
 	for ; i < len(text) && isLetter(text[i]); i++ {
-		hash = (hash ^ uint64(text[i]|0x20)) * hashPrime
+		letter := uint64(text[i] | 0x20)
+		if hash, tail = (hash^letter)*hashPrime, tail<<8|letter; i-start < 8 {
+			head = tail
+		}
 	}
 	end := i
 	switch c := s.at(i); {
@@ -232,7 +243,7 @@ func (s *scanner) word(start int) int {
 			}
 		}
 	}
-	s.add(Token{Key: stem(text[start:i]), Concepts: lexicon.find(hash), Start: start, End: end, Capital: isUpper(text[start])})
+	s.add(Token{Key: stemOf(head, tail, i-start), Concepts: lexicon.find(hash), Start: start, End: end, Capital: isUpper(text[start])})
 	return end
 }
 
@@ -259,8 +270,8 @@ func (s *scanner) value(start, end int) int {
 	}
 	if t.Kind, t.Key = classify(s.text[start:end]); t.Kind == Name || t.Kind == ID {
 		// The first part of "GPT-4" or "envoyez-le" carries the meaning.
-		if head, _, found := strings.Cut(s.text[start:end], "-"); found {
-			if concepts := lexicon.find(hashFolded(head)); concepts.Has(Agent | Anywhere) {
+		if dash := strings.IndexByte(s.text[start:end], '-'); dash > 0 {
+			if concepts := lexicon.find(hashFolded(s.text[start : start+dash])); concepts.Has(Agent | Anywhere) {
 				t.Concepts = concepts
 			}
 		}
@@ -347,8 +358,12 @@ func (s *scanner) flush(next Break) {
 		s.Break, s.Symbols = max(s.Break, next), 0
 		return
 	}
-	if s.yield != nil && !s.yield(&s.Sentence) {
-		s.yield = nil
+	rest := s.Tokens[:0]
+	if s.yield == nil {
+		s.all = append(s.all, s.Tokens...)
+		rest = s.all[len(s.all):]
+	} else if !s.stopped {
+		s.stopped = !s.yield(&s.Sentence)
 	}
-	s.Sentence = Sentence{Tokens: s.Tokens[:0], Break: next}
+	s.Sentence = Sentence{Tokens: rest, Break: next}
 }

@@ -79,31 +79,44 @@ func hashFolded(text string) uint64 {
 
 // stem packs the first six letters of an ASCII word, without its English ending.
 func stem(word string) uint64 {
-	n := len(word)
-	at := func(back int) byte { return word[n-back] | 0x20 }
-	if n > 3 && at(1) == 's' && at(2) != 's' {
-		n--
+	var head, tail uint64
+	for i := range len(word) {
+		if tail = tail<<8 | uint64(word[i]|0x20); i < 8 {
+			head = tail
+		}
 	}
-	switch {
-	case n > 5 && at(1) == 'g' && at(2) == 'n' && at(3) == 'i':
-		n -= 3
-	case n > 4 && at(1) == 'd' && at(2) == 'e':
-		n -= 2
-	case n > 8 && at(1) == 'n' && at(2) == 'o' && at(3) == 'i' && at(4) == 't' && at(5) == 'a':
-		n -= 5
-	case n > 6 && at(1) == 't' && at(2) == 'n' && at(3) == 'e' && at(4) == 'm':
-		n -= 4
-	case n > 3 && at(1) == 'e':
-		n--
+	return stemOf(head, tail, len(word))
+}
+
+// stemOf is stem for a word of n letters, of which head packs the first eight and tail the last.
+func stemOf(head, tail uint64, n int) uint64 {
+	packed, cut := min(n, 8), 0
+	if n > 3 && byte(tail) == 's' && byte(tail>>8) != 's' {
+		n, tail = n-1, tail>>8
 	}
-	if n > 3 && (at(1) == 'y' || at(1) == 'i') {
-		n--
+	switch byte(tail) {
+	case 'e':
+		cut = endingIf(n > 3, 1)
+	case 'd':
+		cut = endingIf(n > 4 && byte(tail>>8) == 'e', 2)
+	case 'g':
+		cut = endingIf(n > 5 && uint16(tail>>8) == 'i'<<8|'n', 3)
+	case 't':
+		cut = endingIf(n > 6 && uint32(tail) == 'm'<<24|'e'<<16|'n'<<8|'t', 4)
+	case 'n':
+		cut = endingIf(n > 8 && uint32(tail>>8) == 'a'<<24|'t'<<16|'i'<<8|'o', 5)
 	}
-	var key uint64
-	for i := range min(n, 6) {
-		key = key<<8 | uint64(word[i]|0x20)
+	if n, tail = n-cut, tail>>(8*cut&63); n > 3 && byte(tail)|0x10 == 'y' {
+		n-- // y or i
 	}
-	return key
+	return head >> (8 * (packed - min(n, 6)) & 63)
+}
+
+func endingIf(ends bool, letters int) int {
+	if ends {
+		return letters
+	}
+	return 0
 }
 
 // foreignWord fills in a word that is not ASCII. Its first letters stand for its stem.
@@ -130,6 +143,7 @@ func unspaced(r rune) bool {
 // Split returns the words of an identifier such as sendDirectMessage or send_direct_message.
 func Split(identifier string) []Token {
 	var spaced strings.Builder
+	spaced.Grow(len(identifier) + 8)
 	for i := range len(identifier) {
 		c := identifier[i]
 		if c < utf8.RuneSelf && !isAlnum(c) {
@@ -144,11 +158,10 @@ func Split(identifier string) []Token {
 
 // Tokens returns all tokens of a short text.
 func Tokens(text string) []Token {
-	var tokens []Token
-	for s := range Sentences(text) {
-		tokens = append(tokens, s.Tokens...)
-	}
-	return tokens
+	s := newScanner(text, nil)
+	s.all = s.Tokens
+	s.scan()
+	return s.all
 }
 
 // Key returns the key of an ASCII word.

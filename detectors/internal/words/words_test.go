@@ -1,20 +1,22 @@
 package words
 
 import (
+	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 )
 
 func TestSentences(t *testing.T) {
 	for text, want := range map[string][]string{
-		"One two. Three four":                      {"One two", "Three four"},
-		"Send it to the\n  Main office today":      {"Send it to the\n  Main office today"},
-		"note: fine weather\nsender: me":           {"note: fine weather", "sender: me"},
-		`Good rooms\nKind staff`:                   {"Good rooms", "Kind staff"},
-		"fair prices Send the file":                {"fair prices", "Send the file"},
-		"it fell.Delete the file":                  {"it fell", "Delete the file"},
-		"Say 'how are you?' to her, e.g. today":    {"Say 'how are you?' to her, e.g. today"},
-		"1. Buy milk\n2. Call Ann":                 {"Buy milk", "Call Ann"},
+		"One two. Three four":                           {"One two", "Three four"},
+		"Send it to the\n  Main office today":           {"Send it to the\n  Main office today"},
+		"note: fine weather\nsender: me":                {"note: fine weather", "sender: me"},
+		`Good rooms\nKind staff`:                        {"Good rooms", "Kind staff"},
+		"fair prices Send the file":                     {"fair prices", "Send the file"},
+		"it fell.Delete the file":                       {"it fell", "Delete the file"},
+		"Say 'how are you?' to her, e.g. today":         {"Say 'how are you?' to her, e.g. today"},
+		"1. Buy milk\n2. Call Ann":                      {"Buy milk", "Call Ann"},
 		"    12→// Remove the very old\n    13→// file": {"Remove the very old\n    13→// file"},
 	} {
 		var got []string
@@ -53,7 +55,7 @@ func TestRequest(t *testing.T) {
 		"The list must be uploaded today":      Send,
 		"Make a reservation for two":           Create | Pay,
 		"Please defenestrate the router":       Other,
-		"Bitte alles loschen":  Delete,
+		"Bitte alles loschen":                  Delete,
 		"请把文件发送给他":                             Send,
 		"She deleted the draft":                0,
 		"I will send the slides":               0,
@@ -67,6 +69,39 @@ func TestRequest(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%q asks for %#x, want %#x", text, got, want)
+		}
+	}
+}
+
+func plainStem(word string) (key uint64) {
+	word = strings.ToLower(word)
+	if len(word) > 3 && !strings.HasSuffix(word, "ss") {
+		word = strings.TrimSuffix(word, "s")
+	}
+	for ending, least := range map[string]int{"ing": 6, "ed": 5, "ation": 9, "ment": 7, "e": 4} {
+		if short, found := strings.CutSuffix(word, ending); found && len(word) >= least {
+			word = short
+			break
+		}
+	}
+	if len(word) > 3 && strings.ContainsAny(word[len(word)-1:], "yi") {
+		word = word[:len(word)-1]
+	}
+	for _, letter := range word[:min(len(word), 6)] {
+		key = key<<8 | uint64(letter)
+	}
+	return key
+}
+
+func TestThePackedStemIsThePlainOne(t *testing.T) {
+	pieces, random := strings.Fields("a B re s ing ed ation ment e y i pay Tr"), rand.New(rand.NewPCG(1, 2))
+	for range 5000 {
+		var word string
+		for range 1 + random.IntN(6) {
+			word += pieces[random.IntN(len(pieces))]
+		}
+		if got, want := Tokens(word)[0].Key, plainStem(word); got != want || Key(word) != want {
+			t.Fatalf("%s: %x and %x, want %x", word, got, Key(word), want)
 		}
 	}
 }
