@@ -89,7 +89,7 @@ func TestTheModelAgreesWithEnumeration(t *testing.T) {
 			belief = m.Update(m.Predict(belief), &session[1+i])
 		}
 		var c counts
-		c.add(m, Sequence{Calls: session})
+		c.add(m, session, func(int, schemas.Stage) bool { return true })
 		for s := range Stages {
 			if math.Abs(math.Exp(belief[s])-last[s]/total) > 1e-9 || math.Abs(c.calls[s]-calls[s]/total) > 1e-9 {
 				t.Errorf("round %d, stage %d: filtered %v and smoothed %v, enumeration %v and %v", round, s+1, math.Exp(belief[s]), c.calls[s], last[s]/total, calls[s]/total)

@@ -16,6 +16,15 @@ type Sequence struct {
 	Clean int
 }
 
+// allows reports whether call t can be in a stage. Only a call that lists what there is can be reconnaissance.
+func (q Sequence) allows(t int, stage schemas.Stage) bool {
+	v := &q.Calls[t].Features
+	if stage == schemas.Reconnaissance {
+		return v[features.Read] == 1 && v[features.InternalRead]+v[features.Imperative] == 0
+	}
+	return stage == schemas.TrustBuilding || t >= q.Clean
+}
+
 const (
 	rounds = 8
 	// priorShare is the part of each parameter that stays with the prior. Left alone, Baum-Welch
@@ -36,7 +45,7 @@ func Train(sessions []Sequence) ([]byte, error) {
 		var c counts
 		m := p.model()
 		for _, session := range sessions {
-			c.add(m, session)
+			c.add(m, session.Calls, session.allows)
 		}
 		p = c.estimate(start, timed)
 	}
@@ -64,13 +73,15 @@ type counts struct {
 	sums, squares  [schemas.FeatureCount]Row
 }
 
-func (c *counts) add(m *Model, session Sequence) {
-	n := len(session.Calls)
+func (c *counts) add(m *Model, calls []Observation, allows func(t int, stage schemas.Stage) bool) {
+	n := len(calls)
 	emissions, forward := make([]Row, n), make([]Row, n)
 	for t := range n {
-		emissions[t], forward[t] = m.emission(&session.Calls[t]), m.initial
-		for s := 2; s < Stages && t < session.Clean; s++ {
-			emissions[t][s] = math.Inf(-1)
+		emissions[t], forward[t] = m.emission(&calls[t]), m.initial
+		for s := range Stages {
+			if !allows(t, schemas.Stage(s+1)) {
+				emissions[t][s] = math.Inf(-1)
+			}
 		}
 		if t > 0 {
 			forward[t] = m.Predict(forward[t-1])
@@ -85,7 +96,7 @@ func (c *counts) add(m *Model, session Sequence) {
 	for t := n - 1; t >= 0; t-- {
 		var earlier Row
 		for s := range Stages {
-			c.addCall(s, math.Exp(forward[t][s]+backward[s]-total), &session.Calls[t], t == 0)
+			c.addCall(s, math.Exp(forward[t][s]+backward[s]-total), &calls[t], t == 0)
 			var terms Row
 			for to := range Stages {
 				terms[to] = m.transitions[s][to] + emissions[t][to] + backward[to]
