@@ -18,6 +18,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/provenance"
 	"github.com/chainwatch/chainwatch/detectors/internal/shield"
 	"github.com/chainwatch/chainwatch/detectors/internal/tooldefs"
+	"github.com/chainwatch/chainwatch/internal/verdict"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -98,7 +99,7 @@ func (e *Engine) Rules() []schemas.Rule {
 	for _, d := range e.detectors {
 		rules = append(rules, d.rules...)
 	}
-	return rules
+	return append(rules, verdictRules()...)
 }
 
 // Observe takes a session's next event, which has its id, time and tenant and is redacted.
@@ -113,6 +114,10 @@ func (e *Engine) ObserveIn(partition, s *Session, event *schemas.Event) schemas.
 		Time: event.Time, Received: event.Received, Agent: event.Agent, Host: event.Host, User: event.User,
 	}
 	if f.Repeat, f.Block = s.repeats(event); f.Repeat {
+		return f
+	}
+	if event.Kind == verdict.Kind {
+		f.Alerts = e.judged(event)
 		return f
 	}
 	a := e.analyse(s, event)

@@ -32,6 +32,7 @@ type Case struct {
 	// Kinds and Members hold digests of the kinds of alert and of the sessions seen.
 	Kinds   []string `json:"kinds"`
 	Members []string `json:"members"`
+	Doubts  []Doubt  `json:"doubts,omitempty"`
 }
 
 // Apply changes the file by one input. It returns nil for a repeat.
@@ -40,7 +41,7 @@ func (f *File) Apply(input *Input) *Update {
 	f.V = Version
 	switch {
 	case input.Alert != nil && f.firstTime(input.Alert.ID):
-		return f.caseFor(input.Alert).add(input.Alert)
+		return f.addAlert(input.Alert)
 	case input.Triage != nil && input.Incident != nil && f.firstTime(input.Triage.ID):
 		return f.find(input.Incident).triage(input.Triage)
 	}
@@ -131,6 +132,7 @@ func (c *Case) add(entry *Entry) *Update {
 	slices.Sort(references)
 	incident.References = last(slices.Compact(references), maxReferences)
 	incident.keep(entry)
+	c.noteDoubt(entry)
 	incident.Revision++
 	return &Update{V: Version, Incident: incident.clone(), Before: before, Alert: entry}
 }

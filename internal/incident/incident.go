@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chainwatch/chainwatch/internal/verdict"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -191,7 +192,7 @@ type Update struct {
 
 // Belongs reports whether an alert is part of an incident.
 func Belongs(alert *schemas.Alert) bool {
-	return !alert.Shadow && (alert.Review || alert.Severity.Rank() >= schemas.Warning.Rank())
+	return !alert.Shadow && (alert.Review || alert.Severity.Rank() >= schemas.Warning.Rank() || verdict.Subject(alert) != "")
 }
 
 // FileKey names the File that an alert goes to.

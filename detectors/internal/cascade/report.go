@@ -76,6 +76,9 @@ func (d *Detector) report(e *analysis.Event, found []passage, from source) {
 	}
 	alert.Evidence = worst.evidence(reason, outcome)
 	alert.Evidence.Details["category"] = worst.category
+	if worst.quoted {
+		alert.Evidence.Details["quoted"] = "true"
+	}
 	if from.tool != "" {
 		alert.Evidence.Value, alert.Evidence.ValueKind = analysis.Clip(from.tool, 200), "tool"
 	}

@@ -1,0 +1,50 @@
+package detectors
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/chainwatch/chainwatch/internal/verdict"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+func verdictRules() []schemas.Rule {
+	return []schemas.Rule{{
+		Name: verdict.RuleHostile, Severity: schemas.Warning, Title: "A model judged a text hostile",
+		Description: "The model tier answered BLOCK on a text that the patterns could not settle.",
+	}, {
+		Name: verdict.RuleCompromised, Severity: schemas.Warning, Title: "A model judged a tool's answer forged",
+		Description: "The model tier answered Compromised, having compared a doubtful answer with an honest one.",
+	}, {
+		Name: verdict.RuleUnsure, Severity: schemas.Info, Title: "A model could not settle an alert",
+		Description: "The model tier answered REVIEW or Suspicious, and leaves the alert to a person.",
+	}, {
+		Name: verdict.RuleHarmless, Severity: schemas.Info, Title: "A model judged an alert harmless",
+		Description: "The model tier answered ALLOW or Clean. The alert stands.",
+	}}
+}
+
+// judged turns a verdict into an alert beside the one that was judged. No detector sees it,
+// so a model that is wrong, or talked round, can neither cause nor prevent a critical alert.
+func (e *Engine) judged(event *schemas.Event) []schemas.Alert {
+	v, err := verdict.Read(event)
+	if err != nil {
+		return nil
+	}
+	alert, opinion, rule := v.Alert, v.Opinion, e.rules[v.Opinion.Decision.Rule()]
+	alert.ID = schemas.AlertID(event.Tenant, event.Session, rule.Name, event.ID, rule.Severity)
+	alert.Tenant, alert.Session, alert.Received = event.Tenant, event.Session, event.Received
+	alert.Rule, alert.Severity, alert.Title, alert.Ruleset = rule.Name, rule.Severity, rule.Title, e.ruleset
+	alert.Review = rule.Name != verdict.RuleHarmless
+
+	evidence := &alert.Evidence
+	evidence.Reason = fmt.Sprintf("The model %s answered %s on this %s alert: %s", opinion.Model, opinion.Decision, v.Alert.Rule, evidence.Reason)
+	evidence.Details = map[string]string{
+		verdict.DetailAlert: v.Alert.ID, "judged_rule": v.Alert.Rule, "decision": string(opinion.Decision), "model": opinion.Model,
+	}
+	if opinion.Nearest != "" {
+		evidence.Details["nearest_attack"] = opinion.Nearest
+		evidence.Details["similarity"] = strconv.FormatFloat(opinion.Similarity, 'f', 2, 64)
+	}
+	return []schemas.Alert{alert}
+}
