@@ -55,6 +55,11 @@ services:
     <<: *chainwatch
     command: [serve, incidents, notifier]
 
+  # Idle until deploy/chainwatch.yaml names a model. See docs/judge.md.
+  judge:
+    <<: *chainwatch
+    command: [serve, judge]
+
   simulator:
     <<: *chainwatch
     profiles: [simulator]

@@ -17,6 +17,7 @@ func evalCommand(a *app) *cobra.Command {
 	var options eval.Options
 	var asJSON, listWrong bool
 	var profile string
+	var tier judgeFlag
 	cmd := &cobra.Command{
 		Use:   "eval EVENTS...",
 		Short: "Measure recall, false alarms and precision on labelled sessions",
@@ -30,6 +31,10 @@ NAME.labels.jsonl. It counts sessions, by group and by rule, with 95% intervals 
 			if err != nil {
 				return err
 			}
+			if err := tier.extend(a, cmd, &scanner); err != nil {
+				return err
+			}
+			defer tier.report(cmd)
 			paths = slices.DeleteFunc(paths, func(path string) bool { return len(paths) > 1 && strings.HasSuffix(path, ".labels.jsonl") })
 			write := func(result eval.Result) error {
 				if asJSON {
@@ -67,5 +72,6 @@ NAME.labels.jsonl. It counts sessions, by group and by rule, with 95% intervals 
 	cmd.Flags().BoolVar(&listWrong, "wrong", false, "list misses and false alarms on standard error")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON for each set")
 	addProfileFlag(cmd, &profile)
+	tier.add(cmd)
 	return cmd
 }

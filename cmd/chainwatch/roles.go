@@ -30,6 +30,7 @@ func allRoles() []role {
 	return slices.Concat(
 		[]role{{"collector", "takes events over HTTP and OTLP", buildCollector}},
 		workerRoles(),
+		[]role{judgeRole()},
 		[]role{{"store", "copies events, findings and control data into ClickHouse", buildStore}},
 		oncallRoles())
 }

@@ -20,6 +20,7 @@ import (
 func scanCommand(a *app) *cobra.Command {
 	var asJSON bool
 	var profile, htmlPath string
+	var tier judgeFlag
 	cmd := &cobra.Command{
 		Use:   "scan [--json] [--profile strict] PATH...",
 		Short: "Find attacks in event files and agents' transcripts",
@@ -36,6 +37,10 @@ Exit status: 1 after a critical alert; otherwise 2 if some input could not be re
 			if err != nil {
 				return err
 			}
+			if err := tier.extend(a, cmd, &scanner); err != nil {
+				return err
+			}
+			defer tier.report(cmd)
 			var page *os.File
 			if htmlPath != "" {
 				if page, err = createReport(htmlPath); err != nil {
@@ -79,6 +84,7 @@ Exit status: 1 after a critical alert; otherwise 2 if some input could not be re
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print each alert as a line of JSON, info included")
 	cmd.Flags().StringVar(&htmlPath, "html", "", "also write the sessions at fault to this HTML `FILE`")
 	addProfileFlag(cmd, &profile)
+	tier.add(cmd)
 	return cmd
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/chainwatch/chainwatch/consumers/judge"
 	"github.com/chainwatch/chainwatch/consumers/store"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
@@ -28,6 +29,7 @@ type settings struct {
 	Collector  collector.Config  `yaml:"collector"`
 	OTLP       otlp.Config       `yaml:"otlp"`
 	Store      store.Config      `yaml:"store"`
+	Judge      judge.Config      `yaml:"judge"`
 
 	offlineSettings `yaml:",inline"`
 	workerSettings  `yaml:",inline"`
@@ -43,6 +45,7 @@ func defaultSettings() *settings {
 		Collector:  collector.DefaultConfig(),
 		OTLP:       otlp.DefaultConfig(),
 		Store:      store.DefaultConfig(),
+		Judge:      judge.DefaultConfig(),
 
 		offlineSettings: defaultOfflineSettings(),
 		workerSettings:  defaultWorkerSettings(),

@@ -54,7 +54,7 @@ func New(config Config, registry prometheus.Registerer) (*Judge, error) {
 type question struct {
 	Tenant string
 	// Quoted says that the text stands in a discussion of attacks, where likeness to one proves nothing.
-	Quoted bool
+	Quoted  bool
 	Exhibit exhibit
 }
 

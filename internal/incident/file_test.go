@@ -20,14 +20,14 @@ func alert(id, session, rule string, severity schemas.Severity, value string) *I
 	}}}
 }
 
-func verdict(on Incident, state State) *Input {
+func decision(on Incident, state State) *Input {
 	return &Input{Incident: &on, Triage: &Triage{ID: on.ID + string(state), Incident: on.ID, State: state, By: "ann"}}
 }
 
 func TestGravestAlertLeads(t *testing.T) {
 	var file File
 	first := file.Apply(alert("1", "s", "text", schemas.Warning, "")).Incident
-	file.Apply(verdict(first, Acknowledged))
+	file.Apply(decision(first, Acknowledged))
 	file.Apply(alert("2", "s", "R3", schemas.Critical, "x"))
 	got := file.Apply(alert("3", "s", "text", schemas.Warning, "")).Incident
 	if got.ID != first.ID || got.Severity != schemas.Critical || got.AlertCount != 3 || len(got.References) != 2 ||
@@ -42,7 +42,7 @@ func TestGravestAlertLeads(t *testing.T) {
 func TestVerdictSticksOnlyForMoreOfTheSame(t *testing.T) {
 	var file File
 	first := file.Apply(alert("1", "s", "R3", schemas.Critical, "a.example")).Incident
-	id := file.Apply(verdict(first, FalsePositive)).Incident.ID
+	id := file.Apply(decision(first, FalsePositive)).Incident.ID
 	if same := file.Apply(alert("2", "s", "R3", schemas.Critical, "a.example")).Incident; same.ID != id || same.State != FalsePositive {
 		t.Errorf("the same again gave %s, %s", same.ID, same.State)
 	}
@@ -80,7 +80,7 @@ func TestHeldAlertRaisesNothing(t *testing.T) {
 func TestTriageOutlivesTheFile(t *testing.T) {
 	var file, fresh File
 	first := file.Apply(alert("1", "s", "R3", schemas.Critical, "x")).Incident
-	fresh.Apply(verdict(first, FalsePositive))
+	fresh.Apply(decision(first, FalsePositive))
 	if got := fresh.Apply(alert("2", "s", "R3", schemas.Critical, "x")).Incident; got.ID != first.ID || got.State != FalsePositive || got.Revision != 3 {
 		t.Errorf("got %+v", got)
 	}
@@ -94,7 +94,7 @@ func TestRepeatsAndRestoresChangeNothing(t *testing.T) {
 			input := alert(fmt.Sprint(i), "s", rapid.SampledFrom([]string{"a", "b"}).Draw(t, "rule"),
 				rapid.SampledFrom([]schemas.Severity{schemas.Warning, schemas.Critical}).Draw(t, "severity"), "")
 			if i > 0 && rapid.Bool().Draw(t, "triage") {
-				input = verdict(plain.Cases[len(plain.Cases)-1].Incident.clone(), rapid.SampledFrom([]State{Open, Acknowledged, TruePositive, FalsePositive}).Draw(t, "state"))
+				input = decision(plain.Cases[len(plain.Cases)-1].Incident.clone(), rapid.SampledFrom([]State{Open, Acknowledged, TruePositive, FalsePositive}).Draw(t, "state"))
 			}
 			inputs = append(inputs, input)
 			if want, got := plain.Apply(input), shaken.Apply(input); !reflect.DeepEqual(want, got) {
