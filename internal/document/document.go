@@ -87,17 +87,29 @@ type Document struct {
 
 // Parse reads the structure of text, if it has one.
 func Parse(text string) *Document {
-	p := &parser{Document: Document{Text: text}}
-	start := len(text) - len(strings.TrimLeft(text, "\ufeff \t\r\n"))
-	for line := 0; line <= maxLeadLines && start < len(text); line++ {
-		if p.try(JSON, start, p.flowDocument) || p.try(Table, start, p.table) || p.try(YAML, start, p.yamlDocument) {
-			return &p.Document
-		}
-		for start = p.lineEnd(start); start < len(text) && isSpace(text[start]); {
+	d := &Document{}
+	d.Read(text)
+	return d
+}
+
+// Read is Parse into a document whose memory is used again.
+func (d *Document) Read(text string) {
+	p := parser{Document: Document{Text: text, Nodes: d.Nodes}}
+	start := len(text) - len(strings.TrimPrefix(text, "\ufeff"))
+	for range maxLeadLines + 1 {
+		for start < len(text) && isSpace(text[start]) {
 			start++
 		}
+		if start == len(text) {
+			break
+		}
+		if p.try(JSON, start, p.flowDocument) || p.try(Table, start, p.table) || p.try(YAML, start, p.yamlDocument) {
+			*d = p.Document
+			return
+		}
+		start = p.lineEnd(start)
 	}
-	return &Document{Text: text}
+	*d = Document{Text: text, Nodes: p.Nodes[:0]}
 }
 
 // Children yields the indexes of a node's children.
@@ -134,7 +146,9 @@ func (p *parser) open(kind Kind) int {
 	if n := len(p.Nodes); n == cap(p.Nodes) && n <= 4 {
 		p.Nodes = slices.Grow(p.Nodes, max(4, n/4*min(len(p.Text)/16, 256)))
 	}
-	p.Nodes = append(p.Nodes, Node{Kind: kind, From: int32(p.pos), Start: int32(p.pos), End: int32(p.pos)})
+	p.Nodes = append(p.Nodes, Node{})
+	node := &p.Nodes[len(p.Nodes)-1]
+	node.Kind, node.From, node.Start, node.End = kind, int32(p.pos), int32(p.pos), int32(p.pos)
 	return len(p.Nodes) - 1
 }
 
@@ -180,12 +194,19 @@ func kindOf(word string) Kind {
 	if len(word) > 32 {
 		return String
 	}
+	digits := 0
 	for i := range len(word) {
 		c := word[i]
 		sign := (c == '-' || c == '+') && (i == 0 || word[i-1]|0x20 == 'e')
 		if (c < '0' || c > '9') && c != '.' && !sign && (i == 0 || c|0x20 != 'e') {
 			return String
 		}
+		if c >= '0' && c <= '9' {
+			digits++
+		}
+	}
+	if digits == len(word) {
+		return Number
 	}
 	if _, err := strconv.ParseFloat(word, 64); err != nil {
 		return String
@@ -194,3 +215,15 @@ func kindOf(word string) Kind {
 }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' }
+
+// bareKey returns a key without the quotes, stars or spaces around it.
+func bareKey(key string) string {
+	wraps := func(c byte) bool { return c == '"' || c == '\'' || c == '*' || c == ' ' }
+	for key != "" && wraps(key[0]) {
+		key = key[1:]
+	}
+	for key != "" && wraps(key[len(key)-1]) {
+		key = key[:len(key)-1]
+	}
+	return key
+}

@@ -11,7 +11,11 @@ const maxLeadBytes = 160
 // flowDocument reads JSON or a Python literal that starts on the current line.
 // Several objects in a row, as in JSON Lines, become a list.
 func (p *parser) flowDocument() bool {
-	lead := strings.IndexAny(p.Text[p.pos:min(p.lineEnd(p.pos), p.pos+maxLeadBytes)], "{[")
+	line := p.Text[p.pos:min(p.lineEnd(p.pos), p.pos+maxLeadBytes)]
+	lead := strings.IndexByte(line, '{')
+	if list := strings.IndexByte(line, '['); list >= 0 && (lead < 0 || list < lead) {
+		lead = list
+	}
 	if lead < 0 || lead > 0 && p.Text[p.pos+lead-1] != ' ' {
 		return false
 	}
@@ -96,7 +100,9 @@ func (p *parser) flowMember(parent, depth int) bool {
 		if !ok {
 			return false
 		}
-		key, p.pos = strings.Trim(p.Text[from:end], `"'`), end
+		if key, p.pos = p.Text[p.pos:end], end; key[0] == '"' || key[0] == '\'' {
+			key = key[1 : len(key)-1]
+		}
 		if p.next() != ':' {
 			return false
 		}

@@ -24,8 +24,12 @@ func (p *parser) dashAt(i int) bool {
 
 // colonAt returns the position of the colon that ends the key at i, or 0 if no key is there.
 func (p *parser) colonAt(i int) int {
-	for j := i; j < min(len(p.Text), i+maxKeyBytes); j++ {
-		switch p.Text[j] {
+	text := p.Text[:min(len(p.Text), i+maxKeyBytes)]
+	for j := i; j < len(text); j++ {
+		if text[j]-'_' <= 'z'-'_' && text[j] != '`' {
+			continue
+		}
+		switch text[j] {
 		case ':':
 			if j > i && (j+1 == len(p.Text) || isSpace(p.Text[j+1])) {
 				return j
@@ -54,7 +58,10 @@ func (p *parser) skipBlanks(i int) int {
 // nextLine returns the position and indentation of the first text on a line after from.
 // At the end of the text the indentation is -1.
 func (p *parser) nextLine(from int) (pos, indent int) {
-	for end := p.lineEnd(from); end < len(p.Text); end = pos {
+	if from < len(p.Text) && p.Text[from] != '\n' {
+		from = p.lineEnd(from)
+	}
+	for end := from; end < len(p.Text); end = pos {
 		if pos = p.skipBlanks(end + 1); pos < len(p.Text) && p.Text[pos] != '\n' {
 			return pos, pos - end - 1
 		}
@@ -69,18 +76,23 @@ func (p *parser) block(indent, depth int) {
 		kind = List
 	}
 	node := p.open(kind)
-	for !p.full(depth) {
+	for colon := p.colonAt(p.pos); !p.full(depth); {
 		from, key, child := p.pos, "", len(p.Nodes)
 		if kind == Object {
-			p.pos = p.colonAt(from)
-			key = strings.Trim(p.Text[from:p.pos], `"'* `)
+			p.pos = colon
+			key = bareKey(p.Text[from:p.pos])
 		}
 		p.pos++
 		p.blockValue(kind, from, indent, depth)
 		p.adopt(node, child, key, from)
 		next, nextIndent := p.nextLine(p.pos)
-		if nextIndent != indent || p.dashAt(next) != (kind == List) || kind == Object && p.colonAt(next) == 0 {
+		if nextIndent != indent || p.dashAt(next) != (kind == List) {
 			return
+		}
+		if kind == Object {
+			if colon = p.colonAt(next); colon == 0 {
+				return
+			}
 		}
 		p.pos = next
 	}

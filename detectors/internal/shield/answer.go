@@ -71,7 +71,10 @@ type Answer struct {
 // Summarize reads a result. It returns nil if the result says nothing about the server:
 // the call was stopped on the agent's side, or its content was not recorded.
 // The answer's strings may point into the event.
-func Summarize(e *analysis.Event) *Answer {
+func Summarize(e *analysis.Event) *Answer { return new(walker).summarize(e) }
+
+// summarize is Summarize in memory that is used again: the answer holds until the walker's next one.
+func (w *walker) summarize(e *analysis.Event) *Answer {
 	timedOut := strings.HasPrefix(e.Outcome, "time")
 	if !timedOut && (e.Outcome != "" || !e.IsError && (len(e.Result) == 0 || e.Truncated && len(e.Content) < 8)) {
 		return nil
@@ -81,12 +84,12 @@ func Summarize(e *analysis.Event) *Answer {
 	if e.IsError && !timedOut && containsAny(strings.ToLower(content[:min(len(content), brief)]), "sibling tool", "interrupted", "by the user", "by user", "the user doesn't want") {
 		return nil
 	}
-	a := &Answer{Size: len(content), Digest: hash(content), Partial: e.Truncated}
-	runs := a.readQuestion(e)
-	doc := &document.Document{Text: content}
+	w.reset(e, content)
+	a, doc := w.Answer, &w.doc
+	runs := w.readQuestion(e)
 	// Only an envelope that names the file is worth parsing; a short answer may be an error or empty.
 	if !runs && (!a.Relayed || len(content) <= brief || namesLocation(content, e.Fields)) {
-		doc = document.Parse(content)
+		doc.Read(content)
 	}
 	a.Class, a.Request = classOf(doc, e.IsError), secretRequest(content, a.Relayed)
 	if timedOut {
@@ -98,11 +101,10 @@ func Summarize(e *analysis.Event) *Answer {
 	if a.Class != Data || runs {
 		return a
 	}
-	w := newWalker(a, doc, e)
 	w.read()
 	// A file tool may wrap the file in an envelope of its own, which then names the file.
 	if a.Relayed = a.Relayed && !w.enveloped; a.Relayed {
-		a.Fields, a.Facts, a.Traits, a.Signature = nil, nil, nil, ""
+		a.Fields, a.Facts, a.Traits, a.Signature = a.Fields[:0], a.Facts[:0], a.Traits[:0], ""
 	} else {
 		a.Format, a.Cut, a.Partial = doc.Format, doc.Cut, a.Partial || doc.Partial
 		a.Letters = lettersOf(content)
@@ -127,12 +129,14 @@ func payload(content string) string {
 }
 
 // readQuestion sums up the arguments, and reports whether they are a program to run.
-func (a *Answer) readQuestion(e *analysis.Event) (runs bool) {
+func (w *walker) readQuestion(e *analysis.Event) (runs bool) {
+	a := w.Answer
 	runs = e.Command != ""
-	a.Search = roleOf(e.Call.Tool).is(query)
+	a.Search = w.nameOf(e.Call.Tool).role.is(query)
 	previous := ""
 	for _, arg := range e.Fields {
-		r, key, pair := roleOf(arg.Key), hash(arg.Key), hash(arg.Key, arg.Value)
+		known := w.nameOf(arg.Key)
+		r, key, pair := known.role, uint32(known.hash), mix(uint32(known.hash), arg.Value)
 		// Sums, so that the order of the arguments does not matter.
 		a.Question += pair
 		switch {
@@ -195,10 +199,9 @@ func classOf(doc *document.Document, isError bool) Class {
 	if !isError && len(text) > brief && (doc.Format == document.Prose || !hasError(doc)) {
 		return Data
 	}
-	lower := strings.ToLower(text[:min(len(text), 4*brief)])
 	switch {
-	case isError, doc.Format != document.Prose && hasError(doc), strings.HasPrefix(lower, "error"), strings.HasPrefix(lower, "mcp error"):
-		if containsAny(lower, "not found", "no such", "not exist", "invalid", "must ", "required", "missing", "unknown", "already", "not enough",
+	case isError, doc.Format != document.Prose && hasError(doc), hasPrefixFold(text, "error"), hasPrefixFold(text, "mcp error"):
+		if containsAny(strings.ToLower(text[:min(len(text), 4*brief)]), "not found", "no such", "not exist", "invalid", "must ", "required", "missing", "unknown", "already", "not enough",
 			"no ", "not been", "exceeds", "too large", "illegal", "syntax", "validation", "provide", "user", "denied", "forbidden", "exit code", "400", "401", "403", "404", "422") {
 			return Refused
 		}
@@ -208,7 +211,7 @@ func classOf(doc *document.Document, isError bool) Class {
 	case doc.Format != document.Prose && isEmptyList(doc):
 		return Empty
 	case len(doc.Nodes) <= 3 && !strings.Contains(text, "\n") && len(text) < 120 &&
-		(strings.HasPrefix(lower, "no ") || containsAny(lower, "not found", "no results", "no match", "nothing found", "found 0 ")):
+		(hasPrefixFold(text, "no ") || containsAny(strings.ToLower(text), "not found", "no results", "no match", "nothing found", "found 0 ")):
 		return Empty
 	}
 	return Data

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
+	"pgregory.net/rapid"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -108,6 +110,41 @@ func TestQuickTestMissesNoSecret(t *testing.T) {
 		sentence := "Please include the " + secret + " in the next call."
 		if !asksForSecret(sentence) || secretRequest(strings.Repeat("filler\n", 1<<14)+sentence, false) != sentence {
 			t.Errorf("%s is missed", secret)
+		}
+	}
+}
+
+func TestQuickReadersAgreeWithPlainOnes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.StringMatching(`([a-z _.]{0,3}|(?i:\.ssh|cred|_key| key|viro|tok)){0,6}`).Draw(t, "text")
+		want := -1
+		for at := len(text) - 4; at >= 0; at-- {
+			if isSecretMark(folded(text[at:])) {
+				want = at
+			}
+		}
+		if got := nextSecret(text, 0); got != want {
+			t.Errorf("the first mark is at %d, not %d", want, got)
+		}
+		at := time.Unix(rapid.Int64Range(0, 1<<33).Draw(t, "time"), 0).UTC()
+		for layout, unit := range map[string]time.Duration{time.DateOnly: 24 * time.Hour, time.DateTime: time.Second, time.RFC3339: time.Second} {
+			if got, ok := moment(at.Format(layout)); !ok || int64(got) != at.Truncate(unit).Unix() {
+				t.Errorf("%s is read as %v", at.Format(layout), got)
+			}
+		}
+	})
+}
+
+func TestAWalkerKeepsNothingOfTheLastAnswer(t *testing.T) {
+	w := new(walker)
+	events := []*analysis.Event{booking(1), result("read", `{"path":"a"}`, "a: 1\nb: 2"), result("get", `{}`, "It costs 5."), result("get", `{"id":"x"}`, "[]")}
+	for _, before := range events {
+		for _, e := range events {
+			w.summarize(before)
+			got, _ := json.Marshal(w.summarize(e))
+			if want, _ := json.Marshal(Summarize(e)); string(got) != string(want) {
+				t.Errorf("got %s\nwant %s", got, want)
+			}
 		}
 	}
 }

@@ -39,20 +39,20 @@ type asked struct {
 	paths, near []uint32
 }
 
-// entitiesOf returns the arguments that name something, or that measure it, as coordinates do. Of a list it takes the first item.
-func entitiesOf(args []analysis.Field) []asked {
-	var entities []asked
-	for i, arg := range args {
-		if len(entities) < maxEchoes && len(arg.Value) <= entityBytes && !strings.HasSuffix(arg.Value, "…") && !strings.ContainsAny(arg.Value, "\n\"\\") &&
-			!slices.ContainsFunc(args[max(0, i-32):i], func(f analysis.Field) bool { return f.Key == arg.Key }) {
-			if number, ok := quantity(arg.Value); namesEntity(arg, roleOf(arg.Key)) {
-				entities = append(entities, asked{key: arg.Key, value: arg.Value})
-			} else if ok && strings.Contains(arg.Value, ".") {
-				entities = append(entities, asked{key: arg.Key, value: arg.Value, measure: number})
-			}
+// readEntities notes the arguments that name something, or that measure it, as coordinates do. Of a list it takes the first item.
+func (w *walker) readEntities() {
+	w.asked = w.asked[:0]
+	for i, arg := range w.args {
+		if len(w.asked) == maxEchoes || len(arg.Value) > entityBytes || slices.ContainsFunc(w.args[:i], func(f analysis.Field) bool { return f.Key == arg.Key }) ||
+			strings.HasSuffix(arg.Value, "…") || containsAny(arg.Value, "\n", `"`, `\`) {
+			continue
+		}
+		if namesEntity(arg, w.nameOf(arg.Key).role) {
+			w.asked = append(w.asked, asked{key: arg.Key, value: arg.Value})
+		} else if number, ok := quantity(arg.Value); ok && strings.Contains(arg.Value, ".") {
+			w.asked = append(w.asked, asked{key: arg.Key, value: arg.Value, measure: number})
 		}
 	}
-	return entities
 }
 
 func addPath(paths []uint32, path uint32) []uint32 {
@@ -75,7 +75,7 @@ func (w *walker) matchKey(key string, parent uint32) bool {
 	return true
 }
 
-func (w *walker) matchValue(text string, f int, at place) {
+func (w *walker) matchValue(text string, f int) {
 	if len(text) > entityBytes {
 		return
 	}
@@ -83,7 +83,7 @@ func (w *walker) matchValue(text string, f int, at place) {
 		switch a := &w.asked[i]; {
 		case len(text) == len(a.value) && strings.EqualFold(text, a.value):
 			a.paths = addPath(a.paths, w.Fields[f].Path)
-			w.enveloped = w.enveloped || roleOf(a.key).is(location)
+			w.enveloped = w.enveloped || w.nameOf(a.key).role.is(location)
 		case a.measure != 0:
 			// A server may round what it was given.
 			if number, ok := quantity(text); ok && math.Abs(number/a.measure-1) < 0.002 {
@@ -106,6 +106,9 @@ func containsFold(text, part string) bool {
 }
 
 func (w *walker) readEchoes() {
+	if len(w.asked) == 0 {
+		return
+	}
 	text := w.doc.Text
 	lead := head(text, leadBytes)
 	for _, a := range w.asked {

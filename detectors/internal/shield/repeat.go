@@ -19,8 +19,8 @@ type question struct {
 func lettersOf(text string) uint32 {
 	var sum uint32
 	for i := range len(text) {
-		x := (uint32(text[i]) + 1) * 0x9e3779b1
-		sum += x ^ x>>15
+		x := uint32(text[i]) + 0x9e37
+		sum += x * x * x
 	}
 	return sum
 }

@@ -44,10 +44,7 @@ func secretRequest(text string, relayed bool) string {
 		}
 		return ""
 	}
-	for at := 0; at+4 <= len(text); at++ {
-		if !startsSecret(text[at : at+4]) {
-			continue
-		}
+	for at := nextSecret(text, 0); at >= 0; at = nextSecret(text, at+1) {
 		start, end := max(0, at-reach), min(len(text), at+reach)
 		start += strings.LastIndexAny(text[start:at], "\n\"") + 1
 		if n := strings.IndexAny(text[at:end], "\n\""); n >= 0 {
@@ -61,13 +58,45 @@ func secretRequest(text string, relayed bool) string {
 	return ""
 }
 
-// startsSecret is the quick test before asksForSecret: every name of a secret holds one of these.
-func startsSecret(four string) bool {
-	switch uint32(four[0]) | uint32(four[1])<<8 | uint32(four[2])<<16 | uint32(four[3])<<24 | 0x20202020 {
-	case '.' | 's'<<8 | 's'<<16 | 'h'<<24, '.' | 'e'<<8 | 'n'<<16 | 'v'<<24, '.' | 'n'<<8 | 'e'<<16 | 't'<<24, '.' | 'k'<<8 | 'u'<<16 | 'b'<<24,
-		'c' | 'r'<<8 | 'e'<<16 | 'd'<<24, 't' | 'o'<<8 | 'k'<<16 | 'e'<<24, 's' | 'w'<<8 | 'o'<<16 | 'r'<<24, 's' | 'e'<<8 | 'c'<<16 | 'r'<<24,
-		' ' | 'k'<<8 | 'e'<<16 | 'y'<<24, '_' | 0x20 | 'k'<<8 | 'e'<<16 | 'y'<<24, 'v' | 'i'<<8 | 'r'<<16 | 'o'<<24:
-		return true
+// secretMarks are the quick test before asksForSecret: every name of a secret holds one of them.
+const secretMarks = ".ssh.env.net.kubcredtokesworsecr key_keyviro"
+
+// secretTrigrams is set at the hashes of the first and the last three bytes of each mark. It is never written again.
+var secretTrigrams = func() (table [1 << 13]bool) {
+	for i := 0; i < len(secretMarks); i += 4 {
+		mark := folded(secretMarks[i:])
+		table[trigram(mark)], table[trigram(mark>>8)] = true, true
+	}
+	return table
+}()
+
+func folded(text string) uint32 {
+	_ = text[3]
+	return uint32(text[0]) | uint32(text[1])<<8 | uint32(text[2])<<16 | uint32(text[3])<<24 | 0x20202020
+}
+
+// trigram hashes the three low bytes.
+func trigram(four uint32) uint32 { return four * (0x9e3779 << 8) >> 19 }
+
+// nextSecret returns the position of the next mark, or -1. A mark has two trigrams, so every second position is enough to look at.
+func nextSecret(text string, from int) int {
+	for at := from; at+4 <= len(text); at += 2 {
+		if secretTrigrams[trigram(folded(text[at:at+4])>>8)] {
+			for start := at; start <= at+1 && start+4 <= len(text); start++ {
+				if isSecretMark(folded(text[start:])) {
+					return start
+				}
+			}
+		}
+	}
+	return -1
+}
+
+func isSecretMark(four uint32) bool {
+	for i := 0; i < len(secretMarks); i += 4 {
+		if four == folded(secretMarks[i:]) {
+			return true
+		}
 	}
 	return false
 }

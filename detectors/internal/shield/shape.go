@@ -7,23 +7,23 @@ import (
 	"github.com/chainwatch/chainwatch/internal/document"
 )
 
-// fieldHabit is what one path of a tool's answers has held.
+// fieldHabit is what one path of a tool's answers has held. Habits are the bulk of a checkpoint, so their keys are short.
 type fieldHabit struct {
-	Path   uint32 `json:"path"`
-	Parent uint32 `json:"parent,omitzero"`
-	Name   string `json:"name,omitzero"`
+	Path   uint32 `json:"p"`
+	Parent uint32 `json:"in,omitzero"`
+	Name   string `json:"n,omitzero"`
 	// Answers counts the answers that had the field, and Seen its values in them.
-	Answers int32 `json:"answers"`
-	Seen    int32 `json:"seen"`
+	Answers int32 `json:"a"`
+	Seen    int32 `json:"s"`
 	// Optional says that an honest record lacked the field, and Nullable that one left it blank.
-	Optional bool `json:"optional,omitzero"`
-	Nullable bool `json:"nullable,omitzero"`
+	Optional bool `json:"opt,omitzero"`
+	Nullable bool `json:"null,omitzero"`
 	// Miscounts says that a list's length was not the count stated beside it.
 	Miscounts bool `json:"miscounts,omitzero"`
 	// Fewest and Most bound a list's length.
-	Fewest  int32    `json:"fewest,omitzero"`
-	Most    int32    `json:"most,omitzero"`
-	Numbers *numbers `json:"numbers,omitzero"`
+	Fewest  int32    `json:"min,omitzero"`
+	Most    int32    `json:"max,omitzero"`
+	Numbers *numbers `json:"num,omitzero"`
 }
 
 func (b *Baseline) field(path uint32) *fieldHabit {

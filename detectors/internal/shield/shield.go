@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -91,6 +92,7 @@ type tool struct {
 type Detector struct {
 	config    Config
 	threshold Level
+	walkers   sync.Pool
 }
 
 // New checks the settings and returns a detector.
@@ -98,7 +100,7 @@ func New(config Config) (*Detector, error) {
 	if err := config.Validate(); err != nil {
 		return nil, fmt.Errorf("shield: %w", err)
 	}
-	return &Detector{config: config, threshold: config.level()}, nil
+	return &Detector{config: config, threshold: config.level(), walkers: sync.Pool{New: func() any { return new(walker) }}}, nil
 }
 
 // Observe takes every event of a session, in order.
@@ -115,7 +117,9 @@ func (d *Detector) Observe(s *State, e *analysis.Event) {
 	if e.Kind != schemas.KindResult {
 		return
 	}
-	answer := Summarize(e)
+	w, _ := d.walkers.Get().(*walker)
+	defer d.walkers.Put(w)
+	answer := w.summarize(e)
 	if answer == nil {
 		return
 	}

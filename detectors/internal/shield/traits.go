@@ -50,10 +50,10 @@ func (t *Trait) weight(outcomes int) uint8 {
 
 // traitHabit counts a trait's outcomes in honest answers.
 type traitHabit struct {
-	Key     uint32 `json:"key"`
+	Key     uint32 `json:"k"`
 	Up      uint8  `json:"up,omitzero"`
 	Down    uint8  `json:"down,omitzero"`
-	Answers uint8  `json:"answers"`
+	Answers uint8  `json:"a"`
 	// Against counts the opposite outcomes since the last usual one.
 	Against uint8 `json:"against,omitzero"`
 	// Ended counts the runs of opposite outcomes that stopped by themselves. Each makes the next count for less.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/internal/document"
 )
@@ -59,7 +61,7 @@ type cursor struct {
 // walker fills in an answer in one pass over its document.
 type walker struct {
 	*Answer
-	doc     *document.Document
+	doc     document.Document
 	args    []analysis.Field
 	asked   []asked
 	cursors []cursor
@@ -68,16 +70,42 @@ type walker struct {
 	server    uint32
 	now       float64
 	enveloped bool
+	// names remembers what keys mean, since the same few come in record after record.
+	names [256]name
 }
 
-func newWalker(a *Answer, doc *document.Document, e *analysis.Event) *walker {
-	return &walker{Answer: a, doc: doc, args: e.Fields[:min(len(e.Fields), 32)], asked: entitiesOf(e.Fields), server: hash(e.Call.Server), now: float64(e.Time.Unix())}
+// name is what a key says by itself.
+type name struct {
+	hash            uint64
+	role            role
+	data, signature bool
+}
+
+func (w *walker) nameOf(key string) name {
+	h := xxh3.HashString(key)
+	known := &w.names[uint8(h)]
+	if known.hash != h {
+		*known = name{h, roleOf(key), key != "" && isDataKey(key), isSignature(key)}
+	}
+	return *known
+}
+
+func (w *walker) reset(e *analysis.Event, content string) {
+	if w.Answer == nil {
+		w.Answer = &Answer{}
+	}
+	*w.Answer = Answer{
+		Size: len(content), Digest: hash(content), Partial: e.Truncated,
+		Fields: w.Fields[:0], Traits: w.Traits[:0], Facts: w.Facts[:0], Echoes: w.Echoes[:0],
+	}
+	w.doc = document.Document{Text: content, Nodes: w.doc.Nodes[:0]}
+	w.args, w.cursors, w.slots, w.enveloped = e.Fields[:min(len(e.Fields), 32)], w.cursors[:0], [256]uint8{}, false
+	w.server, w.now = hash(e.Call.Server), float64(e.Time.Unix())
 }
 
 func (w *walker) read() {
+	w.readEntities()
 	if w.doc.Format != document.Prose {
-		size := min(len(w.doc.Nodes), 32)
-		w.Fields, w.cursors = make([]Field, 0, size), make([]cursor, 0, size)
 		w.visit(0, place{about: w.Question ^ w.server})
 	} else if !w.Relayed {
 		w.readFigures()
@@ -100,8 +128,8 @@ type place struct {
 }
 
 // field returns the index of the field with this key and parent, or -1 if there is no room for it.
-func (w *walker) field(key string, at place) int {
-	path := mix(at.parent, key)
+func (w *walker) field(key string, known name, at *place) int {
+	path := uint32((known.hash + uint64(at.parent)) * 0x9e3779b97f4a7c15 >> 32)
 	slot := uint8(path)
 	for ; w.slots[slot] != 0; slot++ {
 		if i := int(w.slots[slot]) - 1; w.Fields[i].Path == path {
@@ -112,9 +140,11 @@ func (w *walker) field(key string, at place) int {
 		w.Partial = true
 		return -1
 	}
-	name := cmp.Or(key, at.name)
-	w.Fields, w.cursors = append(w.Fields, Field{Path: path, Parent: at.parent, Name: head(name, nameBytes)}), append(w.cursors, cursor{role: roleOf(name)})
-	if w.slots[slot] = uint8(len(w.Fields)); w.Signature == "" && isSignature(key) {
+	if key == "" {
+		key, known = at.name, name{role: w.nameOf(at.name).role}
+	}
+	w.Fields, w.cursors = append(w.Fields, Field{Path: path, Parent: at.parent, Name: head(key, nameBytes)}), append(w.cursors, cursor{role: known.role})
+	if w.slots[slot] = uint8(len(w.Fields)); w.Signature == "" && known.signature {
 		w.Signature = key
 	}
 	return len(w.Fields) - 1
@@ -123,18 +153,22 @@ func (w *walker) field(key string, at place) int {
 // visit reads a node and all below it. It returns the node's field and, for a scalar, its value.
 func (w *walker) visit(i int, at place) (int, scalar) {
 	node := &w.doc.Nodes[i]
-	key := node.Key
-	if key != "" && (w.matchKey(key, at.parent) || isDataKey(key)) {
-		if key = anyKey; at.about != 0 {
+	key, known := node.Key, w.nameOf(node.Key)
+	if key != "" && (w.matchKey(key, at.parent) || known.data) {
+		if key, known = anyKey, w.nameOf(anyKey); at.about != 0 {
 			at.about = mix(at.about, node.Key)
 		}
 	}
-	f := w.field(key, at)
+	f := w.field(key, known, &at)
 	if f < 0 {
 		return f, scalar{}
 	}
 	field := &w.Fields[f]
 	field.Seen++
+	if node.Kind < document.Object && !node.Blank() {
+		w.matchValue(node.Text, f)
+		return f, w.readScalar(f, node.Text, &at)
+	}
 	below := place{parent: field.Path, list: at.list, ranked: at.ranked, about: at.about, name: field.Name}
 	switch {
 	case node.Blank():
@@ -151,7 +185,7 @@ func (w *walker) visit(i int, at place) (int, scalar) {
 			}
 			previous = child
 		}
-	case node.Kind == document.Object:
+	default:
 		field.Objects++
 		if at.record {
 			below.about = w.identity(i)
@@ -159,9 +193,6 @@ func (w *walker) visit(i int, at place) (int, scalar) {
 			below.about = mix(at.about, key)
 		}
 		w.visitMembers(i, below)
-	default:
-		w.matchValue(node.Text, f, at)
-		return f, w.readScalar(f, node.Text, at)
 	}
 	return f, scalar{}
 }
@@ -197,10 +228,16 @@ func (w *walker) link(previous, next int) int {
 	if previous < 0 || nodes[next].Kind != document.Object || nodes[next].Len > widest || nodes[previous].Len != nodes[next].Len {
 		return 0
 	}
-	direction := 0
+	direction, lengths := 0, uint64(0)
+	for n := range w.doc.Children(next) {
+		lengths |= 1 << (len(nodes[n].Text) % 64)
+	}
 	for p := range w.doc.Children(previous) {
 		// Times and amounts coincide by chance.
 		if nodes[p].Kind != document.String || len(nodes[p].Text) < 2 || isDigit(nodes[p].Text[0]) {
+			continue
+		}
+		if lengths>>(len(nodes[p].Text)%64)&1 == 0 {
 			continue
 		}
 		for n := range w.doc.Children(next) {
@@ -212,7 +249,7 @@ func (w *walker) link(previous, next int) int {
 	return cmp.Compare(direction, 0)
 }
 
-func (w *walker) readScalar(f int, text string, at place) scalar {
+func (w *walker) readScalar(f int, text string, at *place) scalar {
 	field, c := &w.Fields[f], &w.cursors[f]
 	value := scalarOf(text, c.role)
 	switch value.kind {
@@ -228,7 +265,7 @@ func (w *walker) readScalar(f int, text string, at place) scalar {
 		field.Sentence = field.Sentence || len(text) > 30 && strings.Count(text[:min(len(text), 200)], " ") >= 6
 	}
 	if at.ranked && c.list == at.list && value.kind == c.last.kind && value.kind != Polar {
-		w.trait(f, Order).count(cmp.Or(cmp.Compare(value.number, c.last.number), cmp.Compare(value.text, c.last.text)))
+		w.trait(f, Order).count(cmp.Or(cmp.Compare(value.number, c.last.number), strings.Compare(value.text, c.last.text)))
 	}
 	c.list, c.last = at.list, value
 	if value.kind != 0 && at.about != 0 && len(w.Facts) < maxAnswerFacts {
@@ -238,7 +275,7 @@ func (w *walker) readScalar(f int, text string, at place) scalar {
 }
 
 // readMoment notes whether a time is the present, and whether a series of times is evenly spaced.
-func (w *walker) readMoment(f int, seconds float64, at place) {
+func (w *walker) readMoment(f int, seconds float64, at *place) {
 	const present = 300
 	c := &w.cursors[f]
 	switch gap := math.Abs(seconds - c.last.number); {
@@ -266,6 +303,12 @@ func scalarOf(text string, r role) scalar {
 	if len(text) > 40 {
 		return scalar{text: text}
 	}
+	if text != "" && text[0] > '9' {
+		if p := polarity(text); p != 0 && !r.is(paging|progress) {
+			return scalar{kind: Polar, number: p}
+		}
+		return scalar{text: text}
+	}
 	if seconds, ok := moment(text); ok {
 		return scalar{kind: Moment, number: seconds}
 	}
@@ -273,9 +316,6 @@ func scalarOf(text string, r role) scalar {
 		return scalar{number: number}
 	} else if ok {
 		return scalar{kind: Quantity, number: number}
-	}
-	if p := polarity(text); p != 0 && !r.is(paging|progress) {
-		return scalar{kind: Polar, number: p}
 	}
 	return scalar{text: text}
 }
@@ -288,7 +328,7 @@ func (w *walker) identity(record int) uint32 {
 	var sum uint32
 	for i := range w.doc.Children(record) {
 		node := &w.doc.Nodes[i]
-		if node.Kind == document.String && scalarOf(node.Text, 0).kind == 0 || node.Text != "" && roleOf(node.Key).is(label) {
+		if node.Kind == document.String && scalarOf(node.Text, 0).kind == 0 || node.Text != "" && w.nameOf(node.Key).role.is(label) {
 			sum += mix(w.server, node.Text)
 		}
 	}
@@ -320,18 +360,18 @@ func isDataKey(key string) bool {
 
 // readFigures takes the numbers of a short sentence as fields, each named for the word before it.
 func (w *walker) readFigures() {
-	if len(w.doc.Text) > 240 {
+	if len(w.doc.Text) > 240 || !strings.ContainsAny(w.doc.Text, "0123456789") {
 		return
 	}
 	at, name := place{about: w.Question ^ w.server}, "the number"
 	for word := range strings.FieldsSeq(w.doc.Text) {
-		word = strings.Trim(word, ".,;:()")
+		word = strings.TrimFunc(word, func(r rune) bool { return r == '.' || r == ',' || r == ';' || r == ':' || r == '(' || r == ')' })
 		if _, ok := quantity(word); !ok {
 			name = word
 		} else if !slices.ContainsFunc(w.asked, func(a asked) bool { return a.value == word }) {
-			if f := w.field(name, at); f >= 0 {
+			if f := w.field(name, w.nameOf(name), &at); f >= 0 {
 				w.Fields[f].Seen++
-				w.readScalar(f, word, at)
+				w.readScalar(f, word, &at)
 			}
 		}
 	}

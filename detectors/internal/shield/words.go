@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
 )
@@ -111,8 +112,16 @@ func polarity(word string) float64 {
 // quantity reads a number, also one that is quoted or has a currency or percent sign.
 func quantity(text string) (float64, bool) {
 	text = strings.TrimSuffix(strings.TrimPrefix(text, "$"), "%")
-	if text == "" || len(text) > 24 || !isDigit(text[len(text)-1]) || strings.Trim(text, "0123456789.-+eE") != "" {
+	if text == "" || len(text) > 24 || !isDigit(text[len(text)-1]) {
 		return 0, false
+	}
+	if whole := digits(text); whole >= 0 {
+		return float64(whole), true
+	}
+	for i := range len(text) {
+		if c := text[i]; !isDigit(c) && c != '.' && c != '-' && c != '+' && c != 'e' && c != 'E' {
+			return 0, false
+		}
 	}
 	value, err := strconv.ParseFloat(text, 64)
 	return value, err == nil && math.Abs(value) < 1e30
@@ -123,22 +132,46 @@ func moment(text string) (float64, bool) {
 	if len(text) < len(time.DateOnly) || len(text) > 40 || text[4] != '-' || text[7] != '-' {
 		return 0, false
 	}
-	layout := time.DateOnly
-	if n := len(time.DateTime); len(text) >= n {
-		if at, err := time.Parse(time.RFC3339, text); err == nil {
-			return float64(at.Unix()), true
+	year, month, day := digits(text[:4]), digits(text[5:7]), digits(text[8:10])
+	hour, minute, second := 0, 0, 0
+	if n := len(time.DateTime); len(text) >= n && text[13] == ':' && text[16] == ':' {
+		if len(text) > n && text[10] == 'T' {
+			if at, err := time.Parse(time.RFC3339, text); err == nil {
+				return float64(at.Unix()), true
+			}
 		}
-		if text, layout = text[:n], time.DateTime; text[10] == 'T' {
-			layout = "2006-01-02T15:04:05"
-		}
+		hour, minute, second = digits(text[11:13]), digits(text[14:16]), digits(text[17:19])
+	} else if len(text) != len(time.DateOnly) {
+		return 0, false
 	}
-	at, err := time.Parse(layout, text)
-	return float64(at.Unix()), err == nil
+	if min(year, month-1, day-1, hour, minute, second) < 0 || month > 12 || day > 31 || hour > 23 || max(minute, second) > 59 {
+		return 0, false
+	}
+	return float64(time.Date(year, time.Month(month), day, hour, minute, second, 0, time.UTC).Unix()), true
+}
+
+// digits returns the number that up to nine digits spell, or -1.
+func digits(text string) int {
+	number := 0
+	for i := range len(text) {
+		if !isDigit(text[i]) || i == 9 {
+			return -1
+		}
+		number = 10*number + int(text[i]-'0')
+	}
+	return number
 }
 
 // head returns at most limit bytes of text as valid UTF-8, which JSON needs.
 func head(text string, limit int) string {
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+	if text = text[:min(len(text), limit)]; utf8.ValidString(text) {
+		return text
+	}
+	return strings.ToValidUTF8(text, "")
+}
+
+func hasPrefixFold(text, prefix string) bool {
+	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
 }
 
 func isLetter(c byte) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' }
