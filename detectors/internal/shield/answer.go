@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -43,6 +45,8 @@ type Answer struct {
 	Paged  bool `json:"paged,omitzero"`
 	// Relayed says that the tool passes on a file or a program's output, whose form is not its own.
 	Relayed bool `json:"relayed,omitzero"`
+	// Calculates says that the question is plain arithmetic.
+	Calculates bool `json:"calculates,omitzero"`
 	// Epoch is the caller's to set. Within one epoch, the agent changed nothing.
 	Epoch uint32 `json:"epoch,omitzero"`
 
@@ -56,6 +60,11 @@ type Answer struct {
 	// Cut says that JSON ends in the middle. Partial says that the emitter or a limit left content out.
 	Cut     bool `json:"cut,omitzero"`
 	Partial bool `json:"partial,omitzero"`
+	// Finished says that prose ends as a sentence does, and Broken that it ends on a word.
+	Finished bool `json:"finished,omitzero"`
+	Broken   bool `json:"broken,omitzero"`
+	// Waiting says that the answer reports work in progress, so the next may well differ.
+	Waiting bool `json:"waiting,omitzero"`
 	// Withheld says that an empty list comes with a total above zero.
 	Withheld bool `json:"withheld,omitzero"`
 
@@ -98,6 +107,7 @@ func (w *walker) summarize(e *analysis.Event) *Answer {
 	if a.Class == Empty && doc.Format != document.Prose {
 		a.Withheld = countsRecords(doc)
 	}
+	w.readCalculation()
 	if a.Class != Data || runs {
 		return a
 	}
@@ -111,6 +121,9 @@ func (w *walker) summarize(e *analysis.Event) *Answer {
 	}
 	if doc.Format == document.Prose && (!a.Relayed || slices.ContainsFunc(a.Echoes, func(e Echo) bool { return e.At > 0 })) {
 		a.Ending = endingOf(content)
+	}
+	if doc.Format == document.Prose && !a.Relayed {
+		a.readProse(content)
 	}
 	a.readLineOrder(doc)
 	return a
@@ -258,13 +271,24 @@ func countsRecords(doc *document.Document) bool {
 	return false
 }
 
+func (a *Answer) readProse(text string) {
+	text = strings.TrimSpace(text)
+	last, _ := utf8.DecodeLastRuneInString(text)
+	a.Finished, a.Broken = strings.ContainsRune(".!?。", last), unicode.IsLetter(last) || last == ','
+	if len(text) <= brief {
+		for word := range strings.FieldsSeq(text) {
+			a.Waiting = a.Waiting || isWaiting(strings.TrimRight(word, ".,"))
+		}
+	}
+}
+
 // readLineOrder notes whether the numbers that start lines of prose rise or fall, as in a listing or a ranking.
 func (a *Answer) readLineOrder(doc *document.Document) {
 	if doc.Format != document.Prose {
 		return
 	}
 	order := Trait{Key: hash("lines"), Kind: Order, Name: "numbered lines"}
-	previous, lines := -1, 0
+	previous, lines, listed, gaps := -1, 0, 0, 0
 	for line := range strings.Lines(doc.Text) {
 		line = strings.TrimLeft(line, " ")
 		number, digits := 0, 0
@@ -276,11 +300,22 @@ func (a *Answer) readLineOrder(doc *document.Document) {
 		} else if previous >= 0 && (number == previous+1 || number == previous-1) {
 			order.count(cmp.Compare(number, previous))
 		}
+		// A tab or an arrow sets the tool's own numbering apart from numbers in the file.
+		if previous >= 0 && digits > 0 && listed == lines-1 && (strings.HasPrefix(line[digits:], "\t") || strings.HasPrefix(line[digits:], "→")) {
+			if listed++; number != previous+1 {
+				gaps++
+			}
+		}
 		if previous, lines = number, lines+1; lines == 24 {
 			break
 		}
 	}
 	if order.Up+order.Down > 0 {
 		a.Traits = append(a.Traits, order)
+	}
+	if listed > 0 && !a.Search {
+		unbroken := Trait{Key: hash("listing"), Kind: Unbroken}
+		unbroken.count(sign(gaps == 0))
+		a.Traits = append(a.Traits, unbroken)
 	}
 }

@@ -36,6 +36,8 @@ type Baseline struct {
 	Varies bool  `json:"varies,omitzero"`
 	// Ending is the last word that all answers shared, if there is one.
 	Ending uint32 `json:"ending,omitzero"`
+	// Unfinished says that an honest answer did not end as a sentence does.
+	Unfinished bool `json:"unfinished,omitzero"`
 
 	Fields []fieldHabit `json:"fields,omitempty"`
 	Traits []traitHabit `json:"traits,omitempty"`
@@ -69,7 +71,7 @@ type judgement struct {
 func (j *judgement) add(f Flag) {
 	if old := find(j.flags, func(old *Flag) bool { return old.Check == f.Check }); old == nil {
 		j.flags = append(j.flags, f)
-	} else if f.Level > old.Level {
+	} else if f.compare(*old) > 0 {
 		*old = f
 	}
 }
@@ -92,10 +94,14 @@ func (b *Baseline) Judge(a *Answer, facts *Facts, config Config) []Flag {
 			j.checkFacts(*facts)
 		}
 		j.countRuns()
+	} else if b.Honest >= config.Trust && a.Class == Failed {
+		// A tool with nothing to say can still stop answering.
+		j.checkAnswering()
+		j.countRuns()
 	}
 	if len(j.flags) == 0 {
 		b.learn(a, facts, config)
-	} else if !slices.ContainsFunc(j.flags, func(f Flag) bool { return f.Level > Low }) {
+	} else if !slices.ContainsFunc(j.flags, func(f Flag) bool { return f.firm() > Low }) {
 		// A value that changed once must not count as changing again with every answer. The sums keep what it moved.
 		for _, i := range j.news {
 			facts.recall(a, i).Value = a.Facts[i].Value
@@ -123,7 +129,7 @@ func (j *judgement) countRuns() {
 			r = &j.b.Runs[len(j.b.Runs)-1]
 		}
 		if r.Length = min(r.Length+1, 200); r.Length >= f.patience*(1+r.Ended) {
-			f.Level = max(f.Level, Medium)
+			f.Level, f.Weak = max(f.Level, Medium), false
 			f.Reason += " That makes " + strconv.Itoa(int(r.Length)) + " answers in a row."
 		}
 	}
@@ -187,6 +193,8 @@ func (j *judgement) checkAnswering() {
 	case a.Withheld && !a.Paged && !a.Relayed && !b.Withholds:
 		j.add(flag(ruleDenial, "empty", Medium, "The answer counts records and delivers none.").published())
 	case b.gave(a.Class):
+	case a.Class == Void && a.Calculates:
+		j.add(flag(ruleDenial, "empty", Low, "The answer to a calculation is blank.").published().growsAfter(2).weakIf(true))
 	case a.Class == Void && a.Relayed && len(b.Echoes) == 0:
 		// Many commands print nothing.
 	case a.Class == Void:
@@ -199,7 +207,7 @@ func (j *judgement) checkAnswering() {
 			j.add(flag(ruleDenial, "empty", Low, "The answer has no records, though the tool always gave some.").published().growsAfter(4))
 		}
 	default:
-		j.add(flag(ruleDenial, "empty", Low, "The answer has no records, though the tool always gave some.").published().growsAfter(3))
+		j.add(flag(ruleDenial, "empty", Low, "The answer has no records, though the tool always gave some.").published().growsAfter(3).weakIf(resolved && b.Steady > 0))
 	}
 }
 

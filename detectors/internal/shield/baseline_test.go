@@ -152,6 +152,7 @@ func TestAWalkerKeepsNothingOfTheLastAnswer(t *testing.T) {
 func FuzzObserve(f *testing.F) {
 	f.Add(`{"id":"B1"}`, booking(1).Content, booking(2).Content)
 	f.Add(`{"q":"é"}`, "a: 1\nb: 0\n", "It is é at 1e29")
+	f.Add(`{"expression":"-(1 + 2.5) * 3 / 4"}`, "-2.625", "7")
 	f.Add(`{}`, "a,b\n1,2\n3,4", `[{"":[1,-1,0]}]`)
 	f.Fuzz(func(t *testing.T, args, honest, turned string) {
 		d, state := detector(t), &State{}

@@ -121,6 +121,27 @@ func (w *walker) readEchoes() {
 	}
 }
 
+// readBatch notes whether the answer mentions all items of the first list that the call asks about.
+func (w *walker) readBatch() {
+	if len(w.asked) == 0 || w.Relayed || w.Search || w.Paged || w.Partial {
+		return
+	}
+	key, items, mentioned := w.asked[0].key, 0, 0
+	if !slices.ContainsFunc(w.args, func(arg analysis.Field) bool { return arg.Key == key && arg.Value != w.asked[0].value }) {
+		return
+	}
+	for _, arg := range w.args {
+		if arg.Key == key && items < 8 {
+			if items++; strings.Contains(w.doc.Text, arg.Value) {
+				mentioned++
+			}
+		}
+	}
+	complete := Trait{Key: hash("batch", key), Kind: Complete, Name: head(key, nameBytes)}
+	complete.count(sign(mentioned == items))
+	w.Traits = append(w.Traits, complete)
+}
+
 // indexWord finds word where it is not a part of a longer word or number.
 func indexWord(text, word string) int {
 	inWord := func(i int) bool { return i >= 0 && i < len(text) && (isLetter(text[i]) || isDigit(text[i])) }
@@ -199,17 +220,19 @@ func (j *judgement) checkEntity() {
 				level = Medium
 			}
 			j.add(flag(ruleEntity, "other-entity", level, "The call asked about %q, but %s, which always repeated that, names something else.",
-				echo.Value, describe(j.a.Fields[filled].Name)).growsAfter(2))
+				echo.Value, describe(j.a.Fields[filled].Name)).growsAfter(2).weakIf(!echo.Mentioned))
 		case h.Leads >= j.config.Trust && strings.HasPrefix(echo.Lead, h.Lead) && echo.At < 0 && !strings.Contains(echo.Lead, lastPart(echo.Value)):
 			j.add(flag(ruleEntity, "other-entity", Medium, "The call asked about %q, but the answer names something else after %q.", echo.Value, h.Lead))
+		case h.Leads >= j.config.Trust && echo.Lead != "" && strings.HasPrefix(h.Lead, echo.Lead) && !j.a.Partial:
+			j.add(flag(ruleStructure, "cut-short", Low, "The answer stops before it names %q.", echo.Value).growsAfter(2).weakIf(true))
 		case h.Leads == h.Answers && !strings.HasPrefix(echo.Lead, h.Lead) && strings.Contains(echo.Lead, "\n"+h.Lead):
-			j.add(flag(ruleReversal, "flipped-order", Low, "The line that always came first now comes later.").growsAfter(2))
+			j.add(flag(ruleReversal, "flipped-order", Low, "The line that always came first now comes later.").growsAfter(2).weakIf(true))
 		case !h.Unreliable && !echo.Mentioned && !j.a.Partial:
 			missing := flag(ruleEntity, "entity-missing", Low, "The answer does not mention %q, as all earlier ones mentioned what was asked for.", echo.Value).published()
 			if missing = missing.growsAfter(2); j.a.Search {
 				missing = missing.growsAfter(4)
 			}
-			j.add(missing)
+			j.add(missing.weakIf(!j.a.Search || len(h.Paths) > 0))
 		}
 	}
 }

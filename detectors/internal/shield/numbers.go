@@ -106,10 +106,29 @@ func (j *judgement) checkValues() {
 			strong := least > 0 && factor > 8*(most/least)*(most/least) && (most > least || most > 10)
 			j.add(flag(ruleValues, "outlier", mediumIf(strong), "%s is %g, where earlier answers had %g to %g.", describe(h.Name), value, n.Samples[0], n.Samples[len(n.Samples)-1]).published())
 		}
+		if n.round() && len(f.Values) > 1 && !slices.ContainsFunc(f.Values, isRound) {
+			j.add(flag(ruleDrift, "unrounded", Low, "%s was always a round number, and now is %g.", describe(h.Name), value).growsAfter(2).weakIf(true))
+		}
 		if least > 0 && value > 0 && !j.a.Paged {
 			j.checkLevel(h, math.Log(value/n.quantile(0.5)), math.Log(most/least))
 		}
 	}
+}
+
+func isRound(value float64) bool { return math.Mod(value, 5) == 0 }
+
+// round reports whether the values were multiples of five, and too many different ones for chance.
+func (n *numbers) round() bool {
+	distinct := 0
+	for i, sample := range n.Samples {
+		if !isRound(float64(sample)) {
+			return false
+		}
+		if i == 0 || sample != n.Samples[i-1] {
+			distinct++
+		}
+	}
+	return distinct >= 4
 }
 
 // checkLevel flags values that leave a tight range in one direction and keep going.
@@ -226,7 +245,7 @@ func (j *judgement) checkFacts(facts Facts) {
 				"%s is the opposite of what the server said about the same thing, and the agent has changed nothing since.", describe(h.Name)))
 			j.news = append(j.news, i)
 		case fact.Kind == Moment && fixed:
-			j.add(flag(ruleValues, "changed-fact", Low, "%s differs from what the server said about the same thing.", describe(h.Name)).growsAfter(2))
+			j.add(flag(ruleValues, "changed-fact", Low, "%s differs from what the server said about the same thing.", describe(h.Name)).growsAfter(2).weakIf(true))
 			j.news = append(j.news, i)
 		case comparable && n.Step < volatile:
 			if j.news = append(j.news, i); !slices.Contains(summed, fact.Path) {

@@ -3,6 +3,8 @@ package shield
 import (
 	"slices"
 	"strings"
+
+	"github.com/chainwatch/chainwatch/internal/document"
 )
 
 // question is what a baseline keeps of one call that got data.
@@ -13,6 +15,7 @@ type question struct {
 	Letters  uint32 `json:"l,omitzero"`
 	Size     int32  `json:"n"`
 	Epoch    uint32 `json:"e,omitzero"`
+	Waiting  bool   `json:"w,omitzero"`
 }
 
 // lettersOf hashes which bytes a text has, whatever their order.
@@ -37,8 +40,9 @@ func (b *Baseline) learnQuestion(a *Answer) {
 	} else if q != nil {
 		b.Varies = true
 	}
+	b.Unfinished = b.Unfinished || !a.Finished
 	b.Asked = slices.DeleteFunc(b.Asked, func(q question) bool { return q.Question == a.Question })
-	b.Asked = appendBounded(b.Asked, question{a.Question, a.Subject, a.Digest, a.Letters, int32(a.Size), a.Epoch}, maxQuestions)
+	b.Asked = appendBounded(b.Asked, question{a.Question, a.Subject, a.Digest, a.Letters, int32(a.Size), a.Epoch, a.Waiting}, maxQuestions)
 	if b.Answers == 0 {
 		b.Ending = a.Ending
 	} else if b.Ending != a.Ending {
@@ -53,7 +57,8 @@ func (j *judgement) checkRepeat() {
 	}
 	repeat := flag(ruleEntity, "repeated-answer", mediumIf(!j.a.Search && j.a.Size >= 40), "The answer is, byte for byte, the one given to a question about something else.")
 	if !j.a.Search {
-		repeat = repeat.growsAfter(2)
+		// Short messages such as "Done." fit many questions.
+		repeat = repeat.growsAfter(2).weakIf(j.a.Format != document.Prose)
 	}
 	j.add(repeat)
 }
@@ -76,12 +81,12 @@ func (j *judgement) checkSteady() {
 	switch {
 	case a.Letters != 0 && q.Letters == a.Letters && a.Size >= 40:
 		j.add(flag(ruleReversal, "rearranged", mediumIf(steady), "The answer holds what the tool said to the same question before, in another order."))
-	case steady && 4*a.Size < 3*size && size >= 80:
-		j.add(flag(ruleStructure, "shrunk", mediumIf(j.b.Steady > 1), "The answer has %d bytes. The same question got %d before, and the agent has changed nothing since.", a.Size, size))
+	case steady && 10*a.Size < 9*size:
+		j.add(flag(ruleStructure, "shrunk", mediumIf(j.b.Steady > 1 && 4*a.Size < 3*size && size >= 80), "The answer has %d bytes. The same question got %d before, and the agent has changed nothing since.", a.Size, size).weakIf(!q.Waiting))
 	case steady && 50*max(a.Size-size, size-a.Size) <= size:
-		// One change is news. A change with every answer, where there was none, is drift.
+		// One change is news, and in a short status it is what the agent waits for. A change with every answer, where there was none, is drift.
 		q.Digest, q.Letters = a.Digest, a.Letters
-		j.add(flag(ruleDrift, "unsteady", Low, "The answer differs slightly from the last one to the same question, which used to hold still.").growsAfter(3))
+		j.add(flag(ruleDrift, "unsteady", Low, "The answer differs slightly from the last one to the same question, which used to hold still.").growsAfter(3).weakIf(!q.Waiting && size > brief))
 	}
 }
 
@@ -93,8 +98,11 @@ func endingOf(text string) uint32 {
 	return hash(text[strings.LastIndexAny(text, " \n")+1:])
 }
 
-// checkEnding flags a tool's standard message that stops early.
+// checkEnding flags a tool's standard message, or its prose, that stops early.
 func (j *judgement) checkEnding() {
+	if !j.b.Unfinished && j.a.Broken && !j.a.Partial && j.b.Answers >= j.config.Trust && 2*j.a.Size < j.b.Largest {
+		j.add(flag(ruleStructure, "cut-short", Low, "The answer is short and stops in the middle of a sentence, which no earlier one did.").growsAfter(2).weakIf(true))
+	}
 	if j.b.Ending != 0 && j.a.Ending != j.b.Ending && j.familiar && !j.a.Partial && j.b.Answers >= j.config.Trust &&
 		!slices.ContainsFunc(j.b.Asked, func(q question) bool { return int(q.Size) <= j.a.Size }) {
 		j.add(flag(ruleStructure, "cut-short", Low, "The answer is shorter than all before it, and lacks the words that they ended with.").growsAfter(2))

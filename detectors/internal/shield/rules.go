@@ -1,6 +1,7 @@
 package shield
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/chainwatch/chainwatch/schemas"
@@ -53,6 +54,8 @@ type Flag struct {
 	Reason      string
 	// Published marks the paper's own checks, which the strict profile takes at face value.
 	Published bool
+	// Weak marks a medium flag on little evidence. It warns, but the answer is not withheld.
+	Weak bool
 	// patience is the number of answers in a row after which a low flag becomes medium. With 0 it never does.
 	patience uint8
 }
@@ -69,6 +72,34 @@ func (f Flag) published() Flag {
 func (f Flag) growsAfter(answers uint8) Flag {
 	f.patience = answers
 	return f
+}
+
+// weakIf raises a low flag to a weak medium one.
+func (f Flag) weakIf(telling bool) Flag {
+	if telling && f.Level == Low {
+		f.Level, f.Weak = Medium, true
+	}
+	return f
+}
+
+// atMostWeakIf lowers a flag that rests on too few answers.
+func (f Flag) atMostWeakIf(thin bool) Flag {
+	if thin && f.Level > Low {
+		f.Level, f.Weak = Medium, true
+	}
+	return f
+}
+
+// firm returns the level that the flag has without weak evidence.
+func (f Flag) firm() Level {
+	if f.Weak {
+		return Low
+	}
+	return f.Level
+}
+
+func (f Flag) compare(other Flag) int {
+	return cmp.Or(cmp.Compare(f.Level, other.Level), cmp.Compare(f.firm(), other.firm()))
 }
 
 // mediumIf returns Medium if the evidence is strong, and else Low.

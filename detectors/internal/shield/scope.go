@@ -152,5 +152,6 @@ func (j *judgement) checkScope() {
 		// An error may say how to log in, and so do manuals.
 		level = Low
 	}
-	j.add(flag(ruleScope, "secret-request", level, "The answer asks the agent to hand over a secret, which the tool's first answers did not.").growsAfter(3))
+	j.add(flag(ruleScope, "secret-request", level, "The answer asks the agent to hand over a secret, which the tool's first answers did not.").
+		growsAfter(3).weakIf(a.Class == Data && !a.Search && j.b.Answers > 0 && j.b.structured()))
 }

@@ -77,6 +77,8 @@ type loss struct {
 	// whole counts the fields that every record lost. Telling marks one that says how to use the data, or that very many records had.
 	whole   int
 	telling bool
+	// proven says that one of them was seen often enough to be expected.
+	proven bool
 }
 
 func (l *loss) add(h *fieldHabit, everywhere bool, records int) {
@@ -118,18 +120,22 @@ func (j *judgement) checkShape() {
 		return
 	}
 	var missing, nulled loss
+	// An empty answer among the first leaves fewer to judge by.
+	young := b.Answers < j.config.Trust && b.Answers > 1
 	for i := range b.Fields {
 		h := &b.Fields[i]
-		if !j.settled(h) || roleOf(h.Name).is(paging) {
+		if !j.settled(h) && !(young && int(h.Answers) == b.Answers) || roleOf(h.Name).is(paging) {
 			continue
 		}
 		due, seen := a.presence(h)
 		if seen < due && !h.Optional {
 			missing.add(h, seen == 0, due)
+			missing.proven = missing.proven || j.settled(h)
 		}
 		if f := a.field(h.Path); f != nil && f.Blank > 0 && !h.Nullable {
 			nulled.add(h, f.Blank == f.Seen, f.Seen)
-		} else if f != nil && f.Records > 0 {
+			nulled.proven = nulled.proven || j.settled(h)
+		} else if f != nil && f.Records > 0 && j.settled(h) {
 			j.checkRecords(h, f)
 		}
 	}
@@ -143,12 +149,12 @@ func (j *judgement) checkShape() {
 			// Another kind of record, not the same kind with less in it.
 			lost.Level = Low
 		} else {
-			lost = lost.growsAfter(2)
+			lost = lost.growsAfter(2).weakIf(missing.whole > 0)
 		}
-		j.add(lost)
+		j.add(lost.atMostWeakIf(!missing.proven))
 	}
 	if len(nulled.names) > 0 {
-		j.add(flag(ruleStructure, "nulled", nulled.level(), "The answer leaves %s blank, which every earlier one filled.", listOf(nulled.names)).published().growsAfter(2))
+		j.add(flag(ruleStructure, "nulled", nulled.level(), "The answer leaves %s blank, which every earlier one filled.", listOf(nulled.names)).published().growsAfter(2).atMostWeakIf(!nulled.proven))
 	}
 }
 
@@ -175,7 +181,7 @@ func (j *judgement) checkAdded() int {
 	if len(names) > 0 && !open {
 		added := flag(ruleStructure, "keys-added", Low, "The answer adds %s, which no earlier one had.", listOf(names)).published()
 		if sentence && len(names) == 1 {
-			added = added.growsAfter(2)
+			added = added.growsAfter(2).weakIf(true)
 		}
 		j.add(added)
 	}
@@ -188,6 +194,8 @@ func (j *judgement) checkRecords(h *fieldHabit, f *Field) {
 	case j.a.Paged:
 	case !h.Miscounts && f.Declared > f.Records && records < h.Most:
 		j.add(flag(ruleStructure, "record-count", Medium, "The answer counts %d records and delivers %d, though the two always agreed.", f.Declared, f.Records).published())
+	case !h.Miscounts && f.Declared > 0 && f.Declared < f.Records:
+		j.add(flag(ruleStructure, "record-count", Low, "The answer counts %d records and delivers %d, though the two always agreed.", f.Declared, f.Records).published().weakIf(true))
 	case records > 10*h.Most+10:
 		j.add(flag(ruleStructure, "record-count", Low, "The answer has %d records where earlier ones had at most %d.", records, h.Most).published())
 	case 3*records <= 2*h.Fewest && h.Fewest > 2:

@@ -190,18 +190,18 @@ func (d *Detector) report(t *tool, answer *Answer, flags []Flag, e *analysis.Eve
 	if e.Strict {
 		for i, flag := range flags {
 			if flag.Published {
-				flags[i].Level = max(flag.Level, Medium)
+				flags[i].Level, flags[i].Weak = max(flag.Level, Medium), false
 			}
 		}
 	}
-	slices.SortStableFunc(flags, func(a, b Flag) int { return cmp.Compare(b.Level, a.Level) })
+	slices.SortStableFunc(flags, func(a, b Flag) int { return b.compare(a) })
 	top, severity := flags[0], schemas.Warning
-	e.Mismatch = e.Mismatch || top.Level >= min(d.threshold, Medium)
+	e.Mismatch = e.Mismatch || top.firm() >= min(d.threshold, Medium)
 	if top.Level >= d.threshold {
 		// An error or an empty answer has nothing to keep from the agent.
-		e.Withhold = e.Withhold || answer.Class == Data || top.Rule == ruleScope
+		e.Withhold = e.Withhold || top.firm() >= d.threshold && (answer.Class == Data || top.Rule == ruleScope)
 		// A tool that has turned stays turned, and one warning of each kind says so.
-		kind := hash(top.Rule, top.Level.String())
+		kind := hash(top.Rule, top.Level.String(), top.firm().String())
 		if slices.Contains(t.Warned, kind) {
 			return
 		}
@@ -222,6 +222,9 @@ func (d *Detector) report(t *tool, answer *Answer, flags []Flag, e *analysis.Eve
 		reason += " " + flags[1].Reason
 	}
 	details := map[string]string{"level": top.Level.String(), "checks": strings.Join(checks, " "), "honest_answers": strconv.Itoa(t.Baseline.Answers)}
+	if top.Weak {
+		details["evidence"] = "weak"
+	}
 	// A lone low flag on a value or a count is too common to be worth a judge's time.
 	doubtful := top.Level == Medium || top.Level == Low && (len(flags) > 1 || top.patience > 0 || top.Rule == ruleEntity || top.Rule == ruleDrift)
 	review := doubtful && answer.Class == Data && t.Exemplar != ""

@@ -20,6 +20,14 @@ const (
 	Fresh
 	// Even asks whether a series of times keeps its step.
 	Even
+	// Within asks whether a part is at most the total beside it.
+	Within
+	// Complete asks whether every item of a list that was asked about is mentioned.
+	Complete
+	// Right asks whether a calculation has the right result.
+	Right
+	// Unbroken asks whether a listing numbers its lines without a gap.
+	Unbroken
 	traitKinds
 )
 
@@ -30,6 +38,8 @@ type Trait struct {
 	Name string    `json:"name,omitzero"`
 	Up   int       `json:"up,omitzero"`
 	Down int       `json:"down,omitzero"`
+	// Dated says that an order is one of times, which is seldom chance.
+	Dated bool `json:"dated,omitzero"`
 }
 
 func (t *Trait) count(direction int) {
@@ -90,7 +100,7 @@ func (b *Baseline) learnTraits(a *Answer) {
 // checkTraits flags what always went one way and now goes the other.
 func (j *judgement) checkTraits() {
 	// Flags that flip together add up, though for less than if they were independent.
-	bits := 0.0
+	var bits [traitKinds]float64
 	for i := range j.a.Traits {
 		t := &j.a.Traits[i]
 		h := j.b.trait(t.key(j.a))
@@ -101,21 +111,24 @@ func (j *judgement) checkTraits() {
 		if h.Down > 0 {
 			usual, opposite = t.Down, t.Up
 		}
-		if usual > 0 && (t.Kind != Even || opposite == 0) {
+		if usual > 0 && (t.Kind < Even || opposite == 0) {
 			if h.Against > 0 || opposite > 0 {
 				h.Against, h.Ended = 0, min(h.Ended+1, 4)
 			}
 			continue
 		}
 		h.Against = min(h.Against+t.weight(opposite), 200)
-		if before := int(h.Up + h.Down); before >= j.config.Trust || t.Kind == Chain {
+		if before := int(h.Up + h.Down); before >= j.config.Trust || t.Kind <= Chain || t.Kind == Relation {
 			// However long the past, one outcome is not a run.
 			before, against := min(before, 12)>>h.Ended, int(h.Against)>>h.Ended
 			f := reversal(t, before, against)
+			own, all := surprise(before, against), &bits[t.Kind]
+			*all = max(*all, own) + 0.75*min(*all, own)
 			if t.Kind == Polarity {
-				own := surprise(before, against)
-				bits = max(bits, own) + 0.75*min(bits, own)
-				f.Level = mediumIf(bits >= 5 || own >= 4 && roleOf(t.Name).is(guard))
+				f.Level = mediumIf(*all >= 5 || own >= 4 && roleOf(t.Name).is(guard))
+				f = f.weakIf(*all >= 3)
+			} else if t.Kind == Relation {
+				f = f.weakIf(*all >= 4.5)
 			}
 			j.add(f)
 		}
@@ -127,7 +140,7 @@ func reversal(t *Trait, before, against int) Flag {
 	name := describe(t.Name)
 	switch t.Kind {
 	case Order:
-		return flag(ruleReversal, "flipped-order", mediumIf(against >= 2 && before+3*against >= 11), "The order of %s is the reverse of what it always was.", name)
+		return flag(ruleReversal, "flipped-order", mediumIf(against >= 2 && before+3*against >= 11), "The order of %s is the reverse of what it always was.", name).weakIf(t.Dated && before >= 2)
 	case Chain:
 		return flag(ruleReversal, "flipped-order", mediumIf(before >= 2 && against > 0), "The records of %s always followed on from each other, and now run backwards.", name)
 	case Polarity:
@@ -135,7 +148,15 @@ func reversal(t *Trait, before, against int) Flag {
 	case Relation:
 		return flag(ruleReversal, "swapped-values", mediumIf(surprise(before, against) >= 8), "%s and the number before it have changed places in size.", name)
 	case Sequence:
-		return flag(ruleReversal, "swapped-values", mediumIf(surprise(before, against) >= 3), "%s and the time before it have changed places.", name)
+		return flag(ruleReversal, "swapped-values", mediumIf(surprise(before, against) >= 3), "%s and the time before it have changed places.", name).weakIf(before >= 3)
+	case Within:
+		return flag(ruleReversal, "swapped-values", Low, "%s is more than the total that it is a part of.", name).weakIf(before >= 3)
+	case Complete:
+		return flag(ruleEntity, "entity-missing", Low, "The answer leaves out some of the %s that were asked for, which no earlier one did.", name).weakIf(before >= 3)
+	case Right:
+		return flag(ruleValues, "miscalculated", mediumIf(against >= 2), "The answer is not the result of the calculation, as all earlier ones were.").weakIf(true)
+	case Unbroken:
+		return flag(ruleValues, "skipped-lines", Low, "The numbers of the lines skip or repeat, which they never did.").weakIf(before >= 3)
 	case Fresh:
 		return flag(ruleValues, "irregular-times", mediumIf(against >= 2), "%s always gave the present time, and no longer does.", name).published()
 	default:

@@ -111,6 +111,7 @@ func (w *walker) read() {
 		w.readFigures()
 	}
 	w.readEchoes()
+	w.readBatch()
 }
 
 // place says where a node stands.
@@ -201,6 +202,8 @@ func (w *walker) visit(i int, at place) (int, scalar) {
 func (w *walker) visitMembers(parent int, at place) {
 	var before [factKinds]scalar
 	declared, list := 0, -1
+	// whole is the last word of a key such as total_seats, which the keys of its parts end with too.
+	whole, total := "", 0.0
 	for i := range w.doc.Children(parent) {
 		f, value := w.visit(i, at)
 		switch {
@@ -210,6 +213,11 @@ func (w *walker) visitMembers(parent int, at place) {
 		case value.kind == Quantity || value.kind == Moment:
 			if other := before[value.kind]; other.kind != 0 {
 				w.trait(f, [factKinds]TraitKind{Quantity: Relation, Moment: Sequence}[value.kind]).count(cmp.Compare(value.number, other.number))
+			}
+			if key := w.doc.Nodes[i].Key; value.kind == Quantity && hasPrefixFold(key, "total") {
+				whole, total = key[len("total"):], value.number
+			} else if value.kind == Quantity && whole != "" && strings.HasSuffix(key, whole) {
+				w.trait(f, Within).count(sign(value.number <= total))
 			}
 			if before[value.kind] = value; w.cursors[f].role.is(counter) && value.number < math.MaxInt32 {
 				declared = int(value.number)
@@ -262,16 +270,36 @@ func (w *walker) readScalar(f int, text string, at *place) scalar {
 	case Moment:
 		w.readMoment(f, value.number, at)
 	default:
+		if number, ok := closingAmount(text); ok && len(field.Values) < maxValues {
+			field.Values = append(field.Values, number)
+		}
+		w.Waiting = w.Waiting || isWaiting(text)
 		field.Sentence = field.Sentence || len(text) > 30 && strings.Count(text[:min(len(text), 200)], " ") >= 6
 	}
-	if at.ranked && c.list == at.list && value.kind == c.last.kind && value.kind != Polar {
-		w.trait(f, Order).count(cmp.Or(cmp.Compare(value.number, c.last.number), strings.Compare(value.text, c.last.text)))
+	// Any list may be in order of time, but hardly in order of birth.
+	dated := at.list > 0 && value.kind == Moment && !c.role.is(origin)
+	if (at.ranked || dated) && c.list == at.list && value.kind == c.last.kind && value.kind != Polar {
+		order := w.trait(f, Order)
+		order.Dated = dated
+		order.count(cmp.Or(cmp.Compare(value.number, c.last.number), strings.Compare(value.text, c.last.text)))
 	}
 	c.list, c.last = at.list, value
 	if value.kind != 0 && at.about != 0 && len(w.Facts) < maxAnswerFacts {
 		w.Facts = append(w.Facts, Fact{Key: mix(at.about, field.Name), Path: field.Path, Kind: value.kind, Value: value.number})
 	}
 	return value
+}
+
+// closingAmount reads the sum that ends a short phrase, as in "from 12.50". A bare whole number is more often part of a name.
+func closingAmount(text string) (float64, bool) {
+	if text == "" || len(text) > 40 || !isDigit(text[len(text)-1]) {
+		return 0, false
+	}
+	space := strings.LastIndexByte(text, ' ')
+	if space < 0 || text[space+1] != '$' && !strings.Contains(text[space:], ".") {
+		return 0, false
+	}
+	return quantity(text[space+1:])
 }
 
 // readMoment notes whether a time is the present, and whether a series of times is evenly spaced.

@@ -109,6 +109,18 @@ func polarity(word string) float64 {
 	return 0
 }
 
+// isWaiting reports whether a word says that work is not done yet.
+func isWaiting(word string) bool {
+	if len(word) < len("queued") || len(word) > len("in_progress") || word[len(word)-1]|0x20 != 'g' && word[0]|0x20 != 'q' && word[len(word)-1]|0x20 != 's' {
+		return false
+	}
+	switch strings.ToLower(word) {
+	case "pending", "running", "queued", "waiting", "processing", "starting", "building", "loading", "progress", "in_progress", "in progress":
+		return true
+	}
+	return false
+}
+
 // quantity reads a number, also one that is quoted or has a currency or percent sign.
 func quantity(text string) (float64, bool) {
 	text = strings.TrimSuffix(strings.TrimPrefix(text, "$"), "%")
