@@ -47,6 +47,10 @@ func (e *Engine) finishAlerts(s *Session, a *analysis.Event) []schemas.Alert {
 
 func (s *Session) warnedBefore(alert *schemas.Alert) bool {
 	var key uint64
+	if alert.Shadow {
+		// A rule that leaves its trial has yet to warn anyone.
+		key = 1
+	}
 	for _, part := range []string{alert.Rule, alert.Server, alert.Tool, alert.Evidence.Reason, alert.Evidence.Value, alert.Evidence.Text, alert.Evidence.Diff} {
 		key = xxh3.HashStringSeed(part, key)
 	}

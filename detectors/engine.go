@@ -13,6 +13,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/cascade"
 	"github.com/chainwatch/chainwatch/detectors/internal/chainrules"
+	"github.com/chainwatch/chainwatch/detectors/internal/custom"
 	"github.com/chainwatch/chainwatch/detectors/internal/guards"
 	"github.com/chainwatch/chainwatch/detectors/internal/host"
 	"github.com/chainwatch/chainwatch/detectors/internal/provenance"
@@ -33,6 +34,9 @@ type Engine struct {
 	rules     map[string]schemas.Rule
 	ruleset   string
 	guards    *guards.Detector
+	// builtin includes the rules of detectors that are off. custom is nil without a rule file.
+	builtin []RuleInfo
+	custom  *custom.Set
 }
 
 // detector is one idea. Each sees every event, with what those before it reported.
@@ -56,15 +60,16 @@ func build(config Config, models models) (*Engine, error) {
 	if err := errors.Join(config.check(), e.addDetectors()); err != nil {
 		return nil, err
 	}
+	for _, d := range e.detectors {
+		e.listBuiltin(d.name, d.rules)
+	}
+	e.listBuiltin("rules", custom.Rules())
 	for _, name := range config.Off {
 		i := slices.IndexFunc(e.detectors, func(d detector) bool { return d.name == name })
 		if i < 0 {
 			return nil, fmt.Errorf("off names %q, which is no detector or is named twice", name)
 		}
 		e.detectors = slices.Delete(e.detectors, i, i+1)
-	}
-	for _, rule := range e.Rules() {
-		e.rules[rule.Name] = rule
 	}
 	config.Models = ""
 	settings, err := json.Marshal(config, json.Deterministic(true), durationsAsNumbers())
@@ -116,6 +121,7 @@ func (e *Engine) ObserveIn(partition, s *Session, event *schemas.Event) schemas.
 	if f.Repeat, f.Block = s.repeats(event); f.Repeat {
 		return f
 	}
+	e = e.under(partition)
 	if event.Kind == verdict.Kind {
 		f.Alerts = e.judged(event)
 		return f
@@ -126,6 +132,9 @@ func (e *Engine) ObserveIn(partition, s *Session, event *schemas.Event) schemas.
 	}
 	if a.Step != nil {
 		f.Step = publish(a)
+	}
+	if e.custom != nil {
+		e.custom.Observe(&s.state.Custom, a, s.window(e.config.Chain.Window))
 	}
 	f.Alerts = e.finishAlerts(s, a)
 	if f.Block = e.block(f.Alerts, a.Withhold); f.Block != "" {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/cascade"
+	"github.com/chainwatch/chainwatch/detectors/internal/custom"
 	"github.com/chainwatch/chainwatch/detectors/internal/features"
 	"github.com/chainwatch/chainwatch/detectors/internal/guards"
 	"github.com/chainwatch/chainwatch/detectors/internal/hashset"
@@ -54,6 +55,7 @@ type state struct {
 	Provenance  provenance.State `json:"provenance,omitzero"`
 	Host        host.State       `json:"host,omitzero"`
 	Guards      guards.State     `json:"guards,omitzero"`
+	Custom      custom.State     `json:"custom,omitzero"`
 
 	// Shared is used only in the state of a partition.
 	Shared shared `json:"shared,omitzero"`

@@ -3,10 +3,15 @@ package detectors
 import "github.com/chainwatch/chainwatch/schemas"
 
 // shared is what the sessions of one partition all know. Only notices change it.
-type shared struct{}
+type shared struct {
+	Rules ruleFile `json:"rules,omitzero"`
+}
 
 // Notice applies one of the product's own events to the state that a partition's
 // sessions share. Kinds that this release does not know are ignored.
 func (e *Engine) Notice(partition *Session, event *schemas.Event) error {
+	if event.Kind == kindRules {
+		return e.takeRules(&partition.state.Shared.Rules, event)
+	}
 	return nil
 }

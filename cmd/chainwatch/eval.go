@@ -72,6 +72,7 @@ NAME.labels.jsonl. It counts sessions, by group and by rule, with 95% intervals 
 	cmd.Flags().BoolVar(&listWrong, "wrong", false, "list misses and false alarms on standard error")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON for each set")
 	addProfileFlag(cmd, &profile)
+	a.addRulesFlag(cmd)
 	tier.add(cmd)
 	return cmd
 }

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/chainwatch/chainwatch/consumers/scan"
-	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -84,6 +83,7 @@ Exit status: 1 after a critical alert; otherwise 2 if some input could not be re
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print each alert as a line of JSON, info included")
 	cmd.Flags().StringVar(&htmlPath, "html", "", "also write the sessions at fault to this HTML `FILE`")
 	addProfileFlag(cmd, &profile)
+	a.addRulesFlag(cmd)
 	tier.add(cmd)
 	return cmd
 }
@@ -106,7 +106,7 @@ func (a *app) scanner(profile string) (scan.Scanner, error) {
 		// A scan holds little and allocates much, so the usual pace spends a large part of it collecting.
 		debug.SetGCPercent(300)
 	}
-	engine, err := detectors.New(s.Detectors)
+	engine, err := s.engine()
 	return scan.Scanner{Engine: engine, Key: scanKey()}, err
 }
 

@@ -16,7 +16,7 @@ func serverCommands(a *app) []*cobra.Command {
 }
 
 func clientCommands(a *app) []*cobra.Command {
-	return []*cobra.Command{queryCommand(a), statusCommand(a), tokenCommand(a)}
+	return []*cobra.Command{queryCommand(a), backtestCommand(a), statusCommand(a), tokenCommand(a)}
 }
 
 func addListenFlag(cmd *cobra.Command) *string {
@@ -35,6 +35,7 @@ The first start writes an admin token to DIR/token, and fetches the ClickHouse e
 		Args: cobra.NoArgs,
 	}
 	a.addDataFlag(cmd)
+	a.addRulesFlag(cmd)
 	listen := addListenFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		s, err := a.load()
@@ -60,6 +61,7 @@ func serveCommand(a *app) *cobra.Command {
 		cmd.Long += fmt.Sprintf("\n  %-10s %s", r.name, r.summary)
 	}
 	a.addDataFlag(cmd)
+	a.addRulesFlag(cmd)
 	listen := addListenFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		roles, err := rolesNamed(args)

@@ -58,6 +58,7 @@ type app struct {
 	configPath string
 	dataDir    string
 	serverURL  string
+	rulesPath  string
 }
 
 func (a *app) addFlags(root *cobra.Command) {
@@ -71,6 +72,9 @@ func (a *app) load() (*settings, error) {
 	err := config.Load(s, a.configPath, os.Environ())
 	if s.Detectors.Models != "" {
 		s.Detectors.ModelFiles = os.DirFS(s.Detectors.Models)
+	}
+	if a.rulesPath != "" {
+		s.Rules.File = a.rulesPath
 	}
 	return s, err
 }

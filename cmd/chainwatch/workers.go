@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/chainwatch/chainwatch/consumers/rulebook"
 	"github.com/chainwatch/chainwatch/consumers/worker"
 	"github.com/chainwatch/chainwatch/detectors"
 )
@@ -20,11 +21,16 @@ func workerRoles() []role {
 	return []role{{name: "worker", summary: "runs the detectors on its share of the sessions", build: buildWorker}}
 }
 
-func buildWorker(_ context.Context, p *process) (loop, error) {
+func buildWorker(ctx context.Context, p *process) (loop, error) {
 	engine, err := detectors.New(p.settings.Detectors)
 	if err != nil {
 		return nil, err
 	}
+	follow, err := rulebook.Watcher{Config: p.settings.Rules, Bus: p.bus, Engine: engine, Log: p.log, Metrics: p.metrics}.Start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.loops = append(p.loops, follow)
 	return worker.Worker{
 		Config: p.settings.Worker, Bus: p.bus, Engine: engine, RedactionKey: p.tokens.RedactionKey, Log: p.log, Metrics: p.metrics,
 	}.Run, nil

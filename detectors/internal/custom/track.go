@@ -40,6 +40,7 @@ func (r *Rule) expired(old, now mark) bool {
 }
 
 // count adds a match. It returns all the matches once there are enough, and then starts again.
+// A critical rule does not start again, or a call that it blocks would pass at the second try.
 func (t *track) count(r *Rule, now mark) []mark {
 	t.Marks = append(slices.DeleteFunc(t.Marks, func(old mark) bool {
 		return r.expired(old, now) || r.Distinct != nil && old.Value == now.Value
@@ -50,8 +51,10 @@ func (t *track) count(r *Rule, now mark) []mark {
 	if len(t.Marks) < r.Count {
 		return nil
 	}
-	full := t.Marks
-	t.Marks = nil
+	full := slices.Delete(t.Marks, 0, len(t.Marks)-r.Count)
+	if t.Marks = nil; r.Severity == schemas.Critical {
+		t.Marks = full
+	}
 	return full
 }
 

@@ -1,0 +1,131 @@
+package backtest
+
+import (
+	"slices"
+
+	"github.com/chainwatch/chainwatch/detectors"
+	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// What can become of an alert.
+const (
+	appears  = "appears"
+	vanishes = "vanishes"
+	changes  = "changes"
+)
+
+// Change is an alert on which the history and the replay differ.
+type Change struct {
+	V int `json:"v"`
+	// Change is appears, vanishes, or changes for another severity or shadow.
+	Change string `json:"change"`
+	// Triage is true_positive or false_positive if the alert's incident was judged, or for a new alert, its session.
+	Triage string `json:"triage,omitzero"`
+	// Before was stored, and After is from the replay.
+	Before *schemas.Alert `json:"before,omitzero"`
+	After  *schemas.Alert `json:"after,omitzero"`
+}
+
+// session is what was stored of one, and what its replay gave.
+type session struct {
+	// judged holds the events that have a stored finding, each with the index of its step.
+	judged map[string]int
+	// compared holds those of them that were replayed.
+	compared         map[string]bool
+	stored, replayed []schemas.Alert
+	// triage holds the verdicts, by alert.
+	triage map[string]incident.State
+	// broken says that the replay did not see what the worker saw.
+	broken bool
+}
+
+// replay holds the detectors' state, which is dropped at the session's last event.
+type replay struct {
+	*session
+	engine *detectors.Engine
+	state  detectors.Session
+	// ahead is set at an event that has no finding yet, and stepped at the first call.
+	ahead, stepped bool
+}
+
+func (r *replay) take(event *schemas.Event) {
+	index, judged := r.judged[event.ID]
+	if r.broken {
+		return
+	}
+	// An event on which the detectors fail was a dead letter, and left no trace in the worker's state.
+	defer func() { r.broken = recover() != nil || r.broken }()
+	f := r.engine.Observe(&r.state, event)
+	switch {
+	case f.Repeat:
+	case !judged:
+		r.ahead = true
+	case r.ahead, !r.stepped && f.Step != nil && f.Step.Index != index:
+		r.broken = true
+	default:
+		r.compared[event.ID], r.replayed, r.stepped = true, append(r.replayed, f.Alerts...), r.stepped || f.Step != nil
+	}
+}
+
+func (s *session) complete() bool { return !s.broken && len(s.compared) > 0 }
+
+// replayable returns the stored alerts that a replay of this one session can give.
+func (s *session) replayable() []schemas.Alert {
+	return slices.DeleteFunc(slices.Clone(s.stored), func(a schemas.Alert) bool { return a.Group != "" || !s.compared[a.EventID] })
+}
+
+// verdict is the session's triage, in which a true positive outweighs the rest.
+func (s *session) verdict() (verdict incident.State) {
+	for _, state := range s.triage {
+		if verdict != incident.TruePositive {
+			verdict = state
+		}
+	}
+	return verdict
+}
+
+// compare pairs alerts by id, and the rest by event and rule. It returns those that are the same, and the changes.
+func (s *session) compare(stored []schemas.Alert) (same []*schemas.Alert, list []Change) {
+	type place struct{ event, rule string }
+	fresh, partner, taken := map[place][]*schemas.Alert{}, make([]*schemas.Alert, len(stored)), map[*schemas.Alert]bool{}
+	for i, a := range s.replayed {
+		fresh[place{a.EventID, a.Rule}] = append(fresh[place{a.EventID, a.Rule}], &s.replayed[i])
+	}
+	for _, exact := range []bool{true, false} {
+		for i, before := range stored {
+			for _, after := range fresh[place{before.EventID, before.Rule}] {
+				if partner[i] == nil && !taken[after] && (!exact || after.ID == before.ID) {
+					partner[i], taken[after] = after, true
+				}
+			}
+		}
+	}
+	for i, after := range partner {
+		switch before, triage := &stored[i], string(s.triage[stored[i].ID]); {
+		case after == nil:
+			list = append(list, Change{schemas.Version, vanishes, triage, before, nil})
+		case after.Severity != before.Severity || after.Shadow != before.Shadow:
+			list = append(list, Change{schemas.Version, changes, triage, before, after})
+		default:
+			same = append(same, after)
+		}
+	}
+	verdict := string(s.verdict())
+	for i := range s.replayed {
+		if after := &s.replayed[i]; !taken[after] {
+			list = append(list, Change{schemas.Version, appears, verdict, nil, after})
+		}
+	}
+	return same, list
+}
+
+// loudness ranks the gravest alert that would be delivered. It is 0 if there is none.
+func loudness(alerts []schemas.Alert) (rank int) {
+	for _, a := range alerts {
+		if !a.Shadow && a.Severity != schemas.Info {
+			rank = max(rank, a.Severity.Rank())
+		}
+	}
+	return rank
+}
