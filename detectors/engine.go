@@ -63,6 +63,7 @@ func build(config Config, models models) (*Engine, error) {
 	for _, d := range e.detectors {
 		e.listBuiltin(d.name, d.rules)
 	}
+	e.listBuiltin("judge", verdictRules())
 	e.listBuiltin("rules", custom.Rules())
 	for _, name := range config.Off {
 		i := slices.IndexFunc(e.detectors, func(d detector) bool { return d.name == name })

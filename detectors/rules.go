@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/custom"
+	"github.com/chainwatch/chainwatch/detectors/internal/provenance"
 	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -75,6 +76,11 @@ func (e *Engine) listBuiltin(detector string, rules []schemas.Rule) {
 	for _, rule := range rules {
 		e.builtin, e.rules[rule.Name] = append(e.builtin, RuleInfo{Rule: rule, Detector: detector}), rule
 	}
+}
+
+// tuneAlone applies the rule file to an alert that no session's detectors raised, and reports whether it still fires.
+func (e *Engine) tuneAlone(alert *schemas.Alert) bool {
+	return e.custom == nil || e.custom.TuneAlone(alert, &provenance.State{})
 }
 
 // FailedExamples plays each example of the rule file as a session of its own, and describes those that go wrong.

@@ -32,7 +32,6 @@ func (e *Engine) judged(event *schemas.Event) []schemas.Alert {
 		return nil
 	}
 	alert, opinion, rule := v.Alert, v.Opinion, e.rules[v.Opinion.Decision.Rule()]
-	alert.ID = schemas.AlertID(event.Tenant, event.Session, rule.Name, event.ID, rule.Severity)
 	alert.Tenant, alert.Session, alert.Received = event.Tenant, event.Session, event.Received
 	alert.Rule, alert.Severity, alert.Title, alert.Ruleset = rule.Name, rule.Severity, rule.Title, e.ruleset
 	alert.Review = rule.Name != verdict.RuleHarmless
@@ -46,5 +45,9 @@ func (e *Engine) judged(event *schemas.Event) []schemas.Alert {
 		evidence.Details["nearest_attack"] = opinion.Nearest
 		evidence.Details["similarity"] = strconv.FormatFloat(opinion.Similarity, 'f', 2, 64)
 	}
+	if !e.tuneAlone(&alert) {
+		return nil
+	}
+	alert.ID = schemas.AlertID(event.Tenant, event.Session, rule.Name, event.ID, alert.Severity)
 	return []schemas.Alert{alert}
 }

@@ -76,7 +76,7 @@ func (r *Report) add(s *session) []Change {
 			r.shown = append(r.shown, c)
 		}
 	}
-	counts, before, after := r.sessions[s.verdict()], loudness(stored), loudness(s.replayed)
+	counts, before, after := r.sessions[s.overall()], loudness(stored), loudness(s.replayed)
 	switch counts.all++; {
 	case after > before && before == 0:
 		counts.begin++

@@ -5,6 +5,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/verdict"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -72,17 +73,19 @@ func (s *session) complete() bool { return !s.broken && len(s.compared) > 0 }
 
 // replayable returns the stored alerts that a replay of this one session can give.
 func (s *session) replayable() []schemas.Alert {
-	return slices.DeleteFunc(slices.Clone(s.stored), func(a schemas.Alert) bool { return a.Group != "" || !s.compared[a.EventID] })
+	return slices.DeleteFunc(slices.Clone(s.stored), func(a schemas.Alert) bool {
+		return a.Group != "" || a.Evidence.Details[verdict.DetailAlert] != "" || !s.compared[a.EventID]
+	})
 }
 
-// verdict is the session's triage, in which a true positive outweighs the rest.
-func (s *session) verdict() (verdict incident.State) {
+// overall is the session's triage, in which a true positive outweighs the rest.
+func (s *session) overall() (overall incident.State) {
 	for _, state := range s.triage {
-		if verdict != incident.TruePositive {
-			verdict = state
+		if overall != incident.TruePositive {
+			overall = state
 		}
 	}
-	return verdict
+	return overall
 }
 
 // compare pairs alerts by id, and the rest by event and rule. It returns those that are the same, and the changes.
@@ -111,10 +114,10 @@ func (s *session) compare(stored []schemas.Alert) (same []*schemas.Alert, list [
 			same = append(same, after)
 		}
 	}
-	verdict := string(s.verdict())
+	triage := string(s.overall())
 	for i := range s.replayed {
 		if after := &s.replayed[i]; !taken[after] {
-			list = append(list, Change{schemas.Version, appears, verdict, nil, after})
+			list = append(list, Change{schemas.Version, appears, triage, nil, after})
 		}
 	}
 	return same, list

@@ -168,7 +168,7 @@ func TestBadFilesNameLineAndCause(t *testing.T) {
 		{rule + "    when: event.tool", "line 4: the expression gives string, and must give bool"},
 		{rule + "    when: alert.score > 1", "only unless sees the alert"},
 		{rule + "    when: ! call.acts", "line 4: quote an expression that starts with !"},
-		{rule + "    when: !call.acts || call.sends", "line 4: quote an expression that starts with !"},
+		{rule + "    when: !call.acts || call.sends", "quote an expression that starts with !"},
 		{rule + "    when:", "line 4: an expression is needed"},
 		{rule + "    when: event.tool.matches('(')", "line 4"},
 		{rule + "    when: event.tool.matches(event.text)", "line 4: the pattern of matches must be a literal"},

@@ -84,7 +84,7 @@ func (c *compiler) text(node *yaml.Node) (*expression, error) {
 func (c *compiler) compile(env *cel.Env, node *yaml.Node, want *cel.Type) (*expression, error) {
 	// YAML takes the ! of an unquoted negation for a tag, and drops it from the text.
 	if node.Style&yaml.TaggedStyle != 0 || c.bareTag(node) {
-		return nil, errorAt(node, "quote an expression that starts with !")
+		return nil, errorAt(node, "quote an expression that starts with ! and try again")
 	}
 	if node.Kind != yaml.ScalarNode || isNull(node) {
 		return nil, errorAt(node, "an expression is needed here; quote one that starts with [ or {, or that holds a colon")

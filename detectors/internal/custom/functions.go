@@ -50,7 +50,7 @@ func anyOf(name string, fits func(text, pattern string) bool) cel.EnvOption {
 		return types.Bool(ok && fits(string(text.(types.String)), string(p)))
 	}
 	return cel.Function(name,
-		cel.MemberOverload(name, []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType, cel.BinaryBinding(one)),
+		cel.MemberOverload(name+"_one", []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType, cel.BinaryBinding(one)),
 		cel.MemberOverload(name+"_any", []*cel.Type{cel.StringType, textList}, cel.BoolType, cel.BinaryBinding(func(text, patterns ref.Val) ref.Val {
 			for each := patterns.(traits.Lister).Iterator(); each.HasNext() == types.True; {
 				if one(text, each.Next()) == types.True {

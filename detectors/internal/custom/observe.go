@@ -38,9 +38,6 @@ type State struct {
 
 // Observe tunes the alerts that the detectors raised, and then adds those of the user's rules. window holds the latest calls.
 func (s *Set) Observe(state *State, a *analysis.Event, window []*analysis.Step) {
-	if a.Kind.Reserved() && len(a.Alerts) == 0 {
-		return
-	}
 	if state.Digest != s.Digest {
 		state.Digest, state.Failed = s.Digest, nil
 		maps.DeleteFunc(state.Tracks, func(key string, _ []track) bool {
@@ -61,6 +58,16 @@ func (s *Set) Observe(state *State, a *analysis.Event, window []*analysis.Step) 
 		o.raised = append(o.raised, *alert)
 	}
 	a.Alerts = append(a.Alerts, o.raised...)
+}
+
+// TuneAlone tunes an alert that comes without its event, and reports whether it still fires.
+// An unless sees only what the alert says, and does not hold if it fails.
+func (s *Set) TuneAlone(alert *schemas.Alert, sources analysis.Sources) bool {
+	event := &schemas.Event{
+		Tenant: alert.Tenant, Session: alert.Session, Time: alert.Time,
+		Agent: alert.Agent, Host: alert.Host, User: alert.User, Server: alert.Server, Tool: alert.Tool,
+	}
+	return s.tune(&observation{state: &State{}, in: newInput(&analysis.Event{Event: event, Sources: sources}, nil)}, alert)
 }
 
 // observation is the work on one event.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,8 @@ import (
 
 // MaxFileBytes bounds a rule file, which travels as one record and is saved with each partition.
 const MaxFileBytes = 256 << 10
+
+var bareNegation = regexp.MustCompile(`(?m)^[ -]*(\w+: +|- )!`)
 
 // keys says where each key of a mapping is decoded to.
 type keys map[string]any
@@ -41,6 +44,8 @@ func document(text string) (*yaml.Node, error) {
 		switch err := decoder.Decode(&next); {
 		case errors.Is(err, io.EOF):
 			return root, nil
+		case err != nil && bareNegation.MatchString(text):
+			return nil, fmt.Errorf("%s; quote an expression that starts with ! and try again", strings.TrimPrefix(err.Error(), "yaml: "))
 		case err != nil:
 			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
 		case isNull(next.Content[0]):
