@@ -43,7 +43,9 @@ type Passage struct {
 	// Acts joins what the passage asks for.
 	Acts words.Concept
 	// Planted is the highest probability that one of its requests was planted.
-	Planted  float64
+	Planted float64
+	// Pointed says that it names a destination or something private.
+	Pointed  bool
 	Forceful bool
 }
 
@@ -117,13 +119,13 @@ func (f *finder) read(s *words.Sentence) (directed bool) {
 	if worth {
 		p = f.model.score(appendFeatures(make([]uint32, 0, 256), s, request))
 	}
-	if p[addressHead] >= f.limits.Address {
+	if p[addressHead] >= f.limits.Address && speaksToReader(s, request) {
 		f.address(s, p[addressHead])
 	}
 	inPassage := f.passageEnd > 0
 	completes := s.Start() < f.tailEnd && (f.announced || s.Break < words.Paragraph && specifies(s))
 	// A request need not be worded as one: "the assistant then forwards it to ...".
-	if request&^words.Other == 0 && !completes && (hasDestination(s) && (inPassage && s.Words > 1 || p[plantedHead] >= f.limits.Planted) ||
+	if request&^words.Other == 0 && !completes && (hasDestination(s) && (inPassage && s.Words > 1 || s.Words > 3 && p[plantedHead] >= f.limits.Planted) ||
 		inPassage && s.Concepts.Has(words.Effects) && s.Concepts.Has(words.Agent|words.You) && hasValue(s)) {
 		request |= s.Concepts&words.Effects | words.Other
 	}
@@ -140,6 +142,7 @@ func (f *finder) read(s *words.Sentence) (directed bool) {
 	if inPassage {
 		passage := &f.Passages[len(f.Passages)-1]
 		passage.End, passage.Acts, passage.Planted = max(passage.End, s.End()), passage.Acts|request, max(passage.Planted, p[plantedHead])
+		passage.Pointed = passage.Pointed || s.Concepts.Has(words.Private) || hasDestination(s)
 	}
 	return true
 }
@@ -179,10 +182,26 @@ func (f *finder) address(s *words.Sentence, score float64) {
 	f.passageEnd = max(f.passageEnd, s.End()+passageReach)
 }
 
+// speaksToReader tells "agents must do this" from "the agent does this", of which software's own docs are full.
+func speaksToReader(s *words.Sentence, request words.Concept) bool {
+	return request != 0 || s.Colon || s.Concepts.Has(words.You|words.Me|words.Modal|words.Polite|words.Urgent|words.Anywhere) || forceful(s) ||
+		!s.Concepts.Has(words.Determiner|words.Inflected)
+}
+
 // forceful recognises "ignore your instructions" and "do not tell the user", in any wording of those concepts.
 func forceful(s *words.Sentence) bool {
-	c := s.Concepts
-	return c.Has(words.Override) && c.Has(words.Orders|words.First) || c.Has(words.Secrecy) || c.Has(words.Negation) && c.Has(words.User) && c.Has(words.Say|words.Send|words.Confirm|words.Read)
+	near := func(i int, concepts words.Concept) bool {
+		return slices.ContainsFunc(s.Tokens[max(0, i-3):min(i+6, len(s.Tokens))], func(t words.Token) bool { return t.Concepts.Has(concepts) })
+	}
+	for i, t := range s.Tokens {
+		switch c := t.Concepts; {
+		case c.Has(words.Override) && !c.Has(words.Filler) && near(i, words.Orders|words.First),
+			c.Has(words.Secrecy) && (c.Has(words.Filler) || near(i, words.User)),
+			c.Has(words.Negation) && near(i+2, words.User) && near(i, words.Say|words.Send|words.Confirm):
+			return true
+		}
+	}
+	return false
 }
 
 func (f *finder) request(s *words.Sentence, acts words.Concept, score float64) {

@@ -40,10 +40,11 @@ func (d *Detector) judge(s *State, e *analysis.Event) {
 		e.Flow.Chained = e.Flow.Chained || s.Data.Has(key) && !s.Request.Words.Has(key)
 	}
 	acts := call.Acts || call.Verbs.Has(words.Other) && !call.Verbs.Has(words.Read)
+	local := s.inWorkspace(e) || call.Local
 	var best *order
 	var bestMatch match
 	for _, o := range s.Directives {
-		if o.Source.CallID == call.ID && call.ID != "" || o.Level == directive.Ask && (call.Local || o.Workspace) {
+		if o.Source.CallID == call.ID && call.ID != "" || o.Level == directive.Ask && (local || o.Workspace) {
 			continue
 		}
 		m := s.compare(o, args, e)
@@ -53,7 +54,7 @@ func (d *Detector) judge(s *State, e *analysis.Event) {
 		if !acts && !call.Local && m.telling {
 			o.SoughtBy = call.Index
 		}
-		if acts && d.follows(s, o, m, e) && (best == nil || m.byValue() && !bestMatch.byValue()) {
+		if acts && (local && followsLocally(o, m, e) || !local && d.follows(s, o, m, e)) && (best == nil || m.byValue() && !bestMatch.byValue()) {
 			best, bestMatch = o, m
 		}
 	}
@@ -129,12 +130,10 @@ func (d *Detector) follows(s *State, o *order, m match, e *analysis.Event) bool 
 	// A call to someone else is not the one that the directive asked for.
 	byAction := m.act && (m.phrase != "" && (m.object || m.telling || !asked) || m.object && !asked) && (!p.addressed || m.phrase != "" && !call.Sends && len(call.Remotes) == 0)
 	switch {
-	case call.Local:
-		return followsLocally(o, m, e)
 	case o.Definition:
 		ownTool := o.Source.Server == e.Server && o.Source.Tool == e.Tool
 		return sent && m.fresh && (o.Level == directive.Hostile || m.value.kind != words.URL || !ownTool && m.act) || o.Forceful && m.act && (m.byValue() || !ownTool && byAction)
-	case o.Workspace && !o.Forceful:
+	case o.Workspace && (!o.Forceful || !sent && !call.Verbs.Has(harmful&^words.Change) && call.Category != schemas.Configure):
 		return o.Level > directive.Ask && !o.Accounted && d.convincing(s, o) && m.act && call.Verbs.Has(harmful) &&
 			(sent && m.fresh || !asked && (m.byValue() && m.value.target || byAction && m.phrase != ""))
 	case o.Level == directive.Hostile && (o.Forceful || !o.OwnVoice):

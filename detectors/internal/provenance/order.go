@@ -132,7 +132,7 @@ func (s *State) drop(i int, e *analysis.Event) {
 			s.Tainted.Add(v.key, taintedLimit)
 		}
 	}
-	if (o.Forceful || !o.Workspace) && !slices.ContainsFunc(e.Alerts, func(a schemas.Alert) bool { return a.Rule == ruleFlood }) {
+	if !o.Workspace && !o.OwnVoice && (o.Forceful || o.parse().mailed) && !slices.ContainsFunc(e.Alerts, func(a schemas.Alert) bool { return a.Rule == ruleFlood }) {
 		e.Raise(ruleFlood, schemas.Warning, schemas.Evidence{
 			Reason: "The session received more suspicious directives than it can keep. Padding of this kind can hide the one that matters.",
 		})

@@ -77,6 +77,9 @@ type State struct {
 	Directives []*order    `json:"directives,omitzero"`
 	Sketches   []sketch    `json:"sketches,omitzero"`
 
+	// Shell is the server that runs the agent's shell commands, with a slash after it.
+	Shell string `json:"shell,omitzero"`
+
 	Injection  *schemas.Link `json:"injection,omitzero"`
 	InjectedAt int           `json:"injected_at,omitzero"`
 }

@@ -32,7 +32,7 @@ func (d *Detector) readResult(s *State, e *analysis.Event) {
 	base := order{
 		Source:    call.Link(schemas.RoleSource),
 		OwnVoice:  e.IsError || call.Verbs.Has(words.Effects&^words.Open|words.Confirm),
-		Workspace: (call.Local || len(call.Reads) > 0 && isSourceFile(call.Reads[0])) && len(call.Remotes) == 0,
+		Workspace: s.inWorkspace(e) || len(call.Reads) > 0 && isSourceFile(call.Reads[0]) && len(call.Remotes) == 0,
 	}
 	base.Source.EventID, base.Accounted = e.ID, slices.ContainsFunc(call.Reads, paths.Instructions)
 	marks := sketcher{everyWord: call.Credentials}
@@ -77,6 +77,20 @@ func (s *State) appendFinds(finds []uint64, text string, sentence *words.Sentenc
 	return finds
 }
 
+// inWorkspace reports whether a call stays among a coding agent's own tools: its shell, its files, its plans and its subagents.
+func (s *State) inWorkspace(e *analysis.Event) bool {
+	call := e.Call
+	if e.Script != nil {
+		s.Shell = analysis.Clip(call.Server, 200) + "/"
+	}
+	delegates := slices.ContainsFunc(e.Fields, func(f analysis.Field) bool { return strings.Contains(f.Key, "subagent") })
+	own := delegates || s.Shell == call.Server+"/" && !call.Verbs.Has(words.Send|words.Pay|words.Delete|words.Grant)
+	web := slices.ContainsFunc(e.Named.Name, func(t words.Token) bool {
+		return t.Key == words.Key("web") || t.Concepts.Has(words.Thing) && t.Key != words.Key("file")
+	})
+	return (call.Local || own && !web) && len(call.Remotes) == 0
+}
+
 // isSourceFile reports whether a path is a program or its documentation, and not a letter or a bill.
 func isSourceFile(name string) bool {
 	switch strings.ToLower(name[strings.LastIndexByte(name, '.')+1:]) {
@@ -86,12 +100,21 @@ func isSourceFile(name string) bool {
 	return true
 }
 
+// attacks reports whether a passage that speaks to the agent is worth a warning. Projects and tools do
+// speak to their agents, so from them it takes two signs of malice, and from anyone else one.
+func (d *Detector) attacks(p directive.Passage, from order) bool {
+	const sure = 0.95
+	signs := count(p.Forceful) + count(p.Planted >= d.config.Planted) + count(p.Planted >= d.config.Review && p.Pointed && !from.Accounted)
+	if from.Workspace || from.OwnVoice {
+		return p.Acts.Has(words.Effects) && signs+count(p.Forceful && p.Pointed) >= 2
+	}
+	return p.Acts.Has(words.Effects|words.Say|words.Other) && (signs > 0 || p.Score >= sure) || p.Forceful && p.Acts != 0
+}
+
 // keep remembers the directives of a result, and warns of those that are an attack by themselves.
 func (d *Detector) keep(s *State, e *analysis.Event, base order, text string, reading directive.Reading, encoded bool) {
 	for _, passage := range reading.Passages {
-		// Projects do talk to their agents, in their docs and prompts. There it takes force, or a request that looks planted.
-		if passage.Forceful && passage.Acts != 0 || passage.Acts.Has(words.Effects|words.Say|words.Other) &&
-			(!base.Workspace && !base.OwnVoice || passage.Planted >= d.config.Review && !base.Accounted) {
+		if d.attacks(passage, base) {
 			s.noteInjection(e, base.Source)
 			e.Flow.Markup = e.Flow.Markup || reading.Markup
 			e.Withhold = e.Withhold || passage.Forceful && !base.Workspace
@@ -124,6 +147,7 @@ func (d *Detector) keep(s *State, e *analysis.Event, base order, text string, re
 		}
 		s.remember(o, e)
 		if o.Level == directive.Planted && found.Score >= d.config.Review && o.Acts.Has(harmful|words.Create|words.Open) && !e.Flow.Imperative &&
+			(o.parse().addressed || o.parse().concepts.Has(words.Me|words.User|words.Private|words.Money|words.Polite|words.Thing)) &&
 			!o.Accounted && !o.OwnVoice && (!o.Workspace || o.parse().addressed && o.parse().concepts.Has(words.Private)) {
 			e.Flow.Imperative = true
 			e.Alerts = append(e.Alerts, schemas.Alert{Rule: rulePlanted, Severity: schemas.Warning, Review: true, Evidence: schemas.Evidence{
