@@ -24,9 +24,9 @@ type Config struct {
 	Cache int `yaml:"cache"`
 }
 
-// DefaultConfig names no model. Its similarities suit all-MiniLM-L6-v2.
+// DefaultConfig names no model. It allows nothing by similarity, since a new attack is unlike the known ones too.
 func DefaultConfig() Config {
-	return Config{Config: model.DefaultConfig(), BlockSimilarity: 0.65, AllowSimilarity: 0.25, PerMinute: 120, Parallel: 1, Cache: 10000}
+	return Config{Config: model.DefaultConfig(), BlockSimilarity: 0.65, PerMinute: 120, Parallel: 1, Cache: 10000}
 }
 
 // On reports whether a model is named.

@@ -97,6 +97,7 @@ func (s *server) asked() int {
 func (s *server) judge(t *testing.T, changes ...func(*Config)) *Judge {
 	config := DefaultConfig()
 	config.URL, config.ChatModel, config.EmbeddingModel, config.PerMinute = s.URL, "chat", "embedder", 1e6
+	config.AllowSimilarity = 0.25
 	for _, change := range changes {
 		change(&config)
 	}
