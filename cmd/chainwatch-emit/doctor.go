@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/chainwatch/chainwatch/cmd/internal/cli"
 	"github.com/chainwatch/chainwatch/producers/install"
 )
 
@@ -22,7 +23,7 @@ Exit status: 0 when all is well, 1 when a step failed.`,
 		var status error
 		show := func(step install.Step) {
 			if step.Status == install.Failed {
-				status = exitCode(1)
+				status = cli.Exit(1)
 			}
 			say(cmd.OutOrStdout(), "%-4s  %-14s  %s", step.Status, step.Name, step.Detail)
 		}

@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"os/signal"
 	"syscall"
+
+	"github.com/chainwatch/chainwatch/cmd/internal/cli"
 )
 
 func passedSignals() []os.Signal {
@@ -24,9 +26,9 @@ func detach(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true
 func endLike(server *os.ProcessState) error {
 	status, ok := server.Sys().(syscall.WaitStatus)
 	if !ok || !status.Signaled() {
-		return exitCode(server.ExitCode())
+		return cli.Exit(server.ExitCode())
 	}
 	// The Go runtime would catch most signals, so a shell takes over this process and dies of it.
 	_ = syscall.Exec("/bin/sh", []string{"sh", "-c", fmt.Sprintf("ulimit -c 0; kill -%d $$; exit %d", status.Signal(), 128+status.Signal())}, nil)
-	return exitCode(128 + status.Signal())
+	return cli.Exit(128 + status.Signal())
 }

@@ -6,6 +6,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/chainwatch/chainwatch/cmd/internal/cli"
 )
 
 // passedSignals only keeps the proxy alive for the server's last output: the console signals both.
@@ -19,4 +21,4 @@ func detach(cmd *exec.Cmd) {
 }
 
 // endLike ends this process as the server ended.
-func endLike(server *os.ProcessState) error { return exitCode(server.ExitCode()) }
+func endLike(server *os.ProcessState) error { return cli.Exit(server.ExitCode()) }

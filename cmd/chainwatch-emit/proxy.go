@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/chainwatch/chainwatch/cmd/internal/cli"
 	"github.com/chainwatch/chainwatch/producers/proxy"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -115,7 +116,7 @@ func runStdio(cfg proxy.Config, reporter proxy.Reporter, args []string, finish f
 	finish()
 	if err != nil {
 		warn(fmt.Errorf("starting the server: %w", err))
-		return exitCode(127) // As in a shell.
+		return cli.Exit(127) // As in a shell.
 	}
 	return endLike(state)
 }

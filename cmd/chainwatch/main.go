@@ -8,26 +8,21 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/chainwatch/chainwatch/cmd/internal/cli"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
 )
 
-// exitCode ends a command that has already said all there is to say.
-type exitCode int
-
 const (
 	// exitFound means that the command worked and found something: a critical alert, a missed target.
-	exitFound exitCode = 1
+	exitFound cli.Exit = 1
 	// exitFailed means that the command could not do its job.
-	exitFailed exitCode = 2
+	exitFailed cli.Exit = 2
 )
-
-func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
 func main() {
 	clickhouse.RunEngineIfChild()
@@ -41,7 +36,7 @@ func run() int {
 	context.AfterFunc(ctx, stop)
 
 	err := newRoot().ExecuteContext(ctx)
-	if code, ok := errors.AsType[exitCode](err); ok {
+	if code, ok := errors.AsType[cli.Exit](err); ok {
 		return int(code)
 	}
 	if err != nil {
@@ -53,7 +48,7 @@ func run() int {
 
 func newRoot() *cobra.Command {
 	a := &app{}
-	root := &cobra.Command{
+	root := cli.Root(&cobra.Command{
 		Use:   "chainwatch",
 		Short: "Find attacks in what AI agents do with their tools",
 		Long: `chainwatch finds attacks in what AI agents do with their tools.
@@ -62,12 +57,6 @@ Exit status: 0 when all is well, 1 when something critical was found, 2 on an er
 		Example: `  chainwatch demo                        watch a simulated fleet under attack
   chainwatch scan ~/.claude/projects     audit past sessions, with no server
   chainwatch up                          run the whole system in one process`,
-		Version:       version(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	a.addFlags(root)
 	addGroup(root, "Run the system:", serverCommands(a))
@@ -82,12 +71,4 @@ func addGroup(root *cobra.Command, title string, commands ...[]*cobra.Command) {
 		command.GroupID = title
 		root.AddCommand(command)
 	}
-}
-
-// version is the module's version, which the Go tool takes from the tag or the commit.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

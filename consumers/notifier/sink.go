@@ -10,11 +10,11 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/config"
+	"github.com/chainwatch/chainwatch/internal/pause"
 	"github.com/chainwatch/chainwatch/internal/termtext"
 )
 
@@ -138,15 +138,8 @@ func withoutURL(err error) error {
 	return err
 }
 
-// retryAfter reads the header, which holds seconds or a date.
 func retryAfter(header string, now time.Time) time.Duration {
-	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
-		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
-	}
-	if date, err := http.ParseTime(header); err == nil {
-		return min(max(date.Sub(now), 0), maxRetryAfter)
-	}
-	return 0
+	return min(pause.RetryAfter(header, now), maxRetryAfter)
 }
 
 // appendLine opens the file each time, so that it can be rotated.

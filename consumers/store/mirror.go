@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"time"
+
+	"github.com/chainwatch/chainwatch/internal/pause"
 )
 
 // Table is control data that changes, as a bus.Table is. Its values are JSON.
@@ -27,9 +29,7 @@ func (s *Store) mirror(ctx context.Context, name string, table Table) {
 			return
 		}
 		// A burst of changes becomes one insert.
-		select {
-		case <-time.After(s.config.Flush):
-		case <-ctx.Done():
+		if !pause.For(ctx, s.config.Flush) {
 			return
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/pause"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -99,7 +100,7 @@ func decodeUpdate(r bus.Record) (u incident.Update, received time.Time, err erro
 
 // retry calls try until it succeeds, and reports false if ctx ended first.
 func (s *Store) retry(ctx context.Context, what string, try func(context.Context) error) bool {
-	for pause, failed := 100*time.Millisecond, false; ; pause, failed = min(2*pause, 5*time.Second), true {
+	for wait, failed := 100*time.Millisecond, false; ; wait, failed = min(2*wait, 5*time.Second), true {
 		attempt, cancel := context.WithTimeout(ctx, 2*time.Minute)
 		err := try(attempt)
 		cancel()
@@ -112,10 +113,8 @@ func (s *Store) retry(ctx context.Context, what string, try func(context.Context
 		}
 		s.metrics.failures.Inc()
 		s.log.Warn().Err(err).Str("records", what).Msg("cannot write to ClickHouse; the bus keeps the records")
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, wait) {
 			return false
-		case <-time.After(pause):
 		}
 	}
 }

@@ -19,6 +19,8 @@ import (
 
 	client "github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/rs/zerolog"
+
+	"github.com/chainwatch/chainwatch/internal/pause"
 )
 
 var (
@@ -191,10 +193,8 @@ func (e *Engine) supervise(life context.Context, exited <-chan error) {
 	err := <-exited
 	for life.Err() == nil {
 		e.log.Error().Err(err).Msg("the embedded ClickHouse stopped; starting it again")
-		select {
-		case <-life.Done():
+		if !pause.For(life, time.Second) {
 			return
-		case <-time.After(time.Second):
 		}
 		if exited, err = e.launch(life, life); err == nil {
 			err = <-exited

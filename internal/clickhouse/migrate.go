@@ -15,6 +15,7 @@ import (
 	client "github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/rs/zerolog"
 
+	"github.com/chainwatch/chainwatch/internal/pause"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -59,16 +60,13 @@ func (db *DB) Migrate(ctx context.Context) error {
 
 // MigrateWhenThere tries Migrate until it has succeeded or ctx ends.
 func (db *DB) MigrateWhenThere(ctx context.Context, log zerolog.Logger) {
-	for pause := time.Second / 4; !db.migrated.Load(); pause = min(2*pause, 10*time.Second) {
+	for wait := time.Second / 4; !db.migrated.Load(); wait = min(2*wait, 10*time.Second) {
 		err := db.Migrate(ctx)
 		if err == nil || ctx.Err() != nil {
 			return
 		}
 		log.Warn().Err(err).Msg("waiting for ClickHouse")
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		pause.For(ctx, wait)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/pause"
 )
 
 // Backlog sums a group's lag over its partitions.
@@ -32,10 +33,8 @@ func CatchUp(ctx context.Context, b *bus.Bus, groups ...bus.Group) error {
 			if len(caughtUp) == b.Partitions(group.Topic) {
 				break
 			}
-			select {
-			case <-ctx.Done():
+			if !pause.For(ctx, 50*time.Millisecond) {
 				return ctx.Err()
-			case <-time.After(50 * time.Millisecond):
 			}
 		}
 	}

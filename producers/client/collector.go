@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/config"
+	"github.com/chainwatch/chainwatch/internal/pause"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -77,7 +78,7 @@ func (c *collector) post(ctx context.Context, lines []byte, wait bool) (schemas.
 	case settled && (code == http.StatusBadRequest || code == http.StatusUnprocessableEntity):
 		return receipt, nil
 	}
-	return schemas.Receipt{}, &statusError{response.StatusCode, receipt.Error, retryAfter(response.Header.Get("Retry-After"))}
+	return schemas.Receipt{}, &statusError{response.StatusCode, receipt.Error, pause.RetryAfter(response.Header.Get("Retry-After"), time.Now())}
 }
 
 func (c *collector) request(ctx context.Context, lines []byte, wait bool) (*http.Request, error) {
@@ -163,14 +164,4 @@ func (e *statusError) Error() string {
 // passing reports whether the trouble can go away without a change of settings.
 func (e *statusError) passing() bool {
 	return e.code >= 500 || e.code == http.StatusTooManyRequests || e.code == http.StatusRequestTimeout
-}
-
-func retryAfter(header string) time.Duration {
-	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if at, err := http.ParseTime(header); err == nil {
-		return max(0, time.Until(at))
-	}
-	return 0
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/chainwatch/chainwatch/internal/pause"
 	"github.com/chainwatch/chainwatch/producers/client/internal/spool"
 	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -94,7 +95,7 @@ func (c *Client) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case <-c.wake:
-			sleep(ctx, batchWindow)
+			pause.For(ctx, batchWindow)
 		case <-time.After(idlePoll):
 		}
 	}
@@ -113,7 +114,7 @@ func (c *Client) flushPatiently(ctx context.Context) bool {
 		if failures == 0 && ctx.Err() == nil {
 			c.cfg.Warn(fmt.Errorf("keeping events in the spool and retrying: %w", err))
 		}
-		sleep(ctx, backoff(failures, err))
+		pause.For(ctx, backoff(failures, err))
 	}
 	return false
 }
@@ -128,7 +129,7 @@ func (c *Client) Courier(ctx context.Context, linger time.Duration) error {
 		if unlock == nil {
 			return err
 		}
-		for busy := time.Now(); time.Since(busy) <= linger && ctx.Err() == nil; sleep(ctx, 2*batchWindow) {
+		for busy := time.Now(); time.Since(busy) <= linger && ctx.Err() == nil; pause.For(ctx, 2*batchWindow) {
 			if c.spool.Size() > 0 {
 				c.flushPatiently(ctx)
 				busy = time.Now()
@@ -194,7 +195,7 @@ func (c *Client) sendPatiently(ctx context.Context, lines []byte) (schemas.Recei
 		if err == nil || isFile || answered && !status.passing() || failures+1 == sendAttempts {
 			return receipt, err
 		}
-		if !sleep(ctx, backoff(failures, err)) {
+		if !pause.For(ctx, backoff(failures, err)) {
 			return receipt, err
 		}
 	}
@@ -208,15 +209,6 @@ func backoff(failures int, err error) time.Duration {
 		wait += min(status.retryAfter, maxRetryAfter)
 	}
 	return wait
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 func countLines(lines []byte) int { return bytes.Count(lines, []byte{'\n'}) }

@@ -20,6 +20,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/eventfile"
+	"github.com/chainwatch/chainwatch/internal/pause"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -96,10 +97,8 @@ func (c *Collector) WatchLag(ctx context.Context, group string) {
 		if lags, err := c.bus.Lag(ctx, bus.Events, group); err == nil {
 			c.lags.Store(&lags)
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, time.Second) {
 			return
-		case <-time.After(time.Second):
 		}
 	}
 }

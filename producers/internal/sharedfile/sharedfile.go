@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/chainwatch/chainwatch/internal/pause"
 )
 
 const lockPoll = 250 * time.Microsecond
@@ -38,12 +40,10 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 			return unlock, err
 		}
 		// Most locks are held for microseconds, but a sender's can be held for a whole time-out.
-		pause := min(lockPoll+waited/8, 50*time.Millisecond)
-		waited += pause
-		select {
-		case <-ctx.Done():
+		wait := min(lockPoll+waited/8, 50*time.Millisecond)
+		waited += wait
+		if !pause.For(ctx, wait) {
 			return nil, fmt.Errorf("waiting for %s: %w", path, ctx.Err())
-		case <-time.After(pause):
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/pause"
 	"github.com/chainwatch/chainwatch/internal/termtext"
 	"github.com/chainwatch/chainwatch/producers/simulate"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -103,10 +104,8 @@ func (s Show) send(ctx context.Context, fleet *simulate.Fleet, total int, shift 
 			return fmt.Errorf("send the fleet's events: %w", err)
 		}
 		lines = nil
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, time.Until(started.Add(s.Duration/time.Duration(total)*time.Duration(sent)))) {
 			return ctx.Err()
-		case <-time.After(time.Until(started.Add(s.Duration / time.Duration(total) * time.Duration(sent)))):
 		}
 	}
 	return nil
