@@ -25,7 +25,12 @@ func hookCommand() *cobra.Command {
 It always exits 0 and never approves a call. It prints a reply only to block.`,
 		Example:   `  chainwatch-emit hook claude-code --out events.jsonl < payload.json`,
 		ValidArgs: hook.Agents(),
-		Args:      cobra.ExactArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("name the agent: one of %s", strings.Join(hook.Agents(), ", "))
+			}
+			return nil
+		},
 	}
 	s := addSettings(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {

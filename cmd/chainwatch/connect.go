@@ -76,6 +76,9 @@ func (a *app) api() (*apiClient, error) {
 	dir := datadir.Dir(a.dataDir)
 	running, err := dir.Find()
 	if a.serverURL == "" && err == nil {
+		if other := strings.TrimRight(os.Getenv("CHAINWATCH_URL"), "/"); other != "" && other != running.URL {
+			fmt.Fprintf(os.Stderr, "chainwatch: using the system that runs on %s; to use CHAINWATCH_URL instead, name it with --server\n", dir)
+		}
 		token, _ := dir.Token()
 		return newLocalClient(running.URL, cmp.Or(token, os.Getenv("CHAINWATCH_TOKEN")), running.CertFile)
 	}

@@ -50,6 +50,9 @@ func TestOnCallFromTheCommandLine(t *testing.T) {
 	}
 	id := attack("first", "open")
 	says(id, "incidents")
+	if got := runProgram(t, []string{"CHAINWATCH_URL=https://other.invalid"}, "incidents", "--data", s.dir); !strings.Contains(got.stdout, id) || !strings.Contains(got.stderr, "--server") {
+		t.Errorf("the local system should answer, and say that it came before CHAINWATCH_URL: %+v", got)
+	}
 	says(`"id":"`+id, "incidents", "--json", "--severity", "critical")
 	says("dropzone.invalid", "incidents", "show", id)
 	says("exfiltration", "session", "first")

@@ -22,7 +22,12 @@ With - it reads the SQL from standard input.
 The views events, alerts, steps and incidents hold no repeats. DESCRIBE events lists a view's columns.`,
 		Example: `  chainwatch query "SELECT rule, severity, count() FROM alerts GROUP BY ALL"
   chainwatch query --json "SELECT * FROM events WHERE session = 's1' ORDER BY time"`,
-		Args: cobra.ExactArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New(`give the SQL as one argument, in quotes: chainwatch query "SELECT count() FROM events"`)
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			query := args[0]
 			if query == "-" {

@@ -89,6 +89,9 @@ func roleNames() (names []string) {
 }
 
 func rolesNamed(names []string) ([]role, error) {
+	if len(names) == 0 {
+		return nil, fmt.Errorf("name one or more of the roles %s", strings.Join(roleNames(), ", "))
+	}
 	names = strings.Split(strings.Join(names, ","), ",")
 	for _, name := range names {
 		if !slices.Contains(roleNames(), name) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"net/http"
 	"net/url"
 
@@ -41,6 +42,9 @@ An alert matches when it equals every field that you give. There are no wildcard
 		cmd.MarkFlagsMutuallyExclusive("like", name)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *like == "" && request.Match == (incident.Match{}) {
+			return errors.New("say what to suppress, with --like or any of --rule, --agent, --tool-server, --tool and --value")
+		}
 		request.Tenant = *tenant
 		matches := []incident.Match{request.Match}
 		if *like != "" {

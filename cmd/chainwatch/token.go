@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"text/tabwriter"
 	"time"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/datadir"
+	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/termtext"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -32,7 +32,7 @@ These commands use the broker, not the HTTP API: run them beside ` + "`up`" + `,
 	cmd.AddCommand(tokenCreateCommand(a), tokenListCommand(a), &cobra.Command{
 		Use:   "revoke ID",
 		Short: "End a token, named by its id or its text",
-		Args:  cobra.ExactArgs(1),
+		Args:  asInUsage(1),
 		RunE: a.withTokens(func(cmd *cobra.Command, args []string, tokens *auth.Tokens) error {
 			return tokens.Revoke(cmd.Context(), args[0])
 		}),
@@ -69,8 +69,8 @@ func (a *app) withTokens(run func(*cobra.Command, []string, *auth.Tokens) error)
 
 func tokenCreateCommand(a *app) *cobra.Command {
 	var (
-		wanted   auth.Token
-		lifetime time.Duration
+		wanted  auth.Token
+		expires string
 	)
 	cmd := &cobra.Command{
 		Use:     "create",
@@ -78,10 +78,11 @@ func tokenCreateCommand(a *app) *cobra.Command {
 		Example: "  export CHAINWATCH_TOKEN=$(chainwatch token create --role emit --tenant acme)",
 		Args:    cobra.NoArgs,
 		RunE: a.withTokens(func(cmd *cobra.Command, _ []string, tokens *auth.Tokens) error {
-			if lifetime < 0 {
-				return errors.New("--expires must not be negative")
-			}
-			if lifetime > 0 {
+			if expires != "" {
+				lifetime, err := incident.ParseSpan(expires)
+				if err != nil {
+					return fmt.Errorf("--expires is %q, not a length of time such as 12h or 90d", expires)
+				}
 				wanted.Expires = time.Now().UTC().Add(lifetime)
 			}
 			token, text, err := tokens.Create(cmd.Context(), wanted)
@@ -98,7 +99,7 @@ func tokenCreateCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVar((*string)(&wanted.Role), "role", string(auth.Emit), "the `ROLE`: emit sends events, read looks, admin does both and triages")
 	cmd.Flags().StringVar(&wanted.Tenant, "tenant", schemas.DefaultTenant, "the one `TENANT` that the token reaches")
 	cmd.Flags().StringVar(&wanted.Name, "name", "", "the `NAME` of who holds it, which triage records")
-	cmd.Flags().DurationVar(&lifetime, "expires", 0, "end the token after this `SPAN`, such as 720h")
+	cmd.Flags().StringVar(&expires, "expires", "", "end the token after this `SPAN`, such as 12h or 90d")
 	return cmd
 }
 

@@ -294,6 +294,9 @@ func TestMistakesAreExplained(t *testing.T) {
 	for _, c := range []struct{ env, args, want string }{
 		{"", "query SELECT", "no chainwatch is running"},
 		{"", "token list", "no chainwatch is running"},
+		{"", "query SELECT 1", "in quotes"},
+		{"", "token revoke", "usage: chainwatch token revoke ID"},
+		{"", "suppress --reason why", "--tool-server"},
 		{"", "serve", "collector, worker"},
 		{"", "serve wroker", `"wroker" is not one`},
 		{"", "serve worker", "set bus.url"},

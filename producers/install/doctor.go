@@ -22,8 +22,8 @@ type Status string
 
 // The statuses of a step.
 const (
-	Passed Status = "ok"
-	Noted  Status = "note"
+	passed Status = "ok"
+	noted  Status = "note"
 	Failed Status = "FAIL"
 )
 
@@ -41,7 +41,7 @@ const patience = 5 * time.Second
 func Diagnose(ctx context.Context, cfg client.Config, wiring Config, base schemas.Event, show func(Step)) {
 	base.Session, base.Source = "doctor-"+strings.ToLower(rand.Text()[:8]), "doctor"
 	d := doctor{cfg: cfg, base: base, show: show}
-	show(Step{Passed, "settings", describe(cfg)})
+	show(Step{passed, "settings", describe(cfg)})
 	steps := []func(context.Context, *client.Client) Step{d.spool, d.deliver}
 	if strings.HasPrefix(cfg.URL, "http") {
 		steps = append(steps, d.verdict)
@@ -86,7 +86,7 @@ func describe(cfg client.Config) string {
 
 func (d doctor) spool(_ context.Context, events *client.Client) Step {
 	if strings.HasPrefix(d.cfg.URL, "file:") {
-		return Step{Passed, "spool", "a file needs none"}
+		return Step{passed, "spool", "a file needs none"}
 	}
 	status := events.Status()
 	err := os.MkdirAll(status.Dir, 0o700)
@@ -97,13 +97,13 @@ func (d doctor) spool(_ context.Context, events *client.Client) Step {
 	if err != nil {
 		return Step{Failed, "spool", err.Error()}
 	}
-	step := Step{Passed, "spool", fmt.Sprintf("%d bytes wait in %s", status.WaitingBytes, status.Dir)}
+	step := Step{passed, "spool", fmt.Sprintf("%d bytes wait in %s", status.WaitingBytes, status.Dir)}
 	if status.Dropped+status.Refused > 0 {
-		step.Status = Noted
+		step.Status = noted
 		step.Detail += fmt.Sprintf("; so far %d events found it full and %d were refused", status.Dropped, status.Refused)
 	}
 	if status.ElsewhereBytes > 0 {
-		step.Status = Noted
+		step.Status = noted
 		step.Detail += fmt.Sprintf("; %d more wait for another URL or tenant, and doctor sends them when given its settings", status.ElsewhereBytes)
 	}
 	return step
@@ -124,7 +124,7 @@ func (d doctor) deliver(ctx context.Context, events *client.Client) Step {
 	if err != nil {
 		return Step{Failed, "delivery", err.Error() + hint(err)}
 	}
-	return Step{Passed, "delivery", "a test event is stored, in the session " + event.Session}
+	return Step{passed, "delivery", "a test event is stored, in the session " + event.Session}
 }
 
 func hint(err error) string {
@@ -155,7 +155,7 @@ func (d doctor) verdict(ctx context.Context, events *client.Client) Step {
 	if d.cfg.Enforce && took > d.cfg.Deadline {
 		return Step{Failed, "detection", fmt.Sprintf("a verdict took %s, which is past the deadline of %s", took, d.cfg.Deadline)}
 	}
-	return Step{Passed, "detection", fmt.Sprintf("a worker gave its verdict in %s", took)}
+	return Step{passed, "detection", fmt.Sprintf("a worker gave its verdict in %s", took)}
 }
 
 // agents only notes one that is not wired, since that may be the user's choice.
@@ -176,11 +176,11 @@ func (d doctor) agents(wiring Config) {
 		proxies, _ := Plan(wiring)
 		switch {
 		case !slices.ContainsFunc(full, Change.Needed):
-			d.show(Step{Passed, name, "wired"})
+			d.show(Step{passed, name, "wired"})
 		case !slices.ContainsFunc(removal, Change.Needed):
-			d.show(Step{Noted, name, "not wired; run: chainwatch-emit install " + name})
+			d.show(Step{noted, name, "not wired; run: chainwatch-emit install " + name})
 		case !slices.ContainsFunc(proxies, Change.Needed):
-			d.show(Step{Passed, name, "wired without hooks"})
+			d.show(Step{passed, name, "wired without hooks"})
 		default:
 			d.show(Step{Failed, name, "wired only in part, or to another copy of this program; run: chainwatch-emit install " + name})
 		}
