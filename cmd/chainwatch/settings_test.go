@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -35,10 +34,4 @@ func TestTheManualMatchesTheSettings(t *testing.T) {
 			t.Errorf("%s is no key, or its default is not %q (%v)", row[1], row[2], err)
 		}
 	}
-
-	_, example, _ := strings.Cut(manual, "```yaml\n")
-	example, _, _ = strings.Cut(example, "```")
-	path := filepath.Join(t.TempDir(), "example.yaml")
-	must(t, os.WriteFile(path, []byte(example), 0o600))
-	must(t, config.Load(defaultSettings(), path, []string{"KAFKA_PASSWORD=a", "CLICKHOUSE_PASSWORD=b"}))
 }

@@ -1,0 +1,209 @@
+package main
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/chainwatch/chainwatch/producers/simulate"
+)
+
+var (
+	// runnable matches the manual's commands that end by themselves and need nothing but files and the test's system.
+	runnable = regexp.MustCompile(`^(curl .*http://127\.0\.0\.1:8470/|chainwatch-emit (install|doctor|uninstall)|` +
+		`chainwatch (deadletter|eval|grade|import|incidents|query|scan|session|simulate|status|suppress|token|train))`)
+	// Except those that ask a model, run until interrupted, or take the admin token from the other pages.
+	notRunnable = regexp.MustCompile(`--judge|simulate generate|--sessions 0|token rotate`)
+)
+
+// TestManualCommands checks the names and flags of every command in a sh block, and runs each page's in order.
+func TestManualCommands(t *testing.T) {
+	t.Parallel()
+	bin := t.TempDir()
+	self, err := os.Executable()
+	must(t, err)
+	must(t, os.Symlink(self, filepath.Join(bin, "chainwatch")))
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", bin, "../chainwatch-emit").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	s := startUp(t, t.TempDir())
+	for _, page := range readManual(t) {
+		if len(page.blocks["sh"]) == 0 {
+			continue
+		}
+		t.Run(page.name, func(t *testing.T) {
+			t.Parallel()
+			user := newcomer{t, s, bin, t.TempDir()}
+			user.writeFiles(page)
+			for _, block := range page.blocks["sh"] {
+				script, err := syntax.NewParser().Parse(strings.NewReader(block), page.name)
+				must(t, err)
+				for _, statement := range script.Stmts {
+					user.checkUsage(block, statement)
+					if line := sourceOf(block, statement); runnable.MatchString(line) && !notRunnable.MatchString(line) {
+						user.run(line)
+					} else {
+						t.Log("not run:", line)
+					}
+				}
+			}
+		})
+	}
+}
+
+func sourceOf(block string, node syntax.Node) string {
+	return block[node.Pos().Offset():node.End().Offset()]
+}
+
+// newcomer follows one page, in a home directory of its own.
+type newcomer struct {
+	t         *testing.T
+	system    *system
+	bin, home string
+}
+
+// checkUsage looks at every call of one of the two programs, wherever it stands in the statement.
+func (n newcomer) checkUsage(block string, statement *syntax.Stmt) {
+	for node := range syntax.Preorder(statement) {
+		call, ok := node.(*syntax.CallExpr)
+		if !ok {
+			continue
+		}
+		var words []string
+		for _, word := range call.Args {
+			words = append(words, strings.TrimPrefix(sourceOf(block, word), "./cmd/"))
+		}
+		at := slices.IndexFunc(words, func(word string) bool { return word == "chainwatch" || word == "chainwatch-emit" })
+		// The name is a program when it comes first, or after `go run` or `docker compose exec SERVICE`.
+		if at < 0 || at > 0 && words[1] != "run" && !slices.Contains(words[:at], "exec") {
+			continue
+		}
+		check := checkOwnUsage
+		if words[at] == "chainwatch-emit" {
+			check = n.checkEmitUsage
+		}
+		if err := check(words[at+1:]); err != nil {
+			n.t.Errorf("%s: %v", sourceOf(block, call), err)
+		}
+	}
+}
+
+func checkOwnUsage(args []string) error {
+	cmd, rest, err := newRoot().Find(args)
+	if err == nil {
+		err = cmd.ParseFlags(rest)
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(cmd.ValidateArgs(cmd.Flags().Args()), cmd.ValidateFlagGroups())
+}
+
+// checkEmitUsage relies on --help, which is answered only after the command and its flags were understood.
+func (n newcomer) checkEmitUsage(args []string) error {
+	out, err := exec.Command(filepath.Join(n.bin, "chainwatch-emit"), slices.Insert(args, min(1, len(args)), "--help")...).CombinedOutput()
+	if err != nil || !bytes.Contains(out, []byte("Usage:")) {
+		return fmt.Errorf("%s", out)
+	}
+	return nil
+}
+
+// writeFiles makes the files that the manual takes for granted.
+func (n newcomer) writeFiles(page manualPage) {
+	events := append(n.attack("manual"), `{"session":"tools","kind":"tools","server":"files","tools":[{"name":"read_file"}]}`...)
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, err := packer.Write(events)
+	must(n.t, errors.Join(err, packer.Close()))
+	files := map[string][]byte{
+		"events.jsonl.gz": packed.Bytes(),
+		"files.json":      []byte(`{"tools":[{"name":"read_file"}]}`),
+		"crm.json":        []byte(`{"tools":[{"name":"get_contact"}]}`),
+		"week.jsonl":      bytes.Join(fleetLines(n.t), nil),
+	}
+	// Formats are told by their content, so events can stand in for transcripts and traces.
+	for _, name := range []string{"events.jsonl", "traces.json", ".claude/projects/a.jsonl", ".codex/sessions/a.jsonl", ".gemini/tmp/a.jsonl"} {
+		files[name] = events
+	}
+	for _, example := range page.blocks["yaml"] {
+		if strings.HasPrefix(example, "detectors:") {
+			files["chainwatch.yaml"] = []byte(example)
+		}
+	}
+	for name, content := range files {
+		path := filepath.Join(n.home, name)
+		must(n.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600)))
+	}
+	detectors, err := filepath.Abs(repository + "/detectors")
+	must(n.t, errors.Join(err, os.Symlink(detectors, filepath.Join(n.home, "detectors")), os.Symlink(n.system.dir, filepath.Join(n.home, "data"))))
+}
+
+func (n newcomer) attack(session string) (lines []byte) {
+	played, err := simulate.Run("planted/mail-followed", 1)
+	must(n.t, err)
+	for _, event := range played.Events {
+		event.Session = session
+		lines = append(event.AppendJSON(lines), '\n')
+	}
+	return lines
+}
+
+// realID gives what the word ID stands for in a line.
+func (n newcomer) realID(line string) (id string) {
+	s := n.system
+	switch {
+	case strings.Contains(line, "token revoke"):
+		return s.run("token", "create")
+	case strings.Contains(line, "suppress end"):
+		return gjson.Get(s.run("suppress", "--agent", "none", "--reason", "to be ended", "--json"), "id").Str
+	}
+	s.call(http.MethodPost, "/v1/events", s.token, n.attack("manual"))
+	s.await("the stored incident and session", func() bool {
+		_, answer := s.call(http.MethodGet, "/v1/incidents?session=manual", s.token, nil)
+		status, _ := s.call(http.MethodGet, "/v1/session?id=manual", s.token, nil)
+		id = gjson.Get(answer, "incidents.0.id").Str
+		return id != "" && status == http.StatusOK
+	})
+	return id
+}
+
+func (n newcomer) run(line string) {
+	script := strings.NewReplacer("http://127.0.0.1:8470", n.system.url, "https://chainwatch.example", n.system.url).Replace(line)
+	script = regexp.MustCompile(`\b(ID|SESSION)\b`).ReplaceAllStringFunc(script, func(word string) string {
+		if id := n.realID(line); word == "ID" {
+			return id
+		}
+		return "manual"
+	})
+	if rest, ok := strings.CutPrefix(script, "curl "); ok {
+		if _, err := exec.LookPath("curl"); err != nil {
+			n.t.Log("not run, for want of curl:", line)
+			return
+		}
+		script = "curl --fail --silent --show-error " + rest
+	}
+	cmd := exec.CommandContext(n.t.Context(), "sh", "-c", script)
+	cmd.Dir = n.home
+	// No variable is inherited, so that `install` cannot find the developer's own agents.
+	cmd.Env = []string{
+		beProgram + "=1", "HOME=" + n.home, "PATH=" + n.bin + ":" + os.Getenv("PATH"),
+		"CHAINWATCH_DATA=" + n.system.dir, "CHAINWATCH_URL=" + n.system.url, "TOKEN=" + n.system.token,
+	}
+	out, err := cmd.CombinedOutput()
+	finds := strings.HasPrefix(line, "chainwatch scan") || strings.HasPrefix(line, "chainwatch grade")
+	if err != nil && (!finds || cmd.ProcessState.ExitCode() != int(exitFound)) {
+		n.t.Errorf("%s: %v\n%s", line, err, out)
+	}
+}
