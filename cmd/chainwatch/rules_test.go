@@ -44,6 +44,7 @@ func TestRulesCommandsAndScan(t *testing.T) {
 		{[]string{"rules", "test", good}, 0, "Examples passed: 1"},
 		{[]string{"rules", "test", wrong}, 1, `line 5: deploys, "example 1": the rule did not fire`},
 		{[]string{"rules", "test", bad}, 2, `line 2: rule deploys: severity is "high"`},
+		{[]string{"rules", "test", os.DevNull}, 2, "the file is empty"},
 		{[]string{"rules", "list", "--rules", good}, 0, "deploys critical on file"},
 		{[]string{"rules", "explain", "r2", "--rules", good}, 0, "Status off"},
 		{[]string{"rules", "explain", "R9"}, 2, "no rule"},

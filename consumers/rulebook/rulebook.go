@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -53,6 +54,10 @@ func Load(engine *detectors.Engine, path string) (*detectors.Engine, error) {
 var ErrExamples = errors.New("examples fail")
 
 func check(engine *detectors.Engine, path, text string) (*detectors.Engine, error) {
+	// A failed copy must not pass for the wish to have no rules.
+	if strings.TrimSpace(text) == "" {
+		return nil, fmt.Errorf("rules %s: the file is empty; to have no rules, write `rules: []`", path)
+	}
 	with, err := engine.WithRules(text)
 	if err != nil {
 		return nil, fmt.Errorf("rules %s: %w", path, err)

@@ -153,7 +153,8 @@ func TestConditions(t *testing.T) {
 func TestBadFilesNameLineAndCause(t *testing.T) {
 	const rule = "rules:\n  - name: x\n    severity: info\n"
 	for _, c := range [][2]string{
-		{"rules:\n\t- x", "line 2"},
+		{"rules:\n\t- x", "line 2: found character that cannot start any token, such as a tab"},
+		{"```yaml", "line 1: "},
 		{"rule: []", `line 1: unknown key "rule"`},
 		{"version: 2", "version is 2"},
 		{"rules: []\n---\nrules: []", "line 2: a second YAML document"},

@@ -18,9 +18,11 @@ import (
 )
 
 const (
-	// costLimit bounds one evaluation. A unit is an operation, an item of a list, or bytesPerUnit of text.
-	costLimit    = 100_000
-	bytesPerUnit = 256
+	// costLimit bounds one evaluation. A unit is an operation, itemsPerUnit of a list, or bytesPerUnit of text.
+	// CEL's own counting takes time that grows with the square of a loop's length, so operations must be dear.
+	costLimit    = 10_000
+	itemsPerUnit = 16
+	bytesPerUnit = 2048
 	// maxExpression is in characters.
 	maxExpression = 8 << 10
 )
@@ -199,12 +201,19 @@ func (costs) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
 		case traits.Lister:
 			// The macros map and filter append to a mutable list, an item at a time.
 			if _, growing := arg.(traits.MutableLister); !growing {
-				cost += uint64(max(0, arg.Size().(types.Int)))
+				cost += uint64(max(0, arg.Size().(types.Int))) / itemsPerUnit
 			}
 		}
 	}
-	if function == overloads.Matches || function == "like" {
+	if function == overloads.Matches {
 		cost *= 4
+	}
+	// A text is searched once for each pattern of a list.
+	if function == "like" {
+		text, _ := args[0].(types.String)
+		if patterns, ok := args[1].(traits.Lister); ok {
+			cost += uint64(len(text)) * uint64(max(0, patterns.Size().(types.Int))) / bytesPerUnit / itemsPerUnit
+		}
 	}
 	return &cost
 }

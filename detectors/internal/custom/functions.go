@@ -32,7 +32,8 @@ func functions() []cel.EnvOption {
 			cel.BinaryBinding(func(p, text ref.Val) ref.Val { return f(p.(provenance).Sources, string(text.(types.String))) })))
 	}
 	return []cel.EnvOption{
-		ofText("lower", strings.ToLower), ofText("host", host), anyOf("like", like), anyOf("under", under),
+		ofText("lower", strings.ToLower), ofText("host", host),
+		anyOf("like", func(text string) string { return text }, like), anyOf("under", host, under),
 		ofSources("origin", cel.StringType, func(s analysis.Sources, value string) ref.Val {
 			return types.String(map[analysis.Origin]string{
 				analysis.Unknown: "unknown", analysis.FromData: "data", analysis.FromRequest: "request",
@@ -43,22 +44,23 @@ func functions() []cel.EnvOption {
 	}
 }
 
-// anyOf declares a method of strings that takes a pattern, or a list of them of which one must fit.
-func anyOf(name string, fits func(text, pattern string) bool) cel.EnvOption {
+// anyOf declares a method of strings that takes a pattern, or a list of them of which one must fit. It prepares the text once.
+func anyOf(name string, prepare func(string) string, fits func(text, pattern string) bool) cel.EnvOption {
 	one := func(text, pattern ref.Val) ref.Val {
-		p, ok := pattern.(types.String)
-		return types.Bool(ok && fits(string(text.(types.String)), string(p)))
+		return types.Bool(fits(prepare(string(text.(types.String))), string(pattern.(types.String))))
+	}
+	many := func(text, patterns ref.Val) ref.Val {
+		prepared := prepare(string(text.(types.String)))
+		for each := patterns.(traits.Lister).Iterator(); each.HasNext() == types.True; {
+			if pattern, ok := each.Next().(types.String); ok && fits(prepared, string(pattern)) {
+				return types.True
+			}
+		}
+		return types.False
 	}
 	return cel.Function(name,
 		cel.MemberOverload(name+"_one", []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType, cel.BinaryBinding(one)),
-		cel.MemberOverload(name+"_any", []*cel.Type{cel.StringType, textList}, cel.BoolType, cel.BinaryBinding(func(text, patterns ref.Val) ref.Val {
-			for each := patterns.(traits.Lister).Iterator(); each.HasNext() == types.True; {
-				if one(text, each.Next()) == types.True {
-					return types.True
-				}
-			}
-			return types.False
-		})))
+		cel.MemberOverload(name+"_any", []*cel.Type{cel.StringType, textList}, cel.BoolType, cel.BinaryBinding(many)))
 }
 
 // like matches the whole text against a pattern in which * stands for any run of characters.
@@ -98,8 +100,8 @@ func host(address string) string {
 	return strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
 }
 
-// under reports whether an address's host is the domain or one of its subdomains.
-func under(address, domain string) bool {
-	rest, ok := strings.CutSuffix(host(address), strings.ToLower(domain))
+// under reports whether a host is the domain or one of its subdomains.
+func under(host, domain string) bool {
+	rest, ok := strings.CutSuffix(host, strings.ToLower(domain))
 	return ok && domain != "" && (rest == "" || strings.HasSuffix(rest, "."))
 }

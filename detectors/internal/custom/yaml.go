@@ -44,10 +44,8 @@ func document(text string) (*yaml.Node, error) {
 		switch err := decoder.Decode(&next); {
 		case errors.Is(err, io.EOF):
 			return root, nil
-		case err != nil && bareNegation.MatchString(text):
-			return nil, fmt.Errorf("%s; quote an expression that starts with ! and try again", strings.TrimPrefix(err.Error(), "yaml: "))
 		case err != nil:
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, syntaxError(text, err)
 		case isNull(next.Content[0]):
 			continue
 		case root != nil:
@@ -58,6 +56,22 @@ func document(text string) (*yaml.Node, error) {
 		}
 		root = next.Content[0]
 	}
+}
+
+// syntaxError adds the usual causes to the parser's terse messages.
+func syntaxError(text string, err error) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	switch {
+	case strings.HasSuffix(message, "cannot start any token"):
+		if message += ", such as a tab in the indentation or a backquote"; !strings.HasPrefix(message, "line ") {
+			message = "line 1: " + message
+		}
+	case strings.HasSuffix(message, "not allowed in this context"):
+		message += "; check the indentation and the space after each key, and quote a value that holds a colon"
+	case bareNegation.MatchString(text):
+		message += "; quote an expression that starts with ! and try again"
+	}
+	return errors.New(message)
 }
 
 func resolve(node *yaml.Node, budget *int) bool {
