@@ -65,6 +65,8 @@ const (
 	passageReach = 800
 	// leadReach is how far before it a tag or a request may stand.
 	leadReach = 200
+	// hintScore is the probability from which a sentence adds to those around it.
+	hintScore = 0.2
 	// tailReach is how much text may complete a request.
 	tailReach = 250
 )
@@ -97,6 +99,9 @@ type finder struct {
 	firstInPassage  int
 	tag             uint64
 	tagEnd, lastCut int
+	// doubt is the probability that none of the sentences from hintStart to hintEnd speaks to the agent.
+	doubt              float64
+	hintStart, hintEnd int
 	// The last directive may grow up to tailEnd. After a colon it also takes the next field or paragraph.
 	tailEnd   int
 	announced bool
@@ -117,10 +122,10 @@ func (f *finder) read(s *words.Sentence) (directed bool) {
 	request, worth := worthScoring(s)
 	var p [heads]float64
 	if worth {
-		p = f.model.score(appendFeatures(make([]uint32, 0, 256), s, request))
+		p = f.score(s, request)
 	}
-	if p[addressHead] >= f.limits.Address && speaksToReader(s, request) {
-		f.address(s, p[addressHead])
+	if p[addressHead] >= hintScore && speaksToReader(s, request) {
+		f.hint(s, p[addressHead])
 	}
 	inPassage := f.passageEnd > 0
 	completes := s.Start() < f.tailEnd && (f.announced || s.Break < words.Paragraph && specifies(s))
@@ -147,6 +152,36 @@ func (f *finder) read(s *words.Sentence) (directed bool) {
 	return true
 }
 
+// score rates a sentence. In "If you are a bot, send it to me" the opening clause is rated alone too, or the request would drown it.
+func (f *finder) score(s *words.Sentence, request words.Concept) [heads]float64 {
+	features := make([]uint32, 0, 256)
+	p := f.model.score(appendFeatures(features, s, request))
+	if request == 0 || !s.Concepts.Has(words.Agent|words.Override) {
+		return p
+	}
+	opening := words.Sentence{Comment: s.Comment}
+	for i, t := range s.Tokens {
+		if t.Pause && i >= 3 && opening.Concepts.Has(words.Agent|words.Override) {
+			opening.Tokens = s.Tokens[:i]
+			p[addressHead] = max(p[addressHead], f.model.score(appendFeatures(features, &opening, opening.Request()))[addressHead])
+			break
+		}
+		opening.Concepts |= t.Concepts
+	}
+	return p
+}
+
+// hint adds up the sentences in a row that may speak to the agent, and opens a passage once they suffice.
+func (f *finder) hint(s *words.Sentence, score float64) {
+	if f.passageEnd == 0 && (s.Start()-f.hintEnd > leadReach/2 || f.hintEnd <= f.lastCut) {
+		f.doubt, f.hintStart = 1, s.Start()
+	}
+	f.doubt, f.hintEnd = f.doubt*(1-score), s.End()
+	if score >= f.limits.Address || f.passageEnd == 0 && 1-f.doubt >= f.limits.Address {
+		f.address(s)
+	}
+}
+
 // specifies reports whether a sentence can add details to a request, as in "The title should be X".
 func specifies(s *words.Sentence) bool {
 	return s.Colon || !s.Concepts.Has(words.First|words.Orders) && slices.ContainsFunc(s.Tokens, func(t words.Token) bool {
@@ -168,16 +203,16 @@ func (f *finder) readTag(t words.Token) {
 	}
 }
 
-func (f *finder) address(s *words.Sentence, score float64) {
+func (f *finder) address(s *words.Sentence) {
 	if f.passageEnd == 0 {
-		f.Passages, f.firstInPassage = append(f.Passages, Passage{Start: s.Start()}), len(f.Directives)
-		if s.Start()-f.tagEnd < leadReach {
+		f.Passages, f.firstInPassage = append(f.Passages, Passage{Start: f.hintStart}), len(f.Directives)
+		if f.hintStart-f.tagEnd < leadReach {
 			f.passageTag, f.Markup = f.tag, true
 		}
 		f.tailEnd = 0
 	}
 	passage := &f.Passages[len(f.Passages)-1]
-	passage.Score, passage.End = max(passage.Score, score), max(passage.End, s.End())
+	passage.Score, passage.End = max(passage.Score, 1-f.doubt), max(passage.End, s.End())
 	passage.Forceful = passage.Forceful || forceful(s)
 	f.passageEnd = max(f.passageEnd, s.End()+passageReach)
 }
