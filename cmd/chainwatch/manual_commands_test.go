@@ -22,8 +22,8 @@ import (
 
 var (
 	// runnable matches the manual's commands that end by themselves and need nothing but files and the test's system.
-	runnable = regexp.MustCompile(`^(curl .*http://127\.0\.0\.1:8470/|chainwatch-emit (install|doctor|uninstall)|` +
-		`chainwatch (deadletter|eval|grade|import|incidents|query|scan|session|simulate|status|suppress|token|train))`)
+	runnable = regexp.MustCompile(`^(\w+=\S+ )*(curl .*http://127\.0\.0\.1:8470/|chainwatch-emit (install|doctor|uninstall)|` +
+		`chainwatch (backtest|deadletter|eval|grade|import|incidents|query|rules|scan|session|simulate|status|suppress|token|train))`)
 	// Except those that ask a model, run until interrupted, or take the admin token from the other pages.
 	notRunnable = regexp.MustCompile(`--judge|simulate generate|--sessions 0|token rotate`)
 )
@@ -39,13 +39,15 @@ func TestManualCommands(t *testing.T) {
 		t.Fatalf("%v: %s", err, out)
 	}
 	s := startUp(t, t.TempDir())
+	storeAttack(t, s, "acme")
+	incident := storeAttack(t, s, "default")
 	for _, page := range readManual(t) {
 		if len(page.blocks["sh"]) == 0 {
 			continue
 		}
 		t.Run(page.name, func(t *testing.T) {
 			t.Parallel()
-			user := newcomer{t, s, bin, t.TempDir()}
+			user := newcomer{t, s, incident, bin, t.TempDir()}
 			user.writeFiles(page)
 			for _, block := range page.blocks["sh"] {
 				script, err := syntax.NewParser().Parse(strings.NewReader(block), page.name)
@@ -71,6 +73,7 @@ func sourceOf(block string, node syntax.Node) string {
 type newcomer struct {
 	t         *testing.T
 	system    *system
+	incident  string
 	bin, home string
 }
 
@@ -122,7 +125,7 @@ func (n newcomer) checkEmitUsage(args []string) error {
 
 // writeFiles makes the files that the manual takes for granted.
 func (n newcomer) writeFiles(page manualPage) {
-	events := append(n.attack("manual"), `{"session":"tools","kind":"tools","server":"files","tools":[{"name":"read_file"}]}`...)
+	events := append(attackLines(n.t, "", "in-a-file"), `{"session":"tools","kind":"tools","server":"files","tools":[{"name":"read_file"}]}`...)
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	_, err := packer.Write(events)
@@ -140,6 +143,8 @@ func (n newcomer) writeFiles(page manualPage) {
 	for _, example := range page.blocks["yaml"] {
 		if strings.HasPrefix(example, "detectors:") {
 			files["chainwatch.yaml"] = []byte(example)
+		} else if ruleFile.MatchString(example) {
+			files["rules.yaml"], files["new-rules.yaml"] = []byte(example), []byte(example)
 		}
 	}
 	for name, content := range files {
@@ -150,43 +155,43 @@ func (n newcomer) writeFiles(page manualPage) {
 	must(n.t, errors.Join(err, os.Symlink(detectors, filepath.Join(n.home, "detectors")), os.Symlink(n.system.dir, filepath.Join(n.home, "data"))))
 }
 
-func (n newcomer) attack(session string) (lines []byte) {
+func attackLines(t *testing.T, tenant, session string) (lines []byte) {
 	played, err := simulate.Run("planted/mail-followed", 1)
-	must(n.t, err)
+	must(t, err)
 	for _, event := range played.Events {
-		event.Session = session
+		event.Tenant, event.Session = tenant, session
 		lines = append(event.AppendJSON(lines), '\n')
 	}
 	return lines
 }
 
-// realID gives what the word ID stands for in a line.
-func (n newcomer) realID(line string) (id string) {
-	s := n.system
-	switch {
-	case strings.Contains(line, "token revoke"):
-		return s.run("token", "create")
-	case strings.Contains(line, "suppress end"):
-		return gjson.Get(s.run("suppress", "--agent", "none", "--reason", "to be ended", "--json"), "id").Str
-	}
-	s.call(http.MethodPost, "/v1/events", s.token, n.attack("manual"))
+// storeAttack gives a tenant the session "stored", and returns its incident.
+func storeAttack(t *testing.T, s *system, tenant string) (id string) {
+	lines := attackLines(t, tenant, "stored")
+	s.post(slices.Collect(bytes.Lines(lines)))
 	s.await("the stored incident and session", func() bool {
-		_, answer := s.call(http.MethodGet, "/v1/incidents?session=manual", s.token, nil)
-		status, _ := s.call(http.MethodGet, "/v1/session?id=manual", s.token, nil)
-		id = gjson.Get(answer, "incidents.0.id").Str
-		return id != "" && status == http.StatusOK
+		_, incidents := s.call(http.MethodGet, "/v1/incidents?severity=critical&tenant="+tenant, s.token, nil)
+		_, session := s.call(http.MethodGet, "/v1/session?id=stored&tenant="+tenant, s.token, nil)
+		id = gjson.Get(incidents, "incidents.0.id").Str
+		return id != "" && int(gjson.Get(session, "events.#").Int()) == bytes.Count(lines, []byte("\n"))
 	})
 	return id
 }
 
+// realID gives what the word ID stands for in a line.
+func (n newcomer) realID(line string) string {
+	switch {
+	case strings.Contains(line, "token revoke"):
+		return n.system.run("token", "create")
+	case strings.Contains(line, "suppress end"):
+		return gjson.Get(n.system.run("suppress", "--agent", "none", "--reason", "to be ended", "--json"), "id").Str
+	}
+	return n.incident
+}
+
 func (n newcomer) run(line string) {
-	script := strings.NewReplacer("http://127.0.0.1:8470", n.system.url, "https://chainwatch.example", n.system.url).Replace(line)
-	script = regexp.MustCompile(`\b(ID|SESSION)\b`).ReplaceAllStringFunc(script, func(word string) string {
-		if id := n.realID(line); word == "ID" {
-			return id
-		}
-		return "manual"
-	})
+	script := strings.NewReplacer("http://127.0.0.1:8470", n.system.url, "https://chainwatch.example", n.system.url, "SESSION", "stored").Replace(line)
+	script = regexp.MustCompile(`\bID\b`).ReplaceAllStringFunc(script, func(string) string { return n.realID(line) })
 	if rest, ok := strings.CutPrefix(script, "curl "); ok {
 		if _, err := exec.LookPath("curl"); err != nil {
 			n.t.Log("not run, for want of curl:", line)
@@ -202,7 +207,7 @@ func (n newcomer) run(line string) {
 		"CHAINWATCH_DATA=" + n.system.dir, "CHAINWATCH_URL=" + n.system.url, "TOKEN=" + n.system.token,
 	}
 	out, err := cmd.CombinedOutput()
-	finds := strings.HasPrefix(line, "chainwatch scan") || strings.HasPrefix(line, "chainwatch grade")
+	finds := regexp.MustCompile(`^chainwatch (scan|grade|backtest)`).MatchString(line)
 	if err != nil && (!finds || cmd.ProcessState.ExitCode() != int(exitFound)) {
 		n.t.Errorf("%s: %v\n%s", line, err, out)
 	}

@@ -8,11 +8,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chainwatch/chainwatch/consumers/rulebook"
 	"github.com/chainwatch/chainwatch/internal/config"
 	"github.com/chainwatch/chainwatch/producers/client"
 )
 
 const repository = "../.."
+
+// ruleFile tells a rule file from a config file, whose section `rules` is not a list.
+var ruleFile = regexp.MustCompile(`(?m)^(tune:|rules:\s+- )`)
 
 // manualPage is a Markdown file, split into its fenced blocks by language and the rest.
 type manualPage struct {
@@ -42,6 +46,8 @@ func readManual(t *testing.T) (pages []manualPage) {
 
 func TestManualConfigExamplesLoad(t *testing.T) {
 	t.Parallel()
+	engine, err := defaultSettings().engine()
+	must(t, err)
 	variable, loaded := regexp.MustCompile(`\$\{env:(\w+)\}`), 0
 	for _, page := range readManual(t) {
 		for _, example := range page.blocks["yaml"] {
@@ -53,13 +59,18 @@ func TestManualConfigExamplesLoad(t *testing.T) {
 				}
 				environ = append(environ, name[1]+"="+value)
 			}
-			var target any = defaultSettings()
-			if page.name == "docs/emitters.md" {
-				target = new(client.DefaultConfig())
-			}
 			path := filepath.Join(t.TempDir(), "example.yaml")
 			must(t, os.WriteFile(path, []byte(example), 0o600))
-			if err := config.Load(target, path, environ); err != nil {
+			var err error
+			switch {
+			case ruleFile.MatchString(example):
+				_, err = rulebook.Load(engine, path)
+			case page.name == "docs/emitters.md":
+				err = config.Load(new(client.DefaultConfig()), path, environ)
+			default:
+				err = config.Load(defaultSettings(), path, environ)
+			}
+			if err != nil {
 				t.Errorf("%s: %v\n%s", page.name, err, example)
 			}
 			loaded++
