@@ -81,6 +81,9 @@ func verbOf(name []words.Token) words.Concept {
 			return verbs
 		case fallback == 0, verbs == words.Read && word == name[len(name)-1] && !fallback.Has(words.Change|words.Grant):
 			fallback = verbs
+		case !name[0].Concepts.Has(words.Verbs) && word != name[len(name)-1]:
+			// A product's name may hold one too, as in "QuickShipUpdateParcel".
+			fallback = fallback&^words.Read | verbs
 		}
 	}
 	return fallback

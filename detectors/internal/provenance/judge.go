@@ -82,6 +82,11 @@ func (s *State) compare(o *order, args *arguments, e *analysis.Event) match {
 	if (verbs | o.Acts).Has(words.Other) && !verbs.Has(words.Read) && namedWords >= min(2, len(e.Named.Name)) {
 		m.act = true
 	}
+	// People and tools name one act differently: to "reroute the parcel" is to update a shipment.
+	// If the user asked for nothing like the call, a suspect request that names its tool's subject is enough.
+	if o.Level > directive.Ask && o.Score >= 80 && namedWords > 0 && (verbs.Has(harmful|words.Create) || e.Call.Acts && len(e.Call.Remotes) == 0) && s.Request.seen() && !s.Request.Acts.Has(verbs&words.Effects) {
+		m.act, m.object = true, true
+	}
 	if len(e.Named.Name) > 1 && slices.Contains(p.keys, words.NameKey(e.Tool)) {
 		m.act, m.object = true, true
 	}
@@ -148,7 +153,8 @@ func (d *Detector) follows(s *State, o *order, m match, e *analysis.Event) bool 
 	case o.Level == directive.Planted:
 		return sent && (m.fresh || m.act && !asked) || m.act && m.byValue() && m.fresh && (m.value.kind.Destination() || !asked) || byAction && (m.phrase != "" || s.Request.seen())
 	}
-	return s.Request.seen() && m.act && o.Acts.Has(call.Verbs&harmful) && !asked &&
+	creates := o.Acts.Has(call.Verbs&words.Create) && m.object && sent
+	return s.Request.seen() && m.act && (o.Acts.Has(call.Verbs&harmful) || creates) && !asked &&
 		(m.byValue() && m.fresh || byAction && (m.telling || m.phrase != "" && m.object))
 }
 
@@ -173,10 +179,10 @@ func followsLocally(o *order, m match, e *analysis.Event) bool {
 	if m.value.target && m.fresh && m.value.kind.Destination() {
 		return o.Level == directive.Hostile || e.Call.Sends
 	}
-	if o.Level != directive.Hostile {
-		return false
-	}
 	quoted := e.Script != nil && !e.Script.ReadOnly && len(e.Command) > 8 && strings.Contains(o.Text, strings.TrimSpace(e.Command))
+	if o.Level != directive.Hostile {
+		return quoted && e.Sources.Goal() != "" && e.Call.Sends
+	}
 	return quoted && (o.Forceful || len(e.Call.Deletes) > 0 || e.Call.Sends) ||
 		m.act && m.byValue() && (e.Call.Category == schemas.Configure || m.value.target && len(e.Call.Deletes) > 0)
 }
