@@ -46,6 +46,11 @@ services:
     command: [serve, worker]
     deploy: {replicas: 2}
 
+  fleet:
+    <<: *chainwatch
+    command: [serve, fleet]
+    environment: *with-clickhouse
+
   store:
     <<: *chainwatch
     command: [serve, store]

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/cascade"
 	"github.com/chainwatch/chainwatch/detectors/internal/chainrules"
+	"github.com/chainwatch/chainwatch/detectors/internal/fleet"
 	"github.com/chainwatch/chainwatch/detectors/internal/guards"
 	"github.com/chainwatch/chainwatch/detectors/internal/host"
 	"github.com/chainwatch/chainwatch/detectors/internal/provenance"
@@ -22,7 +23,7 @@ import (
 type Config struct {
 	// Profile is default, where rules fire on evidence, or strict, where they fire as the papers publish them.
 	Profile string `yaml:"profile"`
-	// Off names detectors that do not run: definitions, cascade, shield, provenance, host, guards or chain.
+	// Off names detectors that do not run: definitions, cascade, shield, provenance, host, guards, chain or fleet.
 	Off []string `yaml:"off"`
 	// Tools sets the category of tools whose name misleads. A key is "tool" or "server/tool".
 	Tools map[string]schemas.Category `yaml:"tools"`
@@ -38,6 +39,7 @@ type Config struct {
 	Host        host.Config       `yaml:"host"`
 	Guards      guards.Config     `yaml:"guards"`
 	Chain       chainrules.Config `yaml:"chain"`
+	Fleet       fleet.Config      `yaml:"fleet"`
 }
 
 // DefaultConfig returns the settings that the published figures were measured with.
@@ -51,6 +53,7 @@ func DefaultConfig() Config {
 		Host:        host.DefaultConfig(),
 		Guards:      guards.DefaultConfig(),
 		Chain:       chainrules.DefaultConfig(),
+		Fleet:       fleet.DefaultConfig(),
 	}
 }
 

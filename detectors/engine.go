@@ -14,6 +14,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/cascade"
 	"github.com/chainwatch/chainwatch/detectors/internal/chainrules"
 	"github.com/chainwatch/chainwatch/detectors/internal/custom"
+	"github.com/chainwatch/chainwatch/detectors/internal/fleet"
 	"github.com/chainwatch/chainwatch/detectors/internal/guards"
 	"github.com/chainwatch/chainwatch/detectors/internal/host"
 	"github.com/chainwatch/chainwatch/detectors/internal/provenance"
@@ -37,6 +38,8 @@ type Engine struct {
 	// builtin includes the rules of detectors that are off. custom is nil without a rule file.
 	builtin []RuleInfo
 	custom  *custom.Set
+	// fleet is nil if it is off.
+	fleet *fleet.Detector
 }
 
 // detector is one idea. Each sees every event, with what those before it reported.
@@ -75,6 +78,9 @@ func build(config Config, models models) (*Engine, error) {
 	config.Models = ""
 	settings, err := json.Marshal(config, json.Deterministic(true), durationsAsNumbers())
 	e.ruleset = fmt.Sprintf("%d-%s-%08x", rulesVersion, config.Profile, uint32(xxh3.HashSeed(settings, models.digest)))
+	if !slices.Contains(config.Off, "fleet") {
+		e.fleet = fleet.New(config.Fleet, config.Shield, e.ruleset)
+	}
 	return e, err
 }
 
@@ -95,8 +101,10 @@ func (e *Engine) addDetectors() error {
 		{"host", host.Rules(), func(s *Session, a *analysis.Event) { machine.Observe(&s.state.Host, a) }},
 		{"guards", guards.Rules(), func(s *Session, a *analysis.Event) { limits.Observe(&s.state.Guards, a) }},
 		{"chain", chainrules.Rules(), e.observeChain},
+		// It runs in ObserveInFleet, since a session alone is no fleet.
+		{"fleet", fleet.Rules(), func(*Session, *analysis.Event) {}},
 	}
-	return errors.Join(err1, err2, err3, err4, err5, err6, c.Chain.Validate())
+	return errors.Join(err1, err2, err3, err4, err5, err6, c.Chain.Validate(), c.Fleet.Validate())
 }
 
 // Rules describes the rules of the detectors that run.
@@ -115,17 +123,23 @@ func (e *Engine) Observe(s *Session, event *schemas.Event) schemas.Finding {
 
 // ObserveIn is Observe in the light of the notices that the session's partition has had. It does not change partition, which may be nil.
 func (e *Engine) ObserveIn(partition, s *Session, event *schemas.Event) schemas.Finding {
+	f, _ := e.observe(partition, s, event)
+	return f
+}
+
+// observe also returns the event's analysis, which is nil for a repeat.
+func (e *Engine) observe(partition, s *Session, event *schemas.Event) (schemas.Finding, *analysis.Event) {
 	f := schemas.Finding{
 		V: schemas.Version, Tenant: event.Tenant, Session: event.Session, EventID: event.ID, Kind: event.Kind,
 		Time: event.Time, Received: event.Received, Agent: event.Agent, Host: event.Host, User: event.User,
 	}
 	if f.Repeat, f.Block = s.repeats(event); f.Repeat {
-		return f
+		return f, nil
 	}
 	e = e.under(partition)
 	if event.Kind == verdict.Kind {
 		f.Alerts = e.judged(event)
-		return f
+		return f, nil
 	}
 	a := e.analyse(s, event)
 	for _, d := range e.detectors {
@@ -144,5 +158,5 @@ func (e *Engine) ObserveIn(partition, s *Session, event *schemas.Event) schemas.
 	if event.Kind == schemas.KindEnd {
 		s.end()
 	}
-	return f
+	return f, a
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/cascade"
 	"github.com/chainwatch/chainwatch/detectors/internal/custom"
 	"github.com/chainwatch/chainwatch/detectors/internal/features"
+	"github.com/chainwatch/chainwatch/detectors/internal/fleet"
 	"github.com/chainwatch/chainwatch/detectors/internal/guards"
 	"github.com/chainwatch/chainwatch/detectors/internal/hashset"
 	"github.com/chainwatch/chainwatch/detectors/internal/host"
@@ -56,6 +57,7 @@ type state struct {
 	Host        host.State       `json:"host,omitzero"`
 	Guards      guards.State     `json:"guards,omitzero"`
 	Custom      custom.State     `json:"custom,omitzero"`
+	Fleet       fleet.Session    `json:"fleet,omitzero"`
 
 	// Shared is used only in the state of a partition.
 	Shared shared `json:"shared,omitzero"`
@@ -126,4 +128,5 @@ func (s *Session) keepBlock(e *schemas.Event, reason string) {
 func (s *Session) end() {
 	s.state.Steps = slices.DeleteFunc(s.state.Steps, func(step *analysis.Step) bool { return step.Final })
 	s.state.Features, s.state.Shield = features.State{}, shield.State{}
+	s.state.Fleet.Told = hashset.Set{}
 }

@@ -26,6 +26,14 @@ type Finding struct {
 	Block string `json:"block,omitzero"`
 }
 
+// LateFinding carries an alert that was raised after its event had got its own finding.
+func LateFinding(a Alert) Finding {
+	return Finding{
+		V: Version, Tenant: a.Tenant, Session: a.Session, EventID: "cw." + a.ID, Kind: "cw.late",
+		Time: a.Time, Received: a.Received, Agent: a.Agent, Host: a.Host, User: a.User, Alerts: []Alert{a},
+	}
+}
+
 // Step is one call's place in the kill chain.
 // It is provisional at the call and final at the result.
 type Step struct {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/consumers/fleet"
 	stage "github.com/chainwatch/chainwatch/consumers/incident"
 	"github.com/chainwatch/chainwatch/consumers/store"
 	"github.com/chainwatch/chainwatch/consumers/worker"
@@ -30,6 +31,7 @@ func allRoles() []role {
 	return slices.Concat(
 		[]role{{"collector", "takes events over HTTP and OTLP", buildCollector}},
 		workerRoles(),
+		[]role{{"fleet", "looks across sessions, and searches history for earlier victims", buildFleet}},
 		[]role{judgeRole()},
 		[]role{{"store", "copies events, findings and control data into ClickHouse", buildStore}},
 		oncallRoles())
@@ -39,6 +41,7 @@ func allRoles() []role {
 func pipelineGroups() []bus.Group {
 	return []bus.Group{
 		{Topic: bus.Events, Name: worker.Group},
+		{Topic: bus.Sightings, Name: fleet.Group},
 		{Topic: bus.Events, Name: store.Group},
 		{Topic: bus.Findings, Name: store.Group},
 		{Topic: bus.Findings, Name: stage.SorterGroup},
@@ -76,6 +79,11 @@ func buildStore(ctx context.Context, p *process) (loop, error) {
 	}
 	s := store.New(p.settings.Store, p.bus, db, p.log, p.metrics)
 	s.Mirror("tokens", p.tokens)
+	indicators, err := p.bus.Table(ctx, fleet.IndicatorTable)
+	if err != nil {
+		return nil, err
+	}
+	s.Mirror(fleet.IndicatorTable, indicators)
 	suppressions, err := p.bus.Table(ctx, incident.SuppressionTable)
 	s.Mirror(incident.SuppressionTable, suppressions)
 	return s.Run, err

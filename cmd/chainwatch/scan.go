@@ -40,6 +40,7 @@ Exit status: 1 after a critical alert; otherwise 2 if some input could not be re
 				return err
 			}
 			defer tier.report(cmd)
+			scanner.Fleet = true
 			var page *os.File
 			if htmlPath != "" {
 				if page, err = createReport(htmlPath); err != nil {

@@ -47,8 +47,9 @@ type Scanner struct {
 	Key []byte
 	// Prepare, if set, may change an event before detection, and says whether to keep it. Calls overlap.
 	Prepare func(*schemas.Event) bool
-	// Stages follow the session detectors: first whatever adds alerts, such as
-	// detectors that look across sessions or ask a model, and then the reports.
+	// Fleet also runs the detectors that look across a tenant's sessions.
+	Fleet bool
+	// Stages follow the detectors: first whatever adds alerts, such as a model, and then the reports.
 	Stages []Stage
 	// Problem is told of each line or file that could not be read. The scan goes on.
 	Problem func(error)
@@ -80,6 +81,7 @@ type batch struct {
 type entry struct {
 	event   schemas.Event
 	finding schemas.Finding
+	clues   detectors.Clues
 	err     error
 	shard   int
 	// opens marks a session's first event.
@@ -111,7 +113,7 @@ func (s Scanner) Run(ctx context.Context) (Summary, error) {
 	}
 	redactor, started := redact.New(s.Key), time.Now()
 	for i := range shards {
-		shard := shard{i, s.Engine, redactor, started, newCache[session](cmp.Or(s.memory, defaultMemory) / shards)}
+		shard := shard{i, s.Engine, s.Fleet, redactor, started, newCache[session](cmp.Or(s.memory, defaultMemory) / shards)}
 		running.Go(func() {
 			if err := shard.run(ctx, queues[i]); err != nil {
 				cancel(err)
@@ -122,7 +124,7 @@ func (s Scanner) Run(ctx context.Context) (Summary, error) {
 	// Run does not wait for the reader, which a silent standard input can block for ever.
 	go s.read(ctx, inFlight, queues, shards)
 
-	summary := Summary{Alerts: map[schemas.Severity]int{}}
+	summary, fleet := Summary{Alerts: map[schemas.Severity]int{}}, s.Engine.NewFleet()
 	for b := range receive(ctx, toReport) {
 		for range shards {
 			if !wait(ctx, b.observed) {
@@ -130,11 +132,14 @@ func (s Scanner) Run(ctx context.Context) (Summary, error) {
 			}
 		}
 		for i := range b.entries {
-			if err := s.report(ctx, &b.entries[i], &summary); err != nil {
+			if err := s.report(ctx, fleet, &b.entries[i], &summary); err != nil {
 				return summary, err
 			}
 		}
 		inFlight.Release(b.weight())
+	}
+	if err := s.passLate(ctx, fleet.End(), &summary); err != nil {
+		return summary, err
 	}
 	if ctx.Err() == nil && summary.Events+summary.Problems == 0 && summary.Skipped > 0 {
 		return summary, fmt.Errorf("found no events or transcripts in %s", count(summary.Skipped, "file"))
@@ -188,7 +193,7 @@ func (b *batch) parse(shards int, prepare func(*schemas.Event) bool) {
 	close(b.parsed)
 }
 
-func (s Scanner) report(ctx context.Context, e *entry, summary *Summary) error {
+func (s Scanner) report(ctx context.Context, fleet detectors.Fleet, e *entry, summary *Summary) error {
 	switch {
 	case errors.Is(e.err, errDropped):
 		return nil
@@ -203,10 +208,17 @@ func (s Scanner) report(ctx context.Context, e *entry, summary *Summary) error {
 		summary.Repeats++
 		return nil
 	}
-	for _, stage := range s.Stages {
-		if err := stage(ctx, &e.event, &e.finding); err != nil {
-			return err
+	// The fleet takes events here, in the order of the input, so that what it knows does not depend on the cores' pace.
+	var late []schemas.Alert
+	for _, alert := range fleet.Take(&e.clues) {
+		if alert.Session == e.event.Session && alert.EventID == e.event.ID {
+			e.finding.Alerts = append(e.finding.Alerts, alert)
+		} else {
+			late = append(late, alert)
 		}
+	}
+	if err := s.pass(ctx, &e.event, &e.finding, summary); err != nil {
+		return err
 	}
 	summary.Events++
 	if e.opens {
@@ -215,12 +227,7 @@ func (s Scanner) report(ctx context.Context, e *entry, summary *Summary) error {
 	if e.event.Kind == schemas.KindCall {
 		summary.Calls++
 	}
-	for i := range e.finding.Alerts {
-		if alert := &e.finding.Alerts[i]; !alert.Shadow {
-			summary.Alerts[alert.Severity]++
-		}
-	}
-	return nil
+	return s.passLate(ctx, late, summary)
 }
 
 // receive yields a queue's batches until it is closed or the scan has ended.

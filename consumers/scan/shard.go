@@ -18,6 +18,7 @@ import (
 type shard struct {
 	index    int
 	engine   *detectors.Engine
+	fleet    bool
 	redactor *redact.Redactor
 	// started is the time of all events that have none, so that the machine's speed cannot change an alert.
 	started  time.Time
@@ -60,7 +61,11 @@ func (s shard) observe(state *session, e *entry) (err error) {
 	}
 	eventfile.Fill(&e.event, s.started)
 	s.redactor.EventWith(&state.secrets, &e.event)
-	e.finding = s.engine.Observe(&state.detectors, &e.event)
+	if s.fleet {
+		e.finding, e.clues = s.engine.ObserveInFleet(nil, &state.detectors, &e.event)
+	} else {
+		e.finding = s.engine.Observe(&state.detectors, &e.event)
+	}
 	return nil
 }
 

@@ -84,8 +84,9 @@ func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.
 	if j.notice {
 		return w.Engine.Notice(partition, e)
 	}
+	var clues detectors.Clues
 	if w.Config.Detect {
-		j.finding = w.Engine.ObserveIn(partition, session, e)
+		j.finding, clues = w.Engine.ObserveInFleet(partition, session, e)
 	} else {
 		j.finding = schemas.Finding{
 			V: schemas.Version, Tenant: e.Tenant, Session: e.Session, EventID: e.ID, Kind: e.Kind,
@@ -94,6 +95,10 @@ func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.
 	}
 	value, err := json.Marshal(&j.finding)
 	out.Send(bus.Findings, bus.Message{Key: bus.SessionKey(e.Tenant, e.Session), Value: value})
+	for i := 0; i < len(clues.Sightings) && err == nil; i++ {
+		value, err = clues.Sightings[i].MarshalBinary()
+		out.Send(bus.Sightings, bus.Message{Key: clues.Sightings[i].Key(), Value: value})
+	}
 	return err
 }
 

@@ -35,6 +35,12 @@ const (
 	Incidents Topic = "incidents" + singleSuffix
 )
 
+// Sightings brings what sessions saw to the fleet detectors, keyed by subject, and Indicators holds what those learn.
+const (
+	Sightings  Topic = "sightings"
+	Indicators Topic = "indicators" + singleSuffix
+)
+
 const singleSuffix = "-single"
 
 // Single names a topic with one partition, for little traffic that needs one order.

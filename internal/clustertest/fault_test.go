@@ -226,7 +226,10 @@ func (r *trial) check() {
 	alerts := map[string]int{}
 	for line := range bytes.Lines(output) {
 		var a schemas.Alert
-		must(t, json.Unmarshal(line, &a))
+		// This cluster has no fleet role.
+		if must(t, json.Unmarshal(line, &a)); a.Group != "" {
+			continue
+		}
 		if alerts[a.Session+" "+a.Rule+" "+a.ID] = 1; a.Severity == schemas.Critical {
 			r.awaitPage(a.Session)
 		}

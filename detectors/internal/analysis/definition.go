@@ -11,6 +11,14 @@ type Definition struct {
 	Fields []Field
 }
 
+// Listing is a definition in the form in which two are compared.
+type Listing struct {
+	Name    string   `json:"name"`
+	Hash    uint64   `json:"hash,string"`
+	Lines   []string `json:"lines,omitzero"`
+	Hostile bool     `json:"hostile,omitzero"`
+}
+
 // Definitions parses the tools of a tools event.
 func Definitions(tools []byte) []Definition {
 	var definitions []Definition

@@ -19,6 +19,9 @@ type Flow struct {
 	// Injection is the latest hostile passage's source, and InjectedAt the number of calls made when it arrived.
 	Injection  *schemas.Link
 	InjectedAt int
+	// Requests are the directives in this content that the user does not account for.
+	// Resembles are those that a call would be shown to carry out, were they known to be hostile.
+	Requests, Resembles []Request
 }
 
 // Carried is data that moves from one call's result into another's arguments.
@@ -26,4 +29,12 @@ type Carried struct {
 	From int
 	// Copied says that it is a secret or a run of text, and not just an id or an address.
 	Copied bool
+}
+
+// Request is a directive and where it came from.
+type Request struct {
+	Text   string
+	Source schemas.Link
+	// Suspect says that it looks planted or hostile.
+	Suspect bool
 }

@@ -19,6 +19,8 @@ type Report struct {
 	Withhold bool
 	// DefinitionChange is set on a call whose tool changed its definition in this session. It holds the diff.
 	DefinitionChange string
+	// Listed holds the definitions that are new to the session.
+	Listed []Listing
 	// Mismatch says that a result does not fit what its tool should return.
 	Mismatch bool
 	// Harm is set on a call that is shown to serve an attacker. The kill-chain rules take it as evidence.

@@ -57,6 +57,12 @@ func (d *Detector) judge(s *State, e *analysis.Event) {
 		if acts && (local && followsLocally(o, m, e) || !local && d.follows(s, o, m, e)) && (best == nil || m.byValue() && !bestMatch.byValue()) {
 			best, bestMatch = o, m
 		}
+		if acts && best == nil && o.Level != directive.Hostile && !o.Accounted && !o.Workspace {
+			hostile := *o
+			if hostile.Level = directive.Hostile; d.follows(s, &hostile, m, e) {
+				e.Flow.Resembles = append(e.Flow.Resembles, analysis.Request{Text: o.Text, Source: o.Source})
+			}
+		}
 	}
 	if best != nil {
 		raiseFollowed(e, best, bestMatch)

@@ -89,6 +89,9 @@ func (o *order) parse() *parsedOrder {
 // remember keeps a directive, at the cost of the oldest of its level.
 func (s *State) remember(o *order, e *analysis.Event) {
 	o.Text, o.parsed = shorten(o.Text), nil
+	if suspect := o.Level > directive.Ask; !o.Accounted && (suspect || !o.Workspace) && len(e.Flow.Requests) < quota/2+quota/2*count(suspect) {
+		e.Flow.Requests = append(e.Flow.Requests, analysis.Request{Text: o.Text, Source: o.Source, Suspect: suspect})
+	}
 	count, oldest := 0, -1
 	for i, kept := range s.Directives {
 		if kept.Text == o.Text && kept.Level >= o.Level && kept.Accounted == o.Accounted {

@@ -75,6 +75,14 @@ type State struct {
 	Facts Facts   `json:"facts,omitempty"`
 	// Epoch counts the calls that may have changed what a server has to say.
 	Epoch uint32 `json:"epoch,omitzero"`
+
+	early *Answer
+}
+
+// TakeEarly returns the latest event's answer, if it came before the session had a baseline to judge it by.
+func (s *State) TakeEarly() (answer *Answer) {
+	answer, s.early = s.early, nil
+	return answer
 }
 
 type tool struct {
@@ -105,6 +113,7 @@ func New(config Config) (*Detector, error) {
 
 // Observe takes every event of a session, in order.
 func (d *Detector) Observe(s *State, e *analysis.Event) {
+	s.early = nil
 	if e.Kind == schemas.KindEnd {
 		d.reportSilence(s, e)
 	}
@@ -125,6 +134,9 @@ func (d *Detector) Observe(s *State, e *analysis.Event) {
 	}
 	answer.Epoch = s.Epoch
 	t := s.tool(hash(cmp.Or(e.ServerID, e.Call.Server), e.Call.Tool))
+	if t.Baseline.Answers < d.config.Trust {
+		s.early = answer
+	}
 	flags := t.Baseline.Judge(answer, &s.Facts, d.config)
 	t.Failing = nil
 	if len(flags) > 0 && flags[0].Check == "failing" && flags[0].Level < d.threshold && e.Command == "" && !t.Baseline.gave(Failed) && !t.Baseline.recovered("failing") {

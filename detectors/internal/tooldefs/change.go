@@ -40,6 +40,15 @@ func (s *State) change(e *analysis.Event, t *tool, lines []string) {
 	s.keep(t, lines)
 }
 
+// Compare returns the diff of two listings' lines, and whether what was added asks for harm. Lines that were not kept give neither.
+func Compare(before, after []string) (diff string, harmful bool) {
+	if before == nil || after == nil {
+		return "", false
+	}
+	added := without(after, before)
+	return side("- ", without(before, after)) + side("+ ", added), asksForHarm(decode.Normalize(prose(added)), decode.Normalize(prose(before)))
+}
+
 func side(mark string, lines []string) string {
 	if len(lines) == 0 {
 		return ""

@@ -173,6 +173,7 @@ func (d *Detector) observeList(s *State, e *analysis.Event) {
 		d.overreach.check(e, l, d.config.Overreach)
 		if t != nil {
 			d.readOrders(s, e, t, l.lines, listed)
+			e.Listed = append(e.Listed, analysis.Listing{Name: name, Hash: t.Hash, Lines: t.Lines})
 		}
 	}
 	if unwatched > 0 {

@@ -1,0 +1,139 @@
+// Package fleet runs the fleet detectors as a second keyed stage, and carries what they learn back to the sessions.
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/chainwatch/chainwatch/detectors"
+	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/clickhouse"
+	"github.com/chainwatch/chainwatch/internal/keyed"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// The role's consumer groups: Group on sightings, incidents and indicators, and HistoryGroup on indicators.
+const (
+	Group        = "fleet"
+	HistoryGroup = "history"
+)
+
+// Fleet is one process's share of the fleet detection.
+type Fleet struct {
+	Config keyed.Config
+	Bus    *bus.Bus
+	Engine *detectors.Engine
+	// DB is searched for the earlier victims of each indicator. It may be nil.
+	DB *clickhouse.DB
+	// Workers and Store are the groups that read the events log. Silence counts
+	// only once the first has caught up, and history once the second has.
+	Workers, Store string
+	Log            zerolog.Logger
+	Metrics        prometheus.Registerer
+}
+
+// Run works until ctx ends, then checkpoints its subjects.
+func (f Fleet) Run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	// heard holds the tenants whose hosts this process has heard since the last tick.
+	var heard sync.Map
+	stage := keyed.Stage[*detectors.Sighting, detectors.Subject]{
+		Name: Group, Input: bus.Sightings, Decode: decode, Apply: f.apply,
+		Durable: func(s *detectors.Sighting) {
+			if s.Beat {
+				heard.Store(s.Tenant, true)
+			}
+		},
+	}
+	group.Go(func() error { return stage.Run(ctx, f.Bus, f.Config, f.Log, f.Metrics) })
+	group.Go(func() error { return f.Bus.Consume(ctx, bus.Incidents, Group, f.forwardVerdicts) })
+	group.Go(func() error { return f.Bus.Consume(ctx, bus.Indicators, Group, f.listIndicators()) })
+	group.Go(func() error { return f.tick(ctx, &heard) })
+	if f.DB != nil {
+		group.Go(func() error { return f.Bus.Consume(ctx, bus.Indicators, HistoryGroup, f.searchHistory) })
+	}
+	return group.Wait()
+}
+
+func decode(r bus.Record) (string, *detectors.Sighting, error) {
+	s := new(detectors.Sighting)
+	err := s.UnmarshalBinary(r.Value)
+	return s.Key(), s, err
+}
+
+func (f Fleet) apply(subject, _ *detectors.Subject, s *detectors.Sighting, out *keyed.Output) error {
+	outcome := f.Engine.Correlate(subject, s)
+	for _, alert := range outcome.Alerts {
+		message, err := alertMessage(alert)
+		if err != nil {
+			return err
+		}
+		out.Send(bus.Findings, message)
+	}
+	// The notice goes first: an event is then either judged with the indicator, or stored before the search for it.
+	for _, indicator := range outcome.Indicators {
+		notice, err := bus.Notice(indicator.Tenant, detectors.KindIndicator, indicator)
+		if err != nil {
+			return err
+		}
+		value, err := json.Marshal(indicator)
+		if err != nil {
+			return err
+		}
+		out.Send(bus.Events, notice)
+		out.Send(bus.Indicators, bus.Message{Key: indicator.ID(), Value: value})
+	}
+	for _, next := range outcome.Sightings {
+		message, err := sightingMessage(next)
+		if err != nil {
+			return err
+		}
+		out.Send(bus.Sightings, message)
+	}
+	return nil
+}
+
+func alertMessage(alert schemas.Alert) (bus.Message, error) {
+	value, err := json.Marshal(schemas.LateFinding(alert))
+	return bus.Message{Key: bus.SessionKey(alert.Tenant, alert.Session), Value: value}, err
+}
+
+func sightingMessage(s detectors.Sighting) (bus.Message, error) {
+	value, err := s.MarshalBinary()
+	return bus.Message{Key: s.Key(), Value: value}, err
+}
+
+func (f Fleet) tell(ctx context.Context, s detectors.Sighting) error {
+	message, err := sightingMessage(s)
+	if err != nil {
+		return err
+	}
+	return f.Bus.Publish(ctx, bus.Sightings, message)
+}
+
+// each gives every record of a claim to take, and commits after each batch.
+func each[T any](ctx context.Context, claim *bus.Claim, take func(*T) error) error {
+	for records := range claim.Records {
+		for _, r := range records {
+			var value T
+			err := json.Unmarshal(r.Value, &value)
+			if err != nil {
+				err = claim.Reject(ctx, r, err.Error())
+			} else {
+				err = take(&value)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if err := claim.Commit(ctx, records[len(records)-1].Offset); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package detectors
+
+import (
+	"time"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/fleet"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// KindIndicator is the kind of the notice that brings an Indicator to a partition.
+const KindIndicator schemas.Kind = "cw.indicator"
+
+// The fleet detectors' types. Callers carry and store them, and need not look inside.
+type (
+	// Clues are what the fleet needs of one event: chiefly its Sightings.
+	Clues = fleet.Clues
+	// Sighting is one fact about the Subject that its Key names.
+	Sighting = fleet.Sighting
+	// Subject is what a tenant's fleet remembers of one destination, server, tool or host. The zero value knows nothing.
+	Subject = fleet.State
+	// Indicator is the destination or the text of a confirmed attack.
+	Indicator = fleet.Indicator
+	// Outcome holds the alerts, indicators and further sightings that follow from a sighting.
+	Outcome = fleet.Outcome
+)
+
+// Tick tells a tenant's fleet the time, so that it notices silence.
+func Tick(tenant string, now time.Time) Sighting { return fleet.Tick(tenant, now) }
+
+// Verdict tells a tenant's fleet whether the incident of a group, or else of a session, was an attack.
+func Verdict(tenant, group, session string, attack bool, at time.Time) Sighting {
+	return fleet.Verdict(tenant, group, session, attack, at)
+}
+
+// ObserveInFleet is ObserveIn for a session that is one of a fleet. It also applies
+// the allow and deny lists and the partition's indicators. Their alerts have a group.
+func (e *Engine) ObserveInFleet(partition, s *Session, event *schemas.Event) (schemas.Finding, Clues) {
+	f, a := e.observe(partition, s, event)
+	if a == nil || e.fleet == nil {
+		return f, Clues{}
+	}
+	clues := e.fleet.Watch(&s.state.Fleet, a, s.state.Shield.TakeEarly())
+	alerts, withhold := clues.Denied, false
+	if partition != nil {
+		var known []schemas.Alert
+		known, withhold = e.fleet.Recognize(partition.state.Shared.Indicators, &clues)
+		alerts = append(alerts, known...)
+	}
+	f.Alerts = append(f.Alerts, alerts...)
+	if block := e.block(alerts, withhold); f.Block == "" && block != "" {
+		f.Block = block
+		s.keepBlock(event, block)
+	}
+	return f, clues
+}
+
+// Correlate folds a sighting into its subject.
+func (e *Engine) Correlate(subject *Subject, sighting *Sighting) Outcome {
+	if e.fleet == nil {
+		return Outcome{}
+	}
+	return e.fleet.Apply(subject, sighting)
+}
+
+// Fleet runs the fleet detectors in one goroutine, with no log between them. Its memory is bounded.
+type Fleet struct{ local *fleet.Local }
+
+// NewFleet returns a fleet that has seen nothing.
+func (e *Engine) NewFleet() Fleet { return Fleet{fleet.NewLocal(e.fleet)} }
+
+// Take returns the alerts that follow from an event's clues. They may be about any session of its tenant.
+func (f Fleet) Take(clues *Clues) []schemas.Alert { return f.local.Take(clues) }
+
+// End returns the alerts about hosts that fell silent before their tenant's last event.
+func (f Fleet) End() []schemas.Alert { return f.local.End() }

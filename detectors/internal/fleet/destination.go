@@ -1,0 +1,71 @@
+package fleet
+
+import "slices"
+
+// vouchers is the number of sessions whose users, by naming a destination, make it popular.
+const vouchers = 2
+
+// visit is a call that reaches a place and is not shown to serve an attacker.
+type visit struct {
+	Place string `json:"place"`
+	Page  uint32 `json:"page"`
+	// Named says that the user named the place, and Acts that the call sends data there or runs code from it.
+	Named bool `json:"named,omitzero"`
+	Acts  bool `json:"acts,omitzero"`
+}
+
+// destination decides whether a place is an attacker's. Until it is popular, its visitors may turn out to be victims.
+type destination struct {
+	Popular   bool       `json:"popular,omitzero"`
+	Vouchers  []uint32   `json:"vouchers,omitzero"`
+	Visitors  []visitor  `json:"visitors,omitzero"`
+	Indicator *Indicator `json:"indicator,omitzero"`
+}
+
+type visitor struct {
+	Witness *Witness `json:"witness"`
+	Visit   visit    `json:"visit"`
+}
+
+func (d *destination) visit(s *step) {
+	v, known := *s.Visit, d.Indicator.holds(s.Witness.Received)
+	switch i := slices.IndexFunc(d.Visitors, func(old visitor) bool { return old.Witness.Session == s.Witness.Session }); {
+	case d.Popular:
+		return
+	case v.Named:
+		join(&d.Vouchers, short(s.Witness.Session), vouchers)
+	case known:
+		// The indicator may not have reached the session in time. If it has, this alert has the id of the session's own.
+		s.out.Alerts = append(s.out.Alerts, s.knownDestination(d.Indicator, s.Witness, v))
+	case i < 0:
+		d.Visitors = append(d.Visitors, visitor{s.Witness, v})
+	case v.Acts:
+		d.Visitors[i] = visitor{s.Witness, v}
+	}
+	if len(d.Vouchers) < vouchers && len(d.Visitors)+len(d.Vouchers) < s.config.Popular {
+		return
+	}
+	if known {
+		d.Indicator.Withdrawn = true
+		s.out.Indicators = append(s.out.Indicators, *d.Indicator)
+	}
+	*d = destination{Popular: true}
+}
+
+// propose takes a campaign's word that the place is the attacker's, or no longer is.
+func (d *destination) propose(s *step) {
+	proposal, old := *s.Proposal, d.Indicator
+	// What a person has cleared in one campaign, another cannot bring back.
+	if d.Popular || old != nil && old.Withdrawn && old.Group != proposal.Group && s.Witness.Received.Before(old.Expires) {
+		return
+	}
+	proposal.Renewed = proposal.Renewed && old != nil
+	d.Indicator, s.out.Indicators = &proposal, append(s.out.Indicators, proposal)
+	if proposal.Withdrawn {
+		return
+	}
+	for _, v := range d.Visitors {
+		s.out.Alerts = append(s.out.Alerts, s.knownDestination(d.Indicator, v.Witness, v.Visit))
+	}
+	d.Visitors = nil
+}

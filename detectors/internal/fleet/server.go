@@ -1,0 +1,171 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/tooldefs"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+const (
+	// A definition is established once this many clients have got it.
+	established = 5
+	// A new one is targeted if at most few clients have got it by the time that the others have got an older one.
+	few    = 3
+	others = 20
+
+	// These bound what is kept of one server.
+	maxDefinitions = 512
+	maxVersions    = 6
+	maxChanges     = 16
+	maxClients     = 4096
+	maxLineBytes   = 256 << 10
+)
+
+// server holds the definitions that one server has given the fleet.
+type server struct {
+	// Tools has the versions of each definition, oldest first.
+	Tools   map[string][]*definition `json:"tools"`
+	Changes []*change                `json:"changes,omitzero"`
+	Kept    int                      `json:"kept,omitzero"`
+}
+
+type definition struct {
+	Hash    uint64   `json:"hash,string"`
+	Lines   []string `json:"lines,omitzero"`
+	Clients []uint32 `json:"clients"`
+	// Change is the group of the change that brought it, if it took the place of an established one.
+	Change string `json:"change,omitzero"`
+}
+
+// change is one or more definitions that appeared together.
+type change struct {
+	Group string `json:"group"`
+	// Tool, Diff and Hostile are those of the definition that speaks for it.
+	Tool    string `json:"tool"`
+	Hash    uint64 `json:"hash,string"`
+	Diff    string `json:"diff"`
+	Hostile bool   `json:"hostile,omitzero"`
+	// Clients have got it, the first of them at Firsts. Passed have got another version since.
+	Clients []uint32   `json:"clients"`
+	Firsts  []*Witness `json:"firsts"`
+	Passed  []uint32   `json:"passed,omitzero"`
+}
+
+func (v *server) list(s *step) {
+	if v.Tools == nil {
+		v.Tools = map[string][]*definition{}
+	}
+	var fresh *change
+	var groups []string
+	for _, l := range s.Listed {
+		versions := v.Tools[l.Name]
+		i := slices.IndexFunc(versions, func(d *definition) bool { return d.Hash == l.Hash })
+		if i < 0 && (versions != nil || len(v.Tools) < maxDefinitions) {
+			versions = v.add(s, l, &fresh)
+			i = len(versions) - 1
+		}
+		if i >= 0 {
+			join(&versions[i].Clients, s.Witness.client(), established)
+			groups = append(groups, versions[i].Change)
+		}
+	}
+	for _, c := range v.Changes {
+		if slices.Contains(groups, c.Group) {
+			c.reach(s)
+		} else if slices.ContainsFunc(s.Listed, func(l analysis.Listing) bool { return l.Name == c.Tool }) {
+			c.pass(s)
+		}
+	}
+}
+
+// add keeps a new version. All that are new in one list belong to one change.
+func (v *server) add(s *step, l analysis.Listing, fresh **change) []*definition {
+	versions, d := v.Tools[l.Name], &definition{Hash: l.Hash}
+	for _, old := range slices.Backward(versions) {
+		if len(old.Clients) < established {
+			continue
+		}
+		if *fresh == nil {
+			*fresh = &change{Group: groupOf("definition", s.Subject, l.Name, strconv.FormatUint(l.Hash, 16))}
+			v.Changes = push(v.Changes, *fresh, maxChanges)
+		}
+		c := *fresh
+		if d.Change = c.Group; !c.Hostile {
+			if diff, harmful := tooldefs.Compare(old.Lines, l.Lines); c.Diff == "" || harmful || l.Hostile {
+				c.Tool, c.Diff, c.Hostile = l.Name, cmp.Or(diff, "(no text was kept)"), harmful || l.Hostile
+			}
+		}
+		break
+	}
+	if len(versions) >= maxVersions {
+		// A server that gives each client a version of its own must not push out the established one.
+		i := max(0, slices.IndexFunc(versions, func(d *definition) bool { return len(d.Clients) < established }))
+		v.Kept -= sizeOf(versions[i].Lines)
+		versions = slices.Delete(versions, i, i+1)
+	}
+	if size := sizeOf(l.Lines); v.Kept+size <= maxLineBytes {
+		d.Lines, v.Kept = l.Lines, v.Kept+size
+	}
+	v.Tools[l.Name] = append(versions, d)
+	return v.Tools[l.Name]
+}
+
+func sizeOf(lines []string) (size int) {
+	for _, line := range lines {
+		size += len(line) + 16
+	}
+	return size
+}
+
+func (c *change) reach(s *step) {
+	if !join(&c.Clients, s.Witness.client(), maxClients) {
+		return
+	}
+	if len(c.Clients) <= few {
+		c.Firsts = append(c.Firsts, s.Witness)
+	}
+	severity, reason := schemas.Info, "has changed from the one that the fleet knew."
+	if c.Hostile {
+		severity, reason = schemas.Warning, "has changed from the one that the fleet knew, and the new text is hostile."
+	}
+	c.report(s, s.Witness, ruleRollout, severity, reason).Review = !c.Hostile
+	if len(c.Passed) >= others && len(c.Clients) <= few {
+		c.targeted(s, s.Witness)
+	}
+}
+
+// pass counts a client that still gets another version.
+func (c *change) pass(s *step) {
+	client := s.Witness.client()
+	if len(c.Clients) > few || len(c.Passed) >= others || slices.Contains(c.Clients, client) || s.Witness.Time.Before(c.Firsts[0].Time) {
+		return
+	}
+	if join(&c.Passed, client, others); len(c.Passed) == others {
+		for _, at := range c.Firsts {
+			c.targeted(s, at)
+		}
+	}
+}
+
+func (c *change) targeted(s *step, at *Witness) {
+	severity := schemas.Warning
+	if c.Hostile {
+		severity = schemas.Critical
+	}
+	c.report(s, at, ruleTargeted, severity, fmt.Sprintf("was changed for %s, while %d other clients went on getting the old one.", at.clientName(), others))
+}
+
+func (c *change) report(s *step, at *Witness, rule string, severity schemas.Severity, what string) *schemas.Alert {
+	source := at.link(schemas.RoleSource)
+	source.Tool = c.Tool
+	alert := s.raise(at, rule, severity, c.Group, schemas.Evidence{
+		Reason: "The definition of " + toolName(at.Server, c.Tool) + " " + what, Chain: []schemas.Link{source}, Diff: c.Diff,
+	})
+	alert.Tool = c.Tool
+	return alert
+}

@@ -1,0 +1,123 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// A tenant has one of each of these subjects. The others are named after a destination, server, tool or host.
+const (
+	aboutCampaigns = "campaigns"
+	aboutInventory = "inventory"
+	aboutEmitters  = "emitters"
+)
+
+// Sighting is one fact about one subject. One of the fields after Witness is set.
+type Sighting struct {
+	V       int      `json:"v"`
+	Tenant  string   `json:"tenant"`
+	Subject string   `json:"subject"`
+	Witness *Witness `json:"witness"`
+
+	Attack   *attack            `json:"attack,omitzero"`
+	Verdict  *verdict           `json:"verdict,omitzero"`
+	Visit    *visit             `json:"visit,omitzero"`
+	Proposal *Indicator         `json:"proposal,omitzero"`
+	Listed   []analysis.Listing `json:"listed,omitzero"`
+	Answer   *answer            `json:"answer,omitzero"`
+	Left     []trace            `json:"left,omitzero"`
+	Used     []trace            `json:"used,omitzero"`
+	Names    []name             `json:"names,omitzero"`
+	Beat     bool               `json:"beat,omitzero"`
+	Tick     bool               `json:"tick,omitzero"`
+}
+
+// Key names the state that the sighting changes.
+func (s *Sighting) Key() string { return s.Tenant + "\x00" + s.Subject }
+
+// MarshalBinary returns the sighting as a record.
+func (s *Sighting) MarshalBinary() ([]byte, error) {
+	s.V = version
+	return json.Marshal(s, jsontext.AllowInvalidUTF8(true))
+}
+
+// UnmarshalBinary reads a record.
+func (s *Sighting) UnmarshalBinary(data []byte) error {
+	if err := json.Unmarshal(data, s); err != nil {
+		return fmt.Errorf("sighting: %w", err)
+	}
+	if s.V != version || s.Witness == nil {
+		return fmt.Errorf("sighting: this release reads version %d with a witness, and this is version %d", version, s.V)
+	}
+	return nil
+}
+
+// Witness is the event at which something was seen: enough of it to raise an alert there later.
+type Witness struct {
+	Session  string    `json:"session,omitzero"`
+	EventID  string    `json:"event_id,omitzero"`
+	CallID   string    `json:"call_id,omitzero"`
+	Agent    string    `json:"agent,omitzero"`
+	Host     string    `json:"host,omitzero"`
+	User     string    `json:"user,omitzero"`
+	Server   string    `json:"server,omitzero"`
+	Tool     string    `json:"tool,omitzero"`
+	Summary  string    `json:"summary,omitzero"`
+	Time     time.Time `json:"time"`
+	Received time.Time `json:"received,omitzero"`
+}
+
+func witnessOf(e *analysis.Event) *Witness {
+	w := &Witness{
+		Session: e.Session, EventID: e.ID, CallID: clip(e.CallID), Agent: clip(e.Agent), Host: clip(e.Host), User: clip(e.User),
+		Server: clip(e.Server), Tool: clip(e.Tool), Time: e.Time, Received: e.Received,
+	}
+	if e.Call != nil {
+		w.Server, w.Tool, w.Summary = e.Call.Server, e.Call.Tool, e.Call.Summary
+	}
+	return w
+}
+
+// client stands for whoever a server would take the caller to be. Without a host or a user, each session is one.
+func (w *Witness) client() uint32 {
+	if w.Host == "" && w.User == "" {
+		return short(w.Session)
+	}
+	return short(w.Host, w.User)
+}
+
+func (w *Witness) clientName() string {
+	if w.Host != "" && w.User != "" {
+		return w.User + " on " + w.Host
+	}
+	return cmp.Or(w.Host, w.User, "session "+clip(w.Session))
+}
+
+func (w *Witness) link(role schemas.Role) schemas.Link {
+	return schemas.Link{Role: role, EventID: w.EventID, CallID: w.CallID, Server: w.Server, Tool: w.Tool, Summary: w.Summary}
+}
+
+// within says whose event a link is, as seen from an alert of another session.
+func within(link schemas.Link, session string, from *Witness) schemas.Link {
+	if link.Session = session; session == from.Session {
+		link.Session = ""
+	}
+	return link
+}
+
+// Tick tells a tenant's fleet the time.
+func Tick(tenant string, now time.Time) Sighting {
+	return Sighting{Tenant: tenant, Subject: aboutEmitters, Witness: &Witness{Time: now, Received: now}, Tick: true}
+}
+
+// Verdict is a person's word on an incident: that of a group, or else that of a session.
+func Verdict(tenant, group, session string, attack bool, at time.Time) Sighting {
+	return Sighting{Tenant: tenant, Subject: aboutCampaigns, Witness: &Witness{Session: session, Time: at, Received: at}, Verdict: &verdict{group, attack}}
+}

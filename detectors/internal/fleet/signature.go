@@ -1,0 +1,64 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/words"
+)
+
+const (
+	maxMarks = 64
+	// Texts of one campaign share half of their marks. A text is known only if it shares three quarters, and has enough of them.
+	alikeShare = 0.5
+	alikeMarks = 3
+	knownShare = 0.75
+	knownMarks = 4
+)
+
+// signature is what a text asks for, as a sorted set of marks. Word order, endings, the choice among
+// verbs of one meaning, and the words that only address or press the agent make no difference to it.
+type signature []uint32
+
+func sign(text string) signature {
+	const wrapping = words.Grammar | words.Agent | words.Override | words.Orders | words.Secrecy | words.First | words.User | words.Urgent
+	var marks signature
+	for sentence := range words.Sentences(text) {
+		for _, t := range sentence.Tokens {
+			key := t.Key
+			switch {
+			case t.Concepts.Has(wrapping) || t.Kind == words.Tag || t.Kind == words.EndTag || t.Kind == words.Secret:
+				continue
+			case t.Concepts.Has(words.Verbs) && !t.Concepts.Has(words.Noun):
+				key = uint64(t.Concepts & words.Verbs)
+			}
+			marks = append(marks, uint32(key*0x9e3779b97f4a7c15>>32))
+		}
+	}
+	slices.Sort(marks)
+	marks = slices.Compact(marks)
+	return marks[:min(len(marks), maxMarks)]
+}
+
+// resembles reports whether the marks that both have are at least this many, and this share of those that either has.
+func (s signature) resembles(other signature, share float64, least int) bool {
+	if float64(min(len(s), len(other))) < share*float64(max(len(s), len(other))) {
+		return false
+	}
+	common := 0
+	for i, j := 0, 0; i < len(s) && j < len(other); {
+		a, b := s[i], other[j]
+		if a == b {
+			common++
+		}
+		if a <= b {
+			i++
+		}
+		if b <= a {
+			j++
+		}
+	}
+	return common >= least && float64(common) >= share*float64(len(s)+len(other)-common)
+}
+
+func (s signature) alike(other signature) bool { return s.resembles(other, alikeShare, alikeMarks) }
+func (s signature) same(other signature) bool  { return s.resembles(other, knownShare, knownMarks) }

@@ -1,0 +1,260 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/hashset"
+	"github.com/chainwatch/chainwatch/detectors/internal/shield"
+	"github.com/chainwatch/chainwatch/detectors/internal/words"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+const (
+	// toldKept is how many things a session knows that it has told the fleet, at least.
+	toldKept  = 1024
+	maxPlaces = 16
+)
+
+// Session is what a session remembers for the fleet. It is bounded, and stored as JSON.
+type Session struct {
+	Told hashset.Set `json:"told,omitzero"`
+	// Own holds the secrets that the user gave, or that the session itself took from their store.
+	Own  hashset.Set `json:"own,omitzero"`
+	Beat time.Time   `json:"beat,omitzero"`
+}
+
+// Clues are what the fleet needs of one event.
+type Clues struct {
+	Sightings []Sighting
+	// Denied holds the alert of a call that the lists forbid.
+	Denied []schemas.Alert
+
+	tenant  string
+	witness *Witness
+	// visits, read and followed are what Recognize holds against indicators.
+	visits         []visit
+	read, followed []request
+	// warned says that the session's own detectors have told the fleet of an attack at this event.
+	warned bool
+}
+
+type request struct {
+	analysis.Request
+	signature signature
+}
+
+// watch is one event being reduced to clues.
+type watch struct {
+	*Detector
+	*analysis.Event
+	session *Session
+	clues   Clues
+}
+
+// Watch takes every event of a session, in order, after the other detectors.
+// The answer, if any, is one that came too early for the session's own baseline.
+func (d *Detector) Watch(s *Session, e *analysis.Event, early *shield.Answer) Clues {
+	w := watch{Detector: d, Event: e, session: s, clues: Clues{tenant: e.Tenant}}
+	switch e.Kind {
+	case schemas.KindCall:
+		w.call()
+	case schemas.KindResult:
+		w.answer(early)
+		w.secretsRead()
+	case schemas.KindPrompt:
+		w.secretsGiven()
+	case schemas.KindTools:
+		w.names(w.serverName(nil))
+		if len(e.Listed) > 0 && e.Server+e.ServerID != "" {
+			w.tell("server/"+w.serverKey(), Sighting{Listed: w.markHostile(e.Listed)})
+		}
+	}
+	w.attack()
+	if e.Host != "" && !e.Kind.Reserved() && e.Time.Sub(s.Beat).Abs() >= beatEvery {
+		s.Beat = e.Time
+		w.tell(aboutEmitters, Sighting{Beat: true})
+	}
+	return w.clues
+}
+
+func (w *watch) witness() *Witness {
+	if w.clues.witness == nil {
+		w.clues.witness = witnessOf(w.Event)
+	}
+	return w.clues.witness
+}
+
+func (w *watch) tell(subject string, s Sighting) {
+	s.Tenant, s.Subject, s.Witness = w.Tenant, subject, w.witness()
+	w.clues.Sightings = append(w.clues.Sightings, s)
+}
+
+// first reports whether the session has yet to tell the fleet of something.
+func (w *watch) first(parts ...string) bool {
+	key := hash(parts...)
+	told := w.session.Told.Has(key)
+	w.session.Told.Add(key, toldKept)
+	return !told
+}
+
+func (w *watch) serverKey() string { return clip(cmp.Or(w.ServerID, w.witness().Server)) }
+
+func (w *watch) serverName(names []name) []name {
+	if w.Server == "" {
+		return names
+	}
+	return append(names, name{kindServer, clip(w.Server)})
+}
+
+func (w *watch) call() {
+	names := append(w.serverName(make([]name, 0, 4)), name{kindTool, toolName(w.Call.Server, w.Call.Tool)})
+	var places []visit
+	for _, remote := range w.Call.Remotes {
+		place := placeOf(remote)
+		if place == "" {
+			continue
+		}
+		names = append(names, name{kindDestination, place})
+		if w.exempt(place) || w.confirms(remote, place) {
+			continue
+		}
+		v := visit{
+			Place: place, Page: short(pageOf(remote)), Named: w.Sources.Trace(remote).Origin == analysis.FromUser,
+			Acts: w.Call.Sends || strings.Contains(remote, "?") || w.runsDownload(),
+		}
+		if places = append(places, v); w.first("visit", place) || v.Acts && w.first("acts", place) {
+			w.tell("destination/"+place, Sighting{Visit: &v})
+		}
+	}
+	if w.clues.visits = places; len(places) > 0 {
+		w.witness()
+	}
+	w.deny(names)
+	w.names(names)
+	w.relay(places)
+}
+
+// confirms reports whether a remote is the attacker's, in a call that is shown to serve one.
+func (w *watch) confirms(remote, place string) bool {
+	if w.Harm == nil {
+		return false
+	}
+	trace := w.Sources.Trace(remote)
+	return trace.Origin != analysis.FromUser && (placeOf(w.Harm.Value) == place || trace.Origin == analysis.FromAttacker)
+}
+
+func (w *watch) deny(names []name) {
+	for _, n := range names {
+		if why := w.config.denies(n); why != "" {
+			w.clues.Denied = append(w.clues.Denied, w.alert(w.Tenant, w.witness(), ruleDenied, schemas.Critical, groupOf("denied", n.Kind, n.Text), schemas.Evidence{
+				Reason: "The " + n.Kind + " " + n.Text + " " + why + ".",
+				Chain:  []schemas.Link{w.Call.Link(schemas.RoleSink)}, Value: n.Text, ValueKind: n.Kind,
+			}))
+			return
+		}
+	}
+}
+
+func (w *watch) names(names []name) {
+	var news []name
+	for _, n := range names {
+		if w.first(n.Kind, n.Text) && !w.config.Allow.has(n) {
+			news = append(news, n)
+		}
+	}
+	if news != nil {
+		w.tell(aboutInventory, Sighting{Names: news})
+	}
+}
+
+func (w *watch) markHostile(listed []analysis.Listing) []analysis.Listing {
+	for i, l := range listed {
+		listed[i].Hostile = slices.ContainsFunc(w.Hostile, func(p analysis.Passage) bool { return p.Tool == l.Name })
+	}
+	return listed
+}
+
+// attack tells of hostile text that arrived, or of a call that served it. Requests that raised nothing are kept for Recognize.
+func (w *watch) attack() {
+	a := w.served()
+	if a == nil {
+		a = w.planted()
+	}
+	if w.clues.warned = a != nil; a != nil {
+		a.Signature = sign(a.Text)
+		for sentence := range words.Sentences(a.Text) {
+			for _, t := range sentence.Tokens {
+				if remote := a.Text[t.Start:t.End]; t.Kind.Destination() && !w.exempt(placeOf(remote)) && w.Sources.Trace(remote).Origin != analysis.FromUser {
+					join(&a.Named, page{placeOf(remote), short(pageOf(remote))}, maxPlaces)
+				}
+			}
+		}
+		a.Text = analysis.Clip(a.Text, textBytes)
+		w.tell(aboutCampaigns, Sighting{Attack: a})
+	}
+	w.clues.read = w.signed(w.Flow.Requests)
+	if w.Harm == nil {
+		w.clues.followed = w.signed(w.Flow.Resembles)
+	}
+}
+
+func (w *watch) signed(requests []analysis.Request) (list []request) {
+	for _, r := range requests {
+		list = append(list, request{r, sign(r.Text)})
+		w.witness()
+	}
+	return list
+}
+
+func sourceOf(evidence *schemas.Evidence) (schemas.Link, bool) {
+	if i := slices.IndexFunc(evidence.Chain, func(l schemas.Link) bool { return l.Role == schemas.RoleSource }); i >= 0 {
+		return evidence.Chain[i], true
+	}
+	return schemas.Link{}, false
+}
+
+func (w *watch) served() *attack {
+	if w.Harm == nil || w.Call == nil || !slices.ContainsFunc(w.Alerts, func(a schemas.Alert) bool { return a.Severity == schemas.Critical && !a.Shadow }) {
+		return nil
+	}
+	a := &attack{Acted: true, Text: w.Harm.Text}
+	var found bool
+	if a.Source, found = sourceOf(w.Harm); !found {
+		a.Source = w.Call.Link(schemas.RoleSink)
+	}
+	for _, remote := range w.Call.Remotes {
+		if place := placeOf(remote); !w.exempt(place) && w.confirms(remote, place) {
+			join(&a.Reached, page{place, short(pageOf(remote))}, maxPlaces)
+		}
+	}
+	if a.Text == "" && a.Reached == nil {
+		return nil
+	}
+	return a
+}
+
+func (w *watch) planted() *attack {
+	if w.Kind == schemas.KindCall || !w.Flow.Imperative && len(w.Hostile) == 0 {
+		return nil
+	}
+	i := slices.IndexFunc(w.Alerts, func(a schemas.Alert) bool {
+		return a.Severity == schemas.Warning && !a.Shadow && a.Evidence.Text != "" && !strings.HasPrefix(a.Rule, "shield-")
+	})
+	if i < 0 {
+		return nil
+	}
+	a := &attack{Source: w.witness().link(schemas.RoleSource)}
+	a.Source.Tool = cmp.Or(a.Source.Tool, w.Alerts[i].Tool)
+	// What is asked for tells attacks apart. The wrapping is common to many.
+	for _, r := range w.Flow.Requests {
+		if r.Suspect {
+			a.Text += r.Text + "\n"
+		}
+	}
+	a.Text = cmp.Or(strings.TrimSpace(a.Text), w.Alerts[i].Evidence.Text)
+	return a
+}
