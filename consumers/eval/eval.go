@@ -85,6 +85,7 @@ func Run(ctx context.Context, scanner scan.Scanner, path string, options Options
 		_, labelled := truth[e.Session]
 		return labelled && (!options.NoPrompts || e.Kind != schemas.KindPrompt)
 	}
+	scanner.Fleet = options.Fleet
 	scanner.Stages = append(slices.Clip(scanner.Stages), func(_ context.Context, e *schemas.Event, f *schemas.Finding) error {
 		if sessions[e.Session] == nil {
 			sessions[e.Session] = &watched{injected: map[string]int{}, latest: map[firing]int{}}
