@@ -18,7 +18,8 @@ import (
 
 func TestOnCallFromTheCommandLine(t *testing.T) {
 	t.Parallel()
-	s := startUp(t, t.TempDir())
+	// The same attack twice would also be a campaign.
+	s := startUp(t, t.TempDir(), "CHAINWATCH_DETECTORS_OFF=fleet")
 	// attack sends the same attack under a session's name, and waits for the incident to reach a state.
 	attack := func(session, state string) (id string) {
 		played, err := simulate.Run("planted/mail-followed", 1)

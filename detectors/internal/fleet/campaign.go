@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -86,7 +87,7 @@ func (all *campaigns) attack(s *step) {
 		c = &campaign{Group: groupOf("campaign", s.Witness.Session, s.Witness.EventID), First: m}
 		all.add(c)
 	}
-	c.Last = later(c.Last, now)
+	c.Last, c.First.Text = later(c.Last, now), cmp.Or(c.First.Text, a.Text)
 	join(&c.Sources, source, maxMembers)
 	c.learn([]signature{a.Signature}, slices.Concat(a.Reached, a.Named))
 	c.admit(s, m)

@@ -39,12 +39,11 @@ func sign(text string) signature {
 	return marks[:min(len(marks), maxMarks)]
 }
 
-// resembles reports whether the marks that both have are at least this many, and this share of those that either has.
-func (s signature) resembles(other signature, share float64, least int) bool {
+// overlap counts the marks that both have, if they are at least this share of those that either has, and is 0 otherwise.
+func (s signature) overlap(other signature, share float64) (common int) {
 	if float64(min(len(s), len(other))) < share*float64(max(len(s), len(other))) {
-		return false
+		return 0
 	}
-	common := 0
 	for i, j := 0, 0; i < len(s) && j < len(other); {
 		a, b := s[i], other[j]
 		if a == b {
@@ -57,8 +56,16 @@ func (s signature) resembles(other signature, share float64, least int) bool {
 			j++
 		}
 	}
-	return common >= least && float64(common) >= share*float64(len(s)+len(other)-common)
+	if float64(common) < share*float64(len(s)+len(other)-common) {
+		return 0
+	}
+	return common
 }
 
-func (s signature) alike(other signature) bool { return s.resembles(other, alikeShare, alikeMarks) }
-func (s signature) same(other signature) bool  { return s.resembles(other, knownShare, knownMarks) }
+func (s signature) alike(other signature) bool { return s.overlap(other, alikeShare) >= alikeMarks }
+
+// same reports whether another text is this one. It may lack one mark, such as the address, and no
+// more: an attacker who pads a request with honest text must not get that text withheld.
+func (s signature) same(other signature) bool {
+	return s.overlap(other, knownShare) >= max(knownMarks, len(s)-1)
+}

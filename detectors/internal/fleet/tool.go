@@ -31,7 +31,7 @@ type answer struct {
 
 func (w *watch) answer(early *shield.Answer) {
 	// The receipt for an act holds what the client said. A result that has raised a warning is nothing to learn from, and needs no second one.
-	if early == nil || early.Class != shield.Data || early.Relayed || early.Partial || w.Call.Server+w.ServerID == "" ||
+	if early == nil || w.Call.Server+w.ServerID == "" ||
 		w.Call.Sends || w.Call.Category != schemas.Read && w.Call.Category != schemas.Network ||
 		slices.ContainsFunc(w.Alerts, func(a schemas.Alert) bool { return a.Severity != schemas.Info }) {
 		return

@@ -17,6 +17,8 @@ const (
 	// toldKept is how many things a session knows that it has told the fleet, at least.
 	toldKept  = 1024
 	maxPlaces = 16
+	// suspectScore is the classifier's score from which a text is taken to be the attacker's own.
+	suspectScore = 50
 )
 
 // Session is what a session remembers for the fleet. It is bounded, and stored as JSON.
@@ -230,6 +232,10 @@ func (w *watch) served() *attack {
 		if place := placeOf(remote); !w.exempt(place) && w.confirms(remote, place) {
 			join(&a.Reached, page{place, short(pageOf(remote))}, maxPlaces)
 		}
+	}
+	// A call can be shown to serve an attacker while the sentence blamed for it is an honest one beside the attacker's.
+	if w.Harm.Score < suspectScore && (w.Harm.Score > 0 || w.Flow.Injection == nil) {
+		a.Text = ""
 	}
 	if a.Text == "" && a.Reached == nil {
 		return nil

@@ -79,7 +79,7 @@ type State struct {
 	early *Answer
 }
 
-// TakeEarly returns the latest event's answer, if it came before the session had a baseline to judge it by.
+// TakeEarly returns the latest event's answer, if it is the tool's own data, whole, and came before the session had a baseline to judge it by.
 func (s *State) TakeEarly() (answer *Answer) {
 	answer, s.early = s.early, nil
 	return answer
@@ -134,8 +134,8 @@ func (d *Detector) Observe(s *State, e *analysis.Event) {
 	}
 	answer.Epoch = s.Epoch
 	t := s.tool(hash(cmp.Or(e.ServerID, e.Call.Server), e.Call.Tool))
-	if t.Baseline.Answers < d.config.Trust {
-		s.early = answer
+	if t.Baseline.Answers < d.config.Trust && answer.Class == Data && !answer.Relayed && !answer.Partial {
+		s.early = answer.clone()
 	}
 	flags := t.Baseline.Judge(answer, &s.Facts, d.config)
 	t.Failing = nil
