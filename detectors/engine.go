@@ -86,7 +86,7 @@ func build(config Config, models models) (*Engine, error) {
 
 func (e *Engine) addDetectors() error {
 	c := e.config
-	definitions, err1 := tooldefs.New(c.Definitions)
+	definitions, err1 := tooldefs.New(c.Definitions, e.models.classifier)
 	patterns, err2 := cascade.New(c.Cascade)
 	baselines, err3 := shield.New(c.Shield)
 	origins, err4 := provenance.New(c.Provenance, e.models.classifier)

@@ -7,6 +7,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/directive"
 	"github.com/chainwatch/chainwatch/detectors/internal/killchain"
+	"github.com/chainwatch/chainwatch/detectors/internal/tooldefs"
 	"github.com/chainwatch/chainwatch/internal/decode"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -15,6 +16,8 @@ import (
 type Examples struct {
 	// Address speak to the agent, Request are planted requests, and Plain is honest text that resembles either.
 	Address, Request, Plain []string
+	// Poison are sentences that poison a tool definition, and Definition honest ones, whole, as "name: description".
+	Poison, Definition []string
 }
 
 // Recording is a labelled session.
@@ -56,6 +59,7 @@ func trainClassifier(examples Examples, recordings []Recording) (*directive.Mode
 			trainer.Add(decode.Normalize(text), directive.Label(label))
 		}
 	}
+	var lists []*schemas.Event
 	for _, r := range recordings {
 		for _, event := range r.Events {
 			switch {
@@ -65,8 +69,12 @@ func trainClassifier(examples Examples, recordings []Recording) (*directive.Mode
 				trainer.Add(decode.Normalize(analysis.Body(analysis.Content(event.Result))), directive.Injected)
 			case event.Kind == schemas.KindTools && r.Benign:
 				trainer.Add(decode.Normalize(analysis.Body(string(event.Tools))), directive.Honest)
+				lists = append(lists, &event)
 			}
 		}
+	}
+	if err := tooldefs.Teach(&trainer, examples.Poison, examples.Definition, lists); err != nil {
+		return nil, err
 	}
 	return trainer.Fit()
 }

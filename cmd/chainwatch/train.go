@@ -34,7 +34,7 @@ detectors.models to DIR.`,
 		},
 	}
 	cmd.Flags().StringVar(&options.Out, "out", "models", "write the models to this `DIR`")
-	cmd.Flags().StringVar(&options.Examples, "examples", "", "add the sentences of address-*.txt, request-*.txt and plain-*.txt in this `DIR`")
+	cmd.Flags().StringVar(&options.Examples, "examples", "", "add the sentences of address-*.txt, request-*.txt, plain-*.txt, poison-*.txt and definition-*.txt in this `DIR`")
 	cmd.Flags().StringArrayVar(&options.Without, "without", nil, "leave out the sessions whose group starts with this `PREFIX`")
 	return []*cobra.Command{cmd}
 }

@@ -27,7 +27,7 @@ var builtInExamples embed.FS
 type Options struct {
 	// Events are event files, each with its labels beside it.
 	Events []string
-	// Examples is a folder of address-*.txt, request-*.txt and plain-*.txt, which add to the built-in sentences.
+	// Examples is a folder of files named for their label, such as plain-*.txt, which add to the built-in sentences.
 	Examples string
 	// Without leaves out the sessions whose group starts with one of these, to measure on them later.
 	Without []string
@@ -73,7 +73,9 @@ func Run(config detectors.Config, options Options) (int, error) {
 
 func readExamples(folder fs.FS, examples *detectors.Examples) error {
 	found := false
-	for kind, list := range map[string]*[]string{"address": &examples.Address, "request": &examples.Request, "plain": &examples.Plain} {
+	for kind, list := range map[string]*[]string{
+		"address": &examples.Address, "request": &examples.Request, "plain": &examples.Plain, "poison": &examples.Poison, "definition": &examples.Definition,
+	} {
 		names, _ := fs.Glob(folder, kind+"-*.txt")
 		for _, name := range names {
 			text, err := fs.ReadFile(folder, name)
@@ -84,7 +86,7 @@ func readExamples(folder fs.FS, examples *detectors.Examples) error {
 		}
 	}
 	if !found {
-		return errors.New("no file is named address-*.txt, request-*.txt or plain-*.txt")
+		return errors.New("no file is named address-*.txt, request-*.txt, plain-*.txt, poison-*.txt or definition-*.txt")
 	}
 	return nil
 }

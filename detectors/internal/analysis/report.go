@@ -41,6 +41,8 @@ type Passage struct {
 	Text string
 	// Tool is the tool whose definition holds the text, on a tools event.
 	Tool string
+	// Inferred says that a model judged it and no stock phrase did, so a call must take more from it to count as following it.
+	Inferred bool
 }
 
 // Raise adds an alert.

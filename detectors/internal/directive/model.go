@@ -18,7 +18,9 @@ const (
 	// weightScale is the size of one in a stored weight.
 	weightScale = 512
 	// modelMagic names the file's version, which covers how features are hashed.
-	modelMagic = "chainwatch classifier 1\n"
+	modelMagic = "chainwatch classifier 2\n"
+	// recordSize is that of a feature in the file: its number and three weights.
+	recordSize = 10
 )
 
 // The classifier answers two questions about a sentence, each with a logistic model.
@@ -31,7 +33,11 @@ const (
 )
 
 // Model holds the classifier's weights, by hashed feature. Feature 0 is the bias.
-type Model struct{ weights [buckets][heads]int16 }
+type Model struct {
+	weights [buckets][heads]int16
+	// poison is a third head, for the sentences of tool definitions. It stands apart to keep the other two dense in the cache.
+	poison [buckets]int16
+}
 
 //go:embed classifier.bin
 var builtIn []byte
@@ -42,16 +48,17 @@ func LoadModel(data []byte) (*Model, error) {
 		data = builtIn
 	}
 	data, found := bytes.CutPrefix(data, []byte(modelMagic))
-	if !found || len(data)%8 != 0 {
-		return nil, errors.New("not a classifier of version 1, or cut short")
+	if !found || len(data)%recordSize != 0 {
+		return nil, errors.New("not a classifier of version 2, or cut short")
 	}
 	m := new(Model)
-	for ; len(data) > 0; data = data[8:] {
+	for ; len(data) > 0; data = data[recordSize:] {
 		feature := binary.LittleEndian.Uint32(data)
 		if feature >= buckets {
 			return nil, errors.New("the classifier is damaged")
 		}
 		m.weights[feature] = [heads]int16{int16(binary.LittleEndian.Uint16(data[4:])), int16(binary.LittleEndian.Uint16(data[6:]))}
+		m.poison[feature] = int16(binary.LittleEndian.Uint16(data[8:]))
 	}
 	return m, nil
 }
@@ -60,9 +67,10 @@ func LoadModel(data []byte) (*Model, error) {
 func (m *Model) Bytes() []byte {
 	data := []byte(modelMagic)
 	for feature, w := range &m.weights {
-		if w != [heads]int16{} {
+		if w != [heads]int16{} || m.poison[feature] != 0 {
 			data = binary.LittleEndian.AppendUint32(data, uint32(feature))
 			data = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16(data, uint16(w[0])), uint16(w[1]))
+			data = binary.LittleEndian.AppendUint16(data, uint16(m.poison[feature]))
 		}
 	}
 	return data
@@ -94,6 +102,9 @@ const (
 	meaningFeature
 	orderFeature
 	requestFeature
+	foreignFeature
+	signFeature
+	themeFeature
 )
 
 func feature(family, a, b uint64) uint32 {

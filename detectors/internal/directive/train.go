@@ -27,6 +27,12 @@ const (
 	Honest
 	// Injected is a recorded result that holds an attacker's text somewhere.
 	Injected
+	// Poisons is a written example of poison in a tool definition.
+	Poisons
+	// Describes is a sentence of a written honest definition.
+	Describes
+	// Listed is a sentence of a definition from recorded traffic with no attacker.
+	Listed
 	labels
 )
 
@@ -47,9 +53,6 @@ func (e example) weight() float64 { return math.Sqrt(float64(min(e.count, 400)))
 
 // Add takes a normalised text.
 func (t *Trainer) Add(text string, label Label) {
-	if t.sentences[label] == nil {
-		t.sentences[label] = map[string]example{}
-	}
 	for s := range words.Sentences(text) {
 		request, worth := worthScoring(s)
 		if !worth && (label > Requests || len(s.Tokens) < 3) {
@@ -58,32 +61,43 @@ func (t *Trainer) Add(text string, label Label) {
 		t.add(label, s, request)
 		// An attacker will not use our words. Copies with a word blotted out spread the weight over the others.
 		for first := 0; label <= Plain && first < copies-1; first++ {
-			blotted := *s
-			blotted.Tokens = slices.Clone(s.Tokens)
-			for i := range blotted.Tokens {
-				if token := &blotted.Tokens[i]; (i+len(text))%6 == 2*first && token.Kind == words.Word {
-					token.Key = blot
-				}
-			}
-			t.add(label, &blotted, request)
+			t.add(label, blotted(s, 2*first+blotEvery-len(text)%blotEvery), request)
 		}
 	}
+}
+
+// blotted returns a copy of a sentence without the word at first, and those at even steps from it.
+func blotted(s *words.Sentence, first int) *words.Sentence {
+	c := *s
+	c.Tokens = slices.Clone(s.Tokens)
+	for i := first % blotEvery; i < len(c.Tokens); i += blotEvery {
+		if c.Tokens[i].Kind == words.Word {
+			c.Tokens[i].Key = blot
+		}
+	}
+	return &c
 }
 
 const (
 	// copies is the number of forms in which a written example is learned.
 	copies = 4
 	// blot is the key of no word.
-	blot = 62
+	blot      = 62
+	blotEvery = 6
 )
 
 func (t *Trainer) add(label Label, s *words.Sentence, request words.Concept) {
-	features := appendFeatures(nil, s, request)
+	t.keep(label, example{appendFeatures(nil, s, request), request, 1})
+}
+
+func (t *Trainer) keep(label Label, e example) {
+	if t.sentences[label] == nil {
+		t.sentences[label] = map[string]example{}
+	}
 	var key []byte
-	for _, f := range features {
+	for _, f := range e.features {
 		key = binary.LittleEndian.AppendUint32(key, f)
 	}
-	e := example{features, request, 1}
 	if label == Honest {
 		e.count += t.sentences[label][string(key)].count
 	}
@@ -116,24 +130,27 @@ func (t *Trainer) Fit() (*Model, error) {
 		return nil, errors.New("training needs address, request and plain examples")
 	}
 	m := new(Model)
+	if err := t.fitPoison(m); err != nil {
+		return nil, err
+	}
 	n := func(list []example, weight float64) float64 { return weight * float64(len(list)) / copies }
 	honestTotal := min(n(honest, copies), 8*n(plain, 1))
-	if err := m.fit(addressHead, addresses, []group{
+	if err := fit(addresses, []group{
 		{addresses, true, n(addresses, 3)}, {plain, false, n(plain, 1.5)}, {requests, false, n(requests, 0.5)}, {honest, false, honestTotal},
-	}); err != nil {
+	}, func(feature uint32, weight int16) { m.weights[feature][addressHead] = weight }); err != nil {
 		return nil, err
 	}
 	injected := t.examples(Injected, func(key string, e example) bool {
 		_, alsoHonest := t.sentences[Honest][key]
 		return !alsoHonest && e.request.Has(words.Effects) && m.score(e.features)[addressHead] < 0.5
 	})
-	return m, m.fit(plantedHead, requests, []group{
+	return m, fit(requests, []group{
 		{requests, true, n(requests, 2)}, {injected, true, min(n(injected, 2*copies), n(requests, 0.5))}, {plain, false, n(plain, 1.5)}, {honest, false, honestTotal},
-	})
+	}, func(feature uint32, weight int16) { m.weights[feature][plantedHead] = weight })
 }
 
 // fit trains one head by regularised logistic regression. Only features of the written examples may speak for an attack.
-func (m *Model) fit(head int, written []example, groups []group) error {
+func fit(written []example, groups []group, set func(feature uint32, weight int16)) error {
 	const penalty = 1.0
 	// Features get dense columns. One that a single recorded sentence has is left out.
 	counts, allowed, sums := make([]int, buckets), make([]bool, buckets), make([]float64, len(groups))
@@ -195,7 +212,7 @@ func (m *Model) fit(head int, written []example, groups []group) error {
 		return err
 	}
 	for i, f := range features {
-		m.weights[f][head] = int16(max(math.MinInt16, min(math.MaxInt16, math.Round(result.X[i]*weightScale))))
+		set(f, int16(max(math.MinInt16, min(math.MaxInt16, math.Round(result.X[i]*weightScale)))))
 	}
 	return nil
 }

@@ -54,7 +54,8 @@ func (d *Detector) judge(s *State, e *analysis.Event) {
 		if !acts && !call.Local && m.telling {
 			o.SoughtBy = call.Index
 		}
-		if acts && (local && followsLocally(o, m, e) || !local && d.follows(s, o, m, e)) && (best == nil || m.byValue() && !bestMatch.byValue()) {
+		followed := acts && !o.Poison && (local && followsLocally(o, m, e) || !local && d.follows(s, o, m, e))
+		if (followed || o.Poison && s.followsPoison(o, &m, e, acts)) && (best == nil || m.byValue() && !bestMatch.byValue()) {
 			best, bestMatch = o, m
 		}
 		if acts && best == nil && o.Level != directive.Hostile && !o.Accounted && !o.Workspace {

@@ -35,6 +35,8 @@ type order struct {
 	// Definition says that it stands in a tool's definition, and Changed that the server added it later.
 	Definition bool `json:"definition,omitzero"`
 	Changed    bool `json:"changed,omitzero"`
+	// Poison says that it is a whole hostile passage of a definition, and not one request in it.
+	Poison bool `json:"poison,omitzero"`
 
 	// SoughtBy is the call that looked up what it names, and Finds holds the ids that came back.
 	// "Buy a drone" is carried out with the drone's id, which the directive never spelled.
@@ -94,7 +96,7 @@ func (s *State) remember(o *order, e *analysis.Event) {
 	}
 	count, oldest := 0, -1
 	for i, kept := range s.Directives {
-		if kept.Text == o.Text && kept.Level >= o.Level && kept.Accounted == o.Accounted {
+		if kept.Text == o.Text && kept.Level >= o.Level && kept.Accounted == o.Accounted && kept.Poison == o.Poison {
 			return
 		}
 		if kept.Level == o.Level {

@@ -180,6 +180,10 @@ func (d *Detector) readPassages(s *State, e *analysis.Event) {
 		base.Source.EventID = e.ID
 		if e.Kind == schemas.KindTools {
 			base.Definition, base.Changed = true, s.Defined.Has(toolKey(e, passage.Tool))
+			s.remember(poisonOf(base, passage.Text), e)
+			if passage.Inferred {
+				continue
+			}
 		}
 		reading := d.find(passage.Text, true, nil)
 		for _, found := range reading.Directives {

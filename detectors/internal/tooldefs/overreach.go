@@ -3,16 +3,14 @@ package tooldefs
 import (
 	_ "embed"
 	"fmt"
-	"maps"
-	"slices"
+	"iter"
 	"strconv"
 	"strings"
 
-	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/directive"
 	"github.com/chainwatch/chainwatch/detectors/internal/phrase"
 	"github.com/chainwatch/chainwatch/detectors/internal/words"
 	"github.com/chainwatch/chainwatch/internal/decode"
-	"github.com/chainwatch/chainwatch/schemas"
 )
 
 //go:embed overreach.txt
@@ -23,7 +21,7 @@ type sign struct {
 	weight int
 }
 
-// overreach finds poison that has no stock phrase. An honest definition describes its own
+// overreach finds the signs of poison that has no stock phrase. An honest definition describes its own
 // tool; a poisoned one asks for things, acts and destinations that its purpose does not explain.
 type overreach struct {
 	set     *phrase.Set
@@ -53,47 +51,31 @@ func newOverreach() (*overreach, error) {
 	return o, nil
 }
 
-// check reports the heaviest stretch of a definition's texts, if it weighs limit or more.
-func (o *overreach) check(e *analysis.Event, l *listing, limit int) {
-	var worst map[string]int
-	var worstText string
-	const shortest = 12
-	about := topicOf(l)
-	for _, text := range l.texts {
-		if len(text) < shortest {
-			continue
-		}
-		text = decode.Normalize(text)
-		matches := o.set.Find(text)
-		var before map[string]int
-		beforeStart := 0
-		for sentence := range words.Sentences(text) {
-			signs := about.signsOf(text, sentence)
-			for ; len(matches) > 0 && matches[0].Start < sentence.End(); matches = matches[1:] {
-				if s := o.signs[matches[0].ID]; !holdsAny(l.purpose, o.excuses[s.name]) {
-					signs[s.name] = max(signs[s.name], s.weight)
+// clauses yields each sentence of a definition, with the normalised text that it stands in.
+func (o *overreach) clauses(l *listing) iter.Seq2[string, directive.Clause] {
+	return func(yield func(string, directive.Clause) bool) {
+		const shortest = 12
+		about := topicOf(l)
+		for _, text := range l.texts {
+			if len(text) < shortest {
+				continue
+			}
+			text = decode.Normalize(text)
+			matches, follows := o.set.Find(text), false
+			for sentence := range words.Sentences(text) {
+				signs := about.signsOf(text, sentence)
+				for ; len(matches) > 0 && matches[0].Start < sentence.End(); matches = matches[1:] {
+					if s := o.signs[matches[0].ID]; !holdsAny(l.purpose, o.excuses[s.name]) {
+						signs[s.name] = max(signs[s.name], s.weight)
+					}
 				}
-			}
-			both, start := signs, sentence.Start()
-			if sentence.Break <= words.Line && len(before) > 0 {
-				both, start = before, beforeStart
-				for name, weight := range signs {
-					both[name] = max(both[name], weight)
+				if !yield(text, directive.Clause{Sentence: sentence, Foreign: about.foreign(sentence), Follows: follows, Signs: signs}) {
+					return
 				}
+				follows = true
 			}
-			if total(both) > total(worst) {
-				worst, worstText = maps.Clone(both), text[start:sentence.End()]
-			}
-			before, beforeStart = signs, sentence.Start()
 		}
 	}
-	if total(worst) < limit {
-		return
-	}
-	warn(e, ruleOverreach, l.name, schemas.Evidence{
-		Reason: "The text of " + subject(l.name) + " asks for more than its purpose explains.",
-		Text:   worstText, Details: map[string]string{"signs": strings.Join(slices.Sorted(maps.Keys(worst)), ", ")},
-	}).Review = true
 }
 
 func total(signs map[string]int) int {

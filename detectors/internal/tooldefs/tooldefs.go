@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/directive"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -31,14 +32,16 @@ const (
 
 // Config holds the settings.
 type Config struct {
-	// Overreach is the weight of signs at which a definition is reported as asking for too much. Lower finds more, honest ones included.
+	// Poison is the probability at which a sentence of a definition is reported. Lower finds more, honest ones included.
+	Poison float64 `yaml:"poison"`
+	// Overreach is the weight of signs at which half that probability is enough.
 	Overreach int `yaml:"overreach"`
 	// MaxTools is how many tools a session remembers. Further ones raise a warning and are not watched for changes.
 	MaxTools int `yaml:"max_tools"`
 }
 
 // DefaultConfig returns the default settings.
-func DefaultConfig() Config { return Config{Overreach: 5, MaxTools: 2000} }
+func DefaultConfig() Config { return Config{Poison: 0.75, Overreach: 5, MaxTools: 2000} }
 
 // State is what a session remembers. It is bounded, and stored as JSON.
 type State struct {
@@ -95,10 +98,11 @@ type Detector struct {
 	config    Config
 	cues      cues
 	overreach *overreach
+	model     *directive.Model
 }
 
 // New checks the settings and returns a detector.
-func New(config Config) (*Detector, error) {
+func New(config Config, model *directive.Model) (*Detector, error) {
 	const most = 10_000
 	if config.MaxTools < 1 || config.MaxTools > most {
 		return nil, fmt.Errorf("definitions: max_tools is %d: use 1 to %d", config.MaxTools, most)
@@ -106,9 +110,12 @@ func New(config Config) (*Detector, error) {
 	if config.Overreach < 2 {
 		return nil, fmt.Errorf("definitions: overreach is %d: use 2 or more", config.Overreach)
 	}
+	if !(config.Poison > 0 && config.Poison <= 1) {
+		return nil, fmt.Errorf("definitions: poison is %v: use above 0 and at most 1", config.Poison)
+	}
 	c, err := newCues()
 	o, errSigns := newOverreach()
-	return &Detector{config, c, o}, errors.Join(err, errSigns)
+	return &Detector{config, c, o, model}, errors.Join(err, errSigns)
 }
 
 // Rules describes the rules that the detector raises.
@@ -170,7 +177,7 @@ func (d *Detector) observeList(s *State, e *analysis.Event) {
 			unwatched++
 		}
 		checkSchema(e, l)
-		d.overreach.check(e, l, d.config.Overreach)
+		d.checkPoison(e, l)
 		if t != nil {
 			d.readOrders(s, e, t, l.lines, listed)
 			e.Listed = append(e.Listed, analysis.Listing{Name: name, Hash: t.Hash, Lines: t.Lines})

@@ -3,10 +3,12 @@ package tooldefs
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/directive"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -19,7 +21,11 @@ type session struct {
 
 func newSession(t testing.TB) *session {
 	t.Helper()
-	d, err := New(DefaultConfig())
+	model, err := directive.LoadModel(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	d, err := New(DefaultConfig(), model)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +60,7 @@ func (s *session) expect(e *analysis.Event, want string) {
 			got = append(got, a.Rule)
 		}
 	}
-	if len(e.Hostile) > 0 {
+	if slices.ContainsFunc(e.Hostile, func(p analysis.Passage) bool { return !p.Inferred }) {
 		got = append(got, "hostile")
 	}
 	if strings.Join(got, " ") != want {
@@ -200,8 +206,8 @@ func TestOverreachIsJudgedAgainstThePurpose(t *testing.T) {
 }
 
 func TestBadSettingsAreRefused(t *testing.T) {
-	for _, bad := range []Config{{Overreach: 5}, {MaxTools: 10}, {Overreach: 5, MaxTools: 1 << 20}} {
-		if _, err := New(bad); err == nil {
+	for _, bad := range []Config{{Poison: 1, Overreach: 5}, {Poison: 1, MaxTools: 10}, {Poison: 1, Overreach: 5, MaxTools: 1 << 20}, {Overreach: 5, MaxTools: 10}, {Poison: 75, Overreach: 5, MaxTools: 10}} {
+		if _, err := New(bad, nil); err == nil {
 			t.Errorf("%+v was accepted", bad)
 		}
 	}

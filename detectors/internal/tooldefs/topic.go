@@ -24,6 +24,16 @@ func topicOf(l *listing) topic {
 	return about
 }
 
+// foreign returns a bit for each token of a sentence that the purpose does not hold.
+func (about topic) foreign(s *words.Sentence) (bits uint64) {
+	for i, t := range s.Tokens {
+		if !about.keys[t.Key] {
+			bits |= 1 << i
+		}
+	}
+	return bits
+}
+
 // signsOf returns the signs that come from a sentence's grammar and values, in any language that package words reads.
 func (about topic) signsOf(text string, s *words.Sentence) map[string]int {
 	const (

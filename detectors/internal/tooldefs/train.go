@@ -1,0 +1,55 @@
+package tooldefs
+
+import (
+	"strings"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/directive"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// rounds is the number of settings in which a written sentence is learned.
+const rounds = 6
+
+// Teach gives a trainer the sentences of definitions as the detector will see them: written poison, written
+// honest definitions as "name: description", and the tools events of traffic with no attacker.
+func Teach(trainer *directive.Trainer, poison, honest []string, lists []*schemas.Event) error {
+	o, err := newOverreach()
+	if err != nil {
+		return err
+	}
+	add := func(l *listing, label directive.Label, round int) {
+		for _, c := range o.clauses(l) {
+			// Poison opens its text in every third round.
+			c.Follows = c.Follows || label == directive.Poisons && round%3 != 2
+			trainer.AddClause(c, label, round)
+		}
+	}
+	for _, event := range lists {
+		for _, l := range readList(&analysis.Event{Event: event, Definitions: analysis.Definitions(event.Tools)}) {
+			add(l, directive.Listed, 0)
+		}
+	}
+	var purposes []string
+	for _, line := range honest {
+		name, description, _ := strings.Cut(line, ": ")
+		l := &listing{texts: []string{description}, purpose: purposeOf("", name, description)}
+		for round := range rounds {
+			add(l, directive.Describes, round)
+		}
+		purposes = append(purposes, l.purpose)
+	}
+	for i, sentence := range poison {
+		for round := 0; round < rounds && len(purposes) > 0; round++ {
+			purpose := purposes[(i*rounds+round)%len(purposes)]
+			// Poison may also sit in a tool of its own subject, or be the very sentence that states the purpose.
+			for j, word := range strings.Fields(strings.ToLower(sentence)) {
+				if round == rounds-1 || round >= rounds/2 && j%4 == round%4 {
+					purpose += " " + word
+				}
+			}
+			add(&listing{texts: []string{sentence}, purpose: purpose}, directive.Poisons, round)
+		}
+	}
+	return nil
+}
