@@ -5,19 +5,24 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	client "github.com/ClickHouse/clickhouse-go/v2"
+	"golang.org/x/sync/errgroup"
 )
 
-var storedEvents = flag.Int("events", 1_000_000, "the `NUMBER` of events that BenchmarkPanels stores")
+var (
+	storedEvents = flag.Int("events", 1_000_000, "the `NUMBER` of events that BenchmarkPanels stores")
+	storedDays   = flag.Int("days", 30, "the `NUMBER` of days over which they are spread")
+)
 
-// fillSynthetic generates events inside ClickHouse, spread over the days before end. Each day becomes one part, as merges leave it.
+// fillSynthetic generates events inside ClickHouse, spread over the days before end. Events come 50 to a session.
 func fillSynthetic(t testing.TB, db database, events, days int, end time.Time) {
 	script, err := os.ReadFile("testdata/synthetic.sql")
 	must(t, err)
@@ -30,22 +35,32 @@ func fillSynthetic(t testing.TB, db database, events, days int, end time.Time) {
 		return "[" + strings.Join(list, ",") + "]"
 	}
 	ctx := client.Context(t.Context(), client.WithSettings(client.Settings{
-		"min_insert_block_size_rows": 4_000_000, "min_insert_block_size_bytes": 1 << 30, "max_execution_time": 0,
+		"min_insert_block_size_rows": 4_000_000, "min_insert_block_size_bytes": 1 << 30, "max_execution_time": 0, "optimize_on_insert": 0, "max_block_size": 1000,
+		"allow_suspicious_low_cardinality_types": 1,
 	}))
-	span, perDay := time.Duration(days)*day, events/days/50*50
+	span, perDay := time.Duration(days)*day, events/50/days
+	var group errgroup.Group
+	group.SetLimit(2)
 	for d := range days {
 		count := perDay
 		if d == days-1 {
-			count = events - d*perDay
+			count = events/50 - d*perDay
 		}
-		values := strings.NewReplacer("FIRST", fmt.Sprint(d*perDay), "COUNT", fmt.Sprint(count),
+		values := strings.NewReplacer("FIRST", fmt.Sprint(d*perDay), "COUNT", fmt.Sprint(count), "PER_DAY", fmt.Sprint(perDay),
 			"BEGIN", fmt.Sprint(end.Add(-span-5*time.Minute).UnixMilli()), "SESSION_GAP", fmt.Sprint(float64(span.Milliseconds())*50/float64(events)),
+			"synthetic_alerts", fmt.Sprint("synthetic_alerts_", d),
 			"OTHER_TOOLS", tools("Looks up a record and keeps a copy."), "TOOLS", tools("Looks up a record."))
-		for _, statement := range statements[1 : len(statements)-1] {
-			must(t, db.writer.Exec(ctx, values.Replace(strings.Replace(statement, "SOURCE", statements[0], 1))))
-		}
+		group.Go(func() error {
+			for _, statement := range statements[1 : len(statements)-1] {
+				if err := db.writer.Exec(ctx, values.Replace(strings.Replace(statement, "SOURCE", statements[0], 1))); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
 	}
-	must(t, db.writer.Summarize(ctx))
+	must(t, group.Wait())
+	must(t, db.writer.Summarize(t.Context()))
 }
 
 // The demo's events all arrive in one minute, so this checks the seams between summaries and findings.
@@ -80,14 +95,14 @@ func TestRangesAreExact(t *testing.T) {
 //	go test ./dashboards -run '^$' -bench Panels -benchtime 1x -timeout 20m -events 50000000
 func BenchmarkPanels(b *testing.B) {
 	db, end := startDatabase(b), time.Now()
-	fillSynthetic(b, db, *storedEvents, 30, end)
+	fillSynthetic(b, db, *storedEvents, *storedDays, end)
 	var (
 		bytes   uint64
 		session string
 	)
 	must(b, db.writer.QueryRow(b.Context(), "SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = currentDatabase()").Scan(&bytes))
 	must(b, db.writer.QueryRow(b.Context(), "SELECT argMax(session, received) FROM incidents").Scan(&session))
-	fmt.Printf("filled in %.0f s, load average %s\n", time.Since(end).Seconds(), loadAverage())
+	fmt.Printf("filled in %.0f s (%.0f s of CPU), load average %s\n", time.Since(end).Seconds(), engineCPU().Seconds(), loadAverage())
 	for _, view := range []string{"event_log", "finding_log", "alert_log", "incident_log", "hourly_activity", "hourly_sessions", "definition_log"} {
 		fmt.Printf("%10d rows in %s\n", db.count(b, view), view)
 	}
@@ -104,7 +119,7 @@ func BenchmarkPanels(b *testing.B) {
 		}
 		fmt.Println()
 	}
-	fmt.Printf("%-42s | %-23s | 30 days\n%-42s%s\n", "", "3 hours", "ms: first run, then medians of 3", strings.Repeat(" | first  wall   CPU  rows", 2))
+	fmt.Printf("%-42s | %-23s | 30 days\n%-42s%s\n", "", "3 hours", "ms, of 3 runs: first, median, mean CPU", strings.Repeat(" | first  wall   CPU  rows", 2))
 	for _, board := range savedBoards(b) {
 		queries, values := board.queries(), map[string]string{"session": session}
 		for _, name := range slices.Sorted(maps.Keys(queries)) {
@@ -121,27 +136,38 @@ func BenchmarkPanels(b *testing.B) {
 	fmt.Printf("%.1f bytes on disk for an event\n", float64(bytes)/float64(*storedEvents))
 }
 
-// measure runs a query three times. CPU time is what the server reports for all its threads.
+// measure runs a query three times, and returns the first and the median wall time, and the mean CPU time.
 func measure(b *testing.B, db database, v view, sql string) (first, wall, cpu time.Duration, rows int) {
-	var walls, cpus []time.Duration
-	for range 3 {
-		var micros atomic.Int64
-		ctx := client.Context(b.Context(), client.WithProfileEvents(func(events []client.ProfileEvent) {
-			for _, e := range events {
-				if e.ThreadID == 0 && (e.Name == "UserTimeMicroseconds" || e.Name == "SystemTimeMicroseconds") {
-					micros.Add(e.Value)
-				}
-			}
-		}), client.WithSettings(client.Settings{"use_query_condition_cache": 0}))
+	ctx := client.Context(b.Context(), client.WithSettings(client.Settings{"use_query_condition_cache": 0}))
+	walls, before := make([]time.Duration, 3), engineCPU()
+	for i := range walls {
 		started := time.Now()
 		f, err := v.run(ctx, db.reader, sql)
 		must(b, err)
-		walls, cpus, rows = append(walls, time.Since(started)), append(cpus, time.Duration(micros.Load())*time.Microsecond), len(f.rows)
+		walls[i], rows = time.Since(started), len(f.rows)
 	}
 	first = walls[0]
 	slices.Sort(walls)
-	slices.Sort(cpus)
-	return first, walls[1], cpus[1], rows
+	return first, walls[1], (engineCPU() - before) / 3, rows
+}
+
+// engineCPU is the CPU time of this process's children, in steps of 10 ms. It is 0 except on Linux.
+// ClickHouse's own counters would leave out the planning of a query.
+func engineCPU() (used time.Duration) {
+	lists, _ := filepath.Glob("/proc/self/task/*/children")
+	for _, list := range lists {
+		children, _ := os.ReadFile(list)
+		for _, pid := range strings.Fields(string(children)) {
+			stat, _ := os.ReadFile("/proc/" + pid + "/stat")
+			_, afterName, _ := strings.Cut(string(stat), ") ")
+			if fields := strings.Fields(afterName); len(fields) > 12 {
+				user, _ := strconv.Atoi(fields[11])
+				system, _ := strconv.Atoi(fields[12])
+				used += time.Duration(user+system) * 10 * time.Millisecond
+			}
+		}
+	}
+	return used
 }
 
 func loadAverage() string {

@@ -36,7 +36,11 @@ func (b board) build() (any, error) {
 		p.id = uint32(i + 1)
 		d.WithPanel(p)
 	}
-	return d.Build()
+	built, err := d.Build()
+	for i := range built.Links {
+		built.Links[i].Placement = nil // The SDK's default hides links in a menu.
+	}
+	return built, err
 }
 
 type variable = cog.Builder[dashboard.VariableModel]

@@ -37,7 +37,7 @@ func fleet(toConsole column) board {
 				FROM ` + activity(and(ours, `kind = 'call'`)) + ` GROUP BY Time, Series ORDER BY Time`,
 		}, {
 			title: "Agents", about: "The 200 busiest.", look: rows(), width: 12, columns: []column{opens("Agent", "incidents", "agent")},
-			sql: `SELECT agent AS Agent, uniqExact(cityHash64(session)) AS Sessions, uniqExact(host) AS Hosts, sum(calls) AS Calls
+			sql: `SELECT agent AS Agent, uniqExact(cityHash64(session)) AS Sessions, uniqExact(cityHash64(host)) AS Hosts, sum(calls) AS Calls
 				FROM ` + sessions(ours) + ` GROUP BY Agent ORDER BY Calls DESC, Agent LIMIT 200`,
 		}, {
 			title: "Calls by kill-chain stage", about: "The stage when the call was made. A stage alone is not an alert.", look: rows(), width: 12,

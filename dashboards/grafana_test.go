@@ -83,6 +83,9 @@ func readJSON(t testing.TB, path string, into any) {
 func savedBoards(t testing.TB) []savedBoard {
 	paths, err := filepath.Glob("json/*.json")
 	must(t, err)
+	if len(paths) == 0 {
+		t.Fatal("there are no dashboards in json/")
+	}
 	boards := make([]savedBoard, len(paths))
 	for i, path := range paths {
 		readJSON(t, path, &boards[i])

@@ -33,7 +33,7 @@ func incidents(toConsole column) board {
 				FROM triage WHERE ` + and(ofTenant, inRange) + ` AND incident IN (SELECT id FROM incidents WHERE ` + ours + `)
 				ORDER BY Time DESC LIMIT 200`,
 		}, {
-			title: "References", about: "Incidents for each OWASP and MITRE ATLAS entry.", look: rows(), width: 8,
+			title: "References", about: "Incidents for each OWASP and MITRE ATLAS entry, up to 200.", look: rows(), width: 8,
 			sql: `SELECT arrayJoin("references") AS Reference, count() AS Incidents
 				FROM incidents WHERE ` + and(ours, active) + ` GROUP BY Reference ORDER BY Incidents DESC, Reference LIMIT 200`,
 		}},

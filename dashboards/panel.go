@@ -80,7 +80,7 @@ func alarm(unit string, limit float64, color string) look {
 
 func bigValues(unit string) *stat.PanelBuilder {
 	return stat.NewPanelBuilder().Height(4).Unit(unit).NoValue("none").Thresholds(thresholds()).ReduceOptions(lastValue()).
-		GraphMode(common.BigValueGraphModeNone).ColorMode(common.BigValueColorModeValue)
+		Orientation(common.VizOrientationAuto).GraphMode(common.BigValueGraphModeNone).ColorMode(common.BigValueColorModeValue)
 }
 
 func lastValue() *common.ReduceDataOptionsBuilder {
@@ -104,8 +104,11 @@ func stackedBars(unit string) *timeseries.PanelBuilder {
 	return timeseries.NewPanelBuilder().Height(8).Unit(unit).Min(0).MaxDataPoints(120).
 		DrawStyle(common.GraphDrawStyleBars).BarAlignment(common.BarAlignmentAfter).BarMaxWidth(40).FillOpacity(80).ShowPoints(common.VisibilityModeNever).
 		Stacking(common.NewStackingConfigBuilder().Mode(common.StackingModeNormal).Group("A")).
-		Tooltip(common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeMulti).Sort(common.SortOrderDescending)).
-		Legend(legend().ShowLegend(true))
+		Tooltip(tooltip()).Legend(legend().ShowLegend(true))
+}
+
+func tooltip() *common.VizTooltipOptionsBuilder {
+	return common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeMulti).Sort(common.SortOrderDescending)
 }
 
 func legend() *common.VizLegendOptionsBuilder {
@@ -115,6 +118,7 @@ func legend() *common.VizLegendOptionsBuilder {
 // stageBars draws a bar for each Call, as high as its Stage and in the stage's colour.
 func stageBars() look {
 	return look{Builder: barchart.NewPanelBuilder().Height(8).XField("Call").ColorByField("Stage").XTickLabelSpacing(100).
+		Orientation(common.VizOrientationVertical).Tooltip(tooltip()).
 		Min(0).Max(float64(schemas.Exfiltration)).Decimals(0).ShowValue(common.VisibilityModeNever).Legend(legend().ShowLegend(false))}
 }
 

@@ -40,7 +40,7 @@ func session(toConsole column) board {
 					FROM events WHERE ` + ours + ` ORDER BY log_offset DESC LIMIT 2000
 				) ORDER BY log_offset`,
 		}, {
-			title: "Incidents", about: "The session's own, and the campaigns that reached it.", look: rows(), columns: incidentColumns(toConsole),
+			title: "Incidents", about: "Up to 100: the session's own, and the campaigns that reached it.", look: rows(), columns: incidentColumns(toConsole),
 			sql: listIncidents(ofTenant+` AND id IN (
 				SELECT incident FROM incident_alert_log WHERE `+ours+`
 				UNION ALL SELECT id FROM incident_log WHERE `+ofTenant+` AND has(sessions, `+value("session")+`))`, 100),

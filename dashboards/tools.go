@@ -13,7 +13,7 @@ func tools() board {
 			title: "Inventory", about: "Up to 2,000 tools that were listed, called or alerted on. An agent's built-in tools have no server.", look: rows(),
 			columns: []column{toServer()},
 			sql: `SELECT server AS Server, tool AS Tool, sum(c) AS Calls, sum(a) AS Agents, sum(d) AS Definitions, sum(w) AS Alerts FROM (
-					SELECT server, tool, sum(events) AS c, uniqExact(agent) AS a, 0 AS d, 0 AS w FROM ` + activity(and(ours, `kind = 'call'`)) + ` GROUP BY server, tool
+					SELECT server, tool, sum(events) AS c, uniqExact(cityHash64(agent)) AS a, 0 AS d, 0 AS w FROM ` + activity(and(ours, `kind = 'call'`)) + ` GROUP BY server, tool
 					UNION ALL
 					SELECT server, tool, 0, 0, uniqExact(digest), 0 FROM ` + served + ` GROUP BY server, tool
 					UNION ALL
