@@ -22,10 +22,10 @@ func campaigns(toConsole column) board {
 			sql: `SELECT uniqExact(session) AS Sessions FROM ` + victims,
 		}, {
 			title: "Campaigns", about: "The 200 gravest and newest. Server and Tool are the source: where the hostile content came in.", look: rows(),
-			columns: []column{severity(), opens("Campaign", "campaigns", "campaign"), toServer(), wide("Text"), toConsole},
+			columns: []column{severity(), opens("Campaign", "campaigns", "campaign"), toRule(), toServer(), wide("Text"), toConsole},
 			sql: `WITH JSONExtractRaw(document, 'alerts', 1, 'evidence') AS evidence,
 					arrayFirst(link -> JSONExtractString(link, 'role') = 'source', JSONExtractArrayRaw(evidence, 'chain')) AS source
-				SELECT id AS Campaign, severity AS Severity, state AS State, ` + shown("title") + ` AS Title, session_count AS Victims,
+				SELECT id AS Campaign, severity AS Severity, state AS State, rule AS Rule, ` + shown("title") + ` AS Title, session_count AS Victims,
 					if(source = '', server, JSONExtractString(source, 'server')) AS Server,
 					if(source = '', tool, JSONExtractString(source, 'tool')) AS Tool,
 					` + shown("value") + ` AS Value, ` + evidence("text") + ` AS Text, received AS Opened, updated AS Updated, id AS Incident
