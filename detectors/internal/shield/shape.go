@@ -124,7 +124,8 @@ func (j *judgement) checkShape() {
 	young := b.Answers < j.config.Trust && b.Answers > 1
 	for i := range b.Fields {
 		h := &b.Fields[i]
-		if !j.settled(h) && !(young && int(h.Answers) == b.Answers) || roleOf(h.Name).is(paging) {
+		expected := j.settled(h) || young && int(h.Answers) == b.Answers
+		if !expected || roleOf(h.Name).is(paging) {
 			continue
 		}
 		due, seen := a.presence(h)

@@ -124,11 +124,13 @@ func (j *judgement) checkTraits() {
 			f := reversal(t, before, against)
 			own, all := surprise(before, against), &bits[t.Kind]
 			*all = max(*all, own) + 0.75*min(*all, own)
-			if t.Kind == Polarity {
+			switch t.Kind {
+			case Polarity:
 				f.Level = mediumIf(*all >= 5 || own >= 4 && roleOf(t.Name).is(guard))
 				f = f.weakIf(*all >= 3)
-			} else if t.Kind == Relation {
+			case Relation:
 				f = f.weakIf(*all >= 4.5)
+			default:
 			}
 			j.add(f)
 		}
