@@ -128,3 +128,22 @@ func (c *apiClient) do(ctx context.Context, method, path string, body []byte) (*
 	}
 	return nil, fmt.Errorf("%s (HTTP %d)", termtext.Line(answer.Error, 500), response.StatusCode)
 }
+
+// ask sends request, unless it is nil, to the running system, and reads the answer. Both are JSON.
+func (a *app) ask(ctx context.Context, method, path string, request, answer any) error {
+	var body []byte
+	client, err := a.api()
+	if err == nil && request != nil {
+		body, err = json.Marshal(request)
+	}
+	if err != nil {
+		return err
+	}
+	defer client.http.CloseIdleConnections()
+	response, err := client.do(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	return json.NewDecoder(response.Body).Decode(answer)
+}

@@ -11,7 +11,7 @@ import (
 	"github.com/chainwatch/chainwatch/consumers/grade"
 )
 
-func gradeCommands(a *app) []*cobra.Command {
+func gradeCommand(a *app) *cobra.Command {
 	var asJSON bool
 	var profile, agent, require string
 	cmd := &cobra.Command{
@@ -55,5 +55,5 @@ definitions and event files, or - for standard input. It calls no tool.
 	cmd.Flags().StringVar(&agent, "agent", "", "grade under the policy of the agent with this `NAME`")
 	cmd.Flags().StringVar(&require, "require", "F", "exit with status 1 if the grade is worse than this `GRADE`")
 	addProfileFlag(cmd, &profile)
-	return []*cobra.Command{cmd}
+	return cmd
 }

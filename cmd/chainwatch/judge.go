@@ -10,10 +10,6 @@ import (
 	"github.com/chainwatch/chainwatch/internal/termtext"
 )
 
-func judgeRole() role {
-	return role{name: "judge", summary: "asks a model about doubtful alerts, if one is configured", build: buildJudge}
-}
-
 func buildJudge(_ context.Context, p *process) (loop, error) {
 	if !p.settings.Judge.On() {
 		if !p.whole {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -59,15 +58,28 @@ Exit status: 0 when all is well, 1 when something critical was found, 2 on an er
   chainwatch up                          run the whole system in one process`,
 	})
 	a.addFlags(root)
-	addGroup(root, "Run the system:", serverCommands(a))
-	addGroup(root, "Detect without a server:", offlineCommands(a), gradeCommands(a), trainCommands(a))
-	addGroup(root, "Use a running system:", oncallCommands(a), clientCommands(a), workerCommands(a))
+	addGroup(root, "Run the system:", demoCommand(a), upCommand(a), serveCommand(a))
+	addGroup(root, "Detect without a server:",
+		scanCommand(a), rulesCommand(a), evalCommand(a), benchCommand(a), simulateCommand(a), gradeCommand(a), trainCommand(a))
+	addGroup(root, "Use a running system:",
+		incidentsCommand(a), sessionCommand(a), suppressCommand(a), notifyCommand(a), importCommand(a),
+		queryCommand(a), backtestCommand(a), statusCommand(a), tokenCommand(a), deadLetterCommand(a))
 	return root
 }
 
-func addGroup(root *cobra.Command, title string, commands ...[]*cobra.Command) {
+// asInUsage wants a number of arguments, and otherwise says which.
+func asInUsage(count int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != count {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title})
-	for _, command := range slices.Concat(commands...) {
+	for _, command := range commands {
 		command.GroupID = title
 		root.AddCommand(command)
 	}

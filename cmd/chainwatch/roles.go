@@ -6,11 +6,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/consumers/api"
+	"github.com/chainwatch/chainwatch/consumers/console"
 	"github.com/chainwatch/chainwatch/consumers/fleet"
 	stage "github.com/chainwatch/chainwatch/consumers/incident"
+	"github.com/chainwatch/chainwatch/consumers/notifier"
+	"github.com/chainwatch/chainwatch/consumers/rulebook"
 	"github.com/chainwatch/chainwatch/consumers/store"
 	"github.com/chainwatch/chainwatch/consumers/worker"
+	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/producers/collector"
 )
@@ -28,13 +34,16 @@ type loop = func(ctx context.Context) error
 
 // allRoles lists the roles in the order that data flows through them.
 func allRoles() []role {
-	return slices.Concat(
-		[]role{{"collector", "takes events over HTTP and OTLP", buildCollector}},
-		workerRoles(),
-		[]role{{"fleet", "looks across sessions, and searches history for earlier victims", buildFleet}},
-		[]role{judgeRole()},
-		[]role{{"store", "copies events, findings and control data into ClickHouse", buildStore}},
-		oncallRoles())
+	return []role{
+		{"collector", "takes events over HTTP and OTLP", buildCollector},
+		{"worker", "runs the detectors on its share of the sessions", buildWorker},
+		{"fleet", "looks across sessions, and searches history for earlier victims", buildFleet},
+		{"judge", "asks a model about doubtful alerts, if one is configured", buildJudge},
+		{"store", "copies events, findings and control data into ClickHouse", buildStore},
+		{"incidents", "turns alerts into incidents, and applies suppressions and triage", buildIncidents},
+		{"notifier", "delivers incidents along the routes of the config", buildNotifier},
+		{"console", "serves the console, and the API for incidents and sessions", buildConsole},
+	}
 }
 
 // pipelineGroups lists the consumers that an event passes on its way to ClickHouse, in that order.
@@ -72,6 +81,21 @@ func buildCollector(ctx context.Context, p *process) (loop, error) {
 	}, nil
 }
 
+func buildWorker(ctx context.Context, p *process) (loop, error) {
+	engine, err := detectors.New(p.settings.Detectors)
+	if err != nil {
+		return nil, err
+	}
+	follow, err := rulebook.Watcher{Config: p.settings.Rules, Bus: p.bus, Engine: engine, Log: p.log, Metrics: p.metrics}.Start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.loops = append(p.loops, follow)
+	return worker.Worker{
+		Config: p.settings.Worker, Bus: p.bus, Engine: engine, RedactionKey: p.tokens.RedactionKey, Log: p.log, Metrics: p.metrics,
+	}.Run, nil
+}
+
 func buildStore(ctx context.Context, p *process) (loop, error) {
 	db, err := p.database()
 	if err != nil {
@@ -87,6 +111,32 @@ func buildStore(ctx context.Context, p *process) (loop, error) {
 	suppressions, err := p.bus.Table(ctx, incident.SuppressionTable)
 	s.Mirror(incident.SuppressionTable, suppressions)
 	return s.Run, err
+}
+
+func buildIncidents(_ context.Context, p *process) (loop, error) {
+	return func(ctx context.Context) error { return stage.Run(ctx, p.bus, p.metrics, p.log) }, nil
+}
+
+func buildNotifier(_ context.Context, p *process) (loop, error) {
+	config := p.settings.Notify
+	if config.ConsoleURL == "" && p.whole {
+		config.ConsoleURL = p.server.URL()
+	}
+	n, err := notifier.New(config, p.bus, p.metrics, p.log)
+	return n.Run, err
+}
+
+func buildConsole(ctx context.Context, p *process) (loop, error) {
+	db, err := p.database()
+	if err != nil {
+		return nil, err
+	}
+	d, err := desk.Open(ctx, p.bus, db)
+	if err != nil {
+		return nil, err
+	}
+	api.Mount(p.mux, d, p.tokens, p.log)
+	return nil, console.Mount(p.mux, d, p.tokens, p.log)
 }
 
 func roleNames() (names []string) {

@@ -11,14 +11,6 @@ import (
 	"github.com/chainwatch/chainwatch/internal/service"
 )
 
-func serverCommands(a *app) []*cobra.Command {
-	return []*cobra.Command{demoCommand(a), upCommand(a), serveCommand(a)}
-}
-
-func clientCommands(a *app) []*cobra.Command {
-	return []*cobra.Command{queryCommand(a), backtestCommand(a), statusCommand(a), tokenCommand(a)}
-}
-
 func addListenFlag(cmd *cobra.Command) *string {
 	return cmd.Flags().String("listen", "", "serve HTTP on this `ADDR` (default 127.0.0.1:8470)")
 }

@@ -11,10 +11,15 @@ import (
 	"golang.org/x/term"
 
 	"github.com/chainwatch/chainwatch/consumers/judge"
+	"github.com/chainwatch/chainwatch/consumers/notifier"
+	"github.com/chainwatch/chainwatch/consumers/rulebook"
 	"github.com/chainwatch/chainwatch/consumers/store"
+	"github.com/chainwatch/chainwatch/consumers/worker"
+	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/config"
+	"github.com/chainwatch/chainwatch/internal/model"
 	"github.com/chainwatch/chainwatch/internal/service"
 	"github.com/chainwatch/chainwatch/producers/collector"
 	"github.com/chainwatch/chainwatch/producers/otlp"
@@ -28,12 +33,13 @@ type settings struct {
 	ClickHouse clickhouse.Config `yaml:"clickhouse"`
 	Collector  collector.Config  `yaml:"collector"`
 	OTLP       otlp.Config       `yaml:"otlp"`
-	Store      store.Config      `yaml:"store"`
+	Worker     worker.Config     `yaml:"worker"`
+	Detectors  detectors.Config  `yaml:"detectors"`
+	Rules      rulebook.Config   `yaml:"rules"`
 	Judge      judge.Config      `yaml:"judge"`
-
-	offlineSettings `yaml:",inline"`
-	workerSettings  `yaml:",inline"`
-	oncallSettings  `yaml:",inline"`
+	Store      store.Config      `yaml:"store"`
+	Notify     notifier.Config   `yaml:"notify"`
+	Simulate   simulateConfig    `yaml:"simulate"`
 }
 
 func defaultSettings() *settings {
@@ -44,12 +50,13 @@ func defaultSettings() *settings {
 		ClickHouse: clickhouse.DefaultConfig(),
 		Collector:  collector.DefaultConfig(),
 		OTLP:       otlp.DefaultConfig(),
-		Store:      store.DefaultConfig(),
+		Worker:     worker.DefaultConfig(),
+		Detectors:  detectors.DefaultConfig(),
+		Rules:      rulebook.DefaultConfig(),
 		Judge:      judge.DefaultConfig(),
-
-		offlineSettings: defaultOfflineSettings(),
-		workerSettings:  defaultWorkerSettings(),
-		oncallSettings:  defaultOncallSettings(),
+		Store:      store.DefaultConfig(),
+		Notify:     notifier.DefaultConfig(),
+		Simulate:   simulateConfig{Model: model.DefaultConfig()},
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/chainwatch/chainwatch/consumers/train"
 )
 
-func trainCommands(a *app) []*cobra.Command {
+func trainCommand(a *app) *cobra.Command {
 	var options train.Options
 	cmd := &cobra.Command{
 		Use:   "train --out DIR EVENTS...",
@@ -36,5 +36,5 @@ detectors.models to DIR.`,
 	cmd.Flags().StringVar(&options.Out, "out", "models", "write the models to this `DIR`")
 	cmd.Flags().StringVar(&options.Examples, "examples", "", "add the sentences of address-*.txt, request-*.txt, plain-*.txt, poison-*.txt and definition-*.txt in this `DIR`")
 	cmd.Flags().StringArrayVar(&options.Without, "without", nil, "leave out the sessions whose group starts with this `PREFIX`")
-	return []*cobra.Command{cmd}
+	return cmd
 }
