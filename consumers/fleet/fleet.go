@@ -17,10 +17,10 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// The role's consumer groups: Group on sightings, incidents and indicators, and HistoryGroup on indicators.
+// The role's consumer groups: Group on sightings, incidents and indicators, and historyGroup on indicators.
 const (
 	Group        = "fleet"
-	HistoryGroup = "history"
+	historyGroup = "history"
 )
 
 // Fleet is one process's share of the fleet detection.
@@ -55,7 +55,7 @@ func (f Fleet) Run(ctx context.Context) error {
 	group.Go(func() error { return f.Bus.Consume(ctx, bus.Indicators, Group, f.listIndicators()) })
 	group.Go(func() error { return f.tick(ctx, &heard) })
 	if f.DB != nil {
-		group.Go(func() error { return f.Bus.Consume(ctx, bus.Indicators, HistoryGroup, f.searchHistory) })
+		group.Go(func() error { return f.Bus.Consume(ctx, bus.Indicators, historyGroup, f.searchHistory) })
 	}
 	return group.Wait()
 }
