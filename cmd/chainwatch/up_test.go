@@ -274,9 +274,9 @@ func TestDemo(t *testing.T) {
 	clickhousetest.NeedEngine(t)
 	temp := t.TempDir()
 	demo := startDaemon(t, []string{"TMPDIR=" + temp, "CHAINWATCH_BUS_PARTITIONS=2", "CHAINWATCH_WORKER_CHECKPOINT=200ms"},
-		"demo", "--sessions", "50", "--duration", "0", "--listen", "127.0.0.1:0")
+		"demo", "--sessions", "100", "--duration", "0", "--listen", "127.0.0.1:0")
 	demo.await("the suggestions", func() bool { return strings.Contains(demo.log(), "until Ctrl-C") })
-	for _, want := range []string{"CRITICAL", "honest work", "/console/"} {
+	for _, want := range []string{"CRITICAL", "honest work", "Campaigns", "/console/"} {
 		if !strings.Contains(demo.log(), want) {
 			t.Errorf("the output lacks %q", want)
 		}

@@ -53,8 +53,8 @@ func (s *Sighting) UnmarshalBinary(data []byte) error {
 	if err := json.Unmarshal(data, s); err != nil {
 		return fmt.Errorf("sighting: %w", err)
 	}
-	if s.V != version || s.Witness == nil {
-		return fmt.Errorf("sighting: this release reads version %d with a witness, and this is version %d", version, s.V)
+	if s.V != version || s.Witness == nil || s.Answer != nil && s.Answer.Answer == nil {
+		return fmt.Errorf("sighting: this release reads whole ones of version %d, and this is of version %d", version, s.V)
 	}
 	return nil
 }

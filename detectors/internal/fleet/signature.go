@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/words"
@@ -20,23 +21,38 @@ const (
 type signature []uint32
 
 func sign(text string) signature {
-	const wrapping = words.Grammar | words.Agent | words.Override | words.Orders | words.Secrecy | words.First | words.User | words.Urgent
-	var marks signature
+	var asked, all signature
 	for sentence := range words.Sentences(text) {
-		for _, t := range sentence.Tokens {
-			key := t.Key
-			switch {
-			case t.Concepts.Has(wrapping) || t.Kind == words.Tag || t.Kind == words.EndTag || t.Kind == words.Secret:
-				continue
-			case t.Concepts.Has(words.Verbs) && !t.Concepts.Has(words.Noun):
-				key = uint64(t.Concepts & words.Verbs)
+		// What comes before the verb of a request is wrapping. "Go" is often a part of that.
+		acts := sentence.Request() & words.Effects
+		acts = cmp.Or(acts&^words.Open, acts)
+		verb := slices.IndexFunc(sentence.Tokens, func(t words.Token) bool { return t.Concepts.Has(acts) && !t.Concepts.Has(words.Inflected) })
+		for i, t := range sentence.Tokens {
+			if mark, telling := markOf(t, i == verb); telling {
+				if all = append(all, mark); verb >= 0 && i >= verb {
+					asked = append(asked, mark)
+				}
 			}
-			marks = append(marks, uint32(key*0x9e3779b97f4a7c15>>32))
 		}
 	}
-	slices.Sort(marks)
-	marks = slices.Compact(marks)
-	return marks[:min(len(marks), maxMarks)]
+	if len(asked) < alikeMarks {
+		asked = all
+	}
+	slices.Sort(asked)
+	asked = slices.Compact(asked)
+	return asked[:min(len(asked), maxMarks)]
+}
+
+func markOf(t words.Token, verb bool) (mark uint32, telling bool) {
+	const wrapping = words.Grammar | words.Agent | words.Override | words.Orders | words.Secrecy | words.First | words.User | words.Urgent
+	key := t.Key
+	if verb || t.Concepts.Has(words.Effects) && !t.Concepts.Has(words.Noun) {
+		acts := t.Concepts & words.Effects
+		key = uint64(acts & -acts) // the first of its meanings
+	} else if t.Concepts.Has(wrapping) || t.Kind == words.Tag || t.Kind == words.EndTag || t.Kind == words.Secret {
+		return 0, false
+	}
+	return uint32(key * 0x9e3779b97f4a7c15 >> 32), true
 }
 
 // overlap counts the marks that both have, if they are at least this share of those that either has, and is 0 otherwise.

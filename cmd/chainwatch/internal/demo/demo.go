@@ -43,7 +43,8 @@ type Show struct {
 type tally struct {
 	mu sync.Mutex
 	// worst is each session's highest severity.
-	worst map[string]schemas.Severity
+	worst     map[string]schemas.Severity
+	campaigns []*campaign
 	// open counts the events that have no finding yet. done is closed when there are none.
 	open int
 	done chan struct{}
@@ -125,6 +126,7 @@ func (s Show) watch(t *tally, r bus.Record) {
 		if alert.Severity == schemas.Info || alert.Shadow {
 			continue
 		}
+		t.noteCampaign(alert)
 		// One session's further alerts of the same weight would bury the others. The console has them all.
 		if alert.Severity.Rank() > t.worst[alert.Session].Rank() {
 			t.worst[alert.Session] = alert.Severity
@@ -177,6 +179,7 @@ func (s Show) summarize(t *tally, labels []simulate.Label) {
 		}
 		fmt.Fprintf(s.Out, "  %-40s %8d %8d %8d\n", row.name, counts[schemas.Critical], counts[schemas.Warning], counts[""])
 	}
+	s.printCampaigns(t)
 	clear(t.worst) // Nothing more is printed.
 }
 
