@@ -148,10 +148,12 @@ func (e *Engine) observe(partition, s *Session, event *schemas.Event) (schemas.F
 	if a.Step != nil {
 		f.Step = publish(a)
 	}
+	// The user's alerts stay out of the analysis, where the fleet would take them for signs of an attacker.
+	var own []schemas.Alert
 	if e.custom != nil {
-		e.custom.Observe(&s.state.Custom, a, s.window(e.config.Chain.Window))
+		own = e.custom.Observe(&s.state.Custom, a, s.window(e.config.Chain.Window))
 	}
-	f.Alerts = e.finishAlerts(s, a)
+	f.Alerts = e.finishAlerts(s, a, own)
 	if f.Block = e.block(f.Alerts, a.Withhold); f.Block != "" {
 		s.keepBlock(event, f.Block)
 	}

@@ -1,8 +1,11 @@
 package detectors
 
 import (
+	"encoding/json"
+	"slices"
 	"time"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/custom"
 	"github.com/chainwatch/chainwatch/detectors/internal/fleet"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -35,6 +38,9 @@ func Verdict(tenant, group, session string, attack bool, at time.Time) Sighting 
 // ObserveInFleet is ObserveIn for a session that is one of a fleet. It also applies
 // the allow and deny lists and the partition's indicators. Their alerts have a group.
 func (e *Engine) ObserveInFleet(partition, s *Session, event *schemas.Event) (schemas.Finding, Clues) {
+	if e = e.under(partition); event.Kind == schemas.KindLate {
+		return e.late(event), Clues{}
+	}
 	f, a := e.observe(partition, s, event)
 	if a == nil || e.fleet == nil {
 		return f, Clues{}
@@ -46,12 +52,47 @@ func (e *Engine) ObserveInFleet(partition, s *Session, event *schemas.Event) (sc
 		known, withhold = e.fleet.Recognize(partition.state.Shared.Indicators, &clues)
 		alerts = append(alerts, known...)
 	}
+	// Known text is withheld on the word of its own warning, or of another rule's that made it needless.
+	if alerts = e.tuneFleet(alerts); withhold && e.custom != nil {
+		withhold = slices.ContainsFunc(slices.Concat(a.Alerts, alerts), custom.Loud)
+	}
 	f.Alerts = append(f.Alerts, alerts...)
 	if block := e.block(alerts, withhold); f.Block == "" && block != "" {
 		f.Block = block
 		s.keepBlock(event, block)
 	}
 	return f, clues
+}
+
+// late passes on an alert of the fleet stage. It comes through the events log to meet the rule file that is in force there.
+func (e *Engine) late(event *schemas.Event) schemas.Finding {
+	var alert schemas.Alert
+	err := json.Unmarshal(event.Args, &alert)
+	alert.Tenant, alert.Session = event.Tenant, event.Session
+	f := schemas.LateFinding(alert)
+	if f.Alerts = e.tuneFleet(f.Alerts); err != nil {
+		f.Alerts = nil
+	}
+	return f
+}
+
+// tuneFleet applies the rule file to the fleet's alerts.
+func (e *Engine) tuneFleet(alerts []schemas.Alert) (kept []schemas.Alert) {
+	if e.custom == nil {
+		return alerts
+	}
+	for _, alert := range alerts {
+		was := alert.Severity
+		if alert.Ruleset = e.ruleset; !e.tuneAlone(&alert) {
+			continue
+		}
+		if alert.Severity != was {
+			// The old id stands for the event, since one event may have several such alerts.
+			alert.ID = schemas.AlertID(alert.Tenant, alert.Session, alert.Rule, alert.ID, alert.Severity)
+		}
+		kept = append(kept, alert)
+	}
+	return kept
 }
 
 // Correlate folds a sighting into its subject.
@@ -63,13 +104,16 @@ func (e *Engine) Correlate(subject *Subject, sighting *Sighting) Outcome {
 }
 
 // Fleet runs the fleet detectors in one goroutine, with no log between them. Its memory is bounded.
-type Fleet struct{ local *fleet.Local }
+type Fleet struct {
+	local  *fleet.Local
+	engine *Engine
+}
 
 // NewFleet returns a fleet that has seen nothing.
-func (e *Engine) NewFleet() Fleet { return Fleet{fleet.NewLocal(e.fleet)} }
+func (e *Engine) NewFleet() Fleet { return Fleet{fleet.NewLocal(e.fleet), e} }
 
 // Take returns the alerts that follow from an event's clues. They may be about any session of its tenant.
-func (f Fleet) Take(clues *Clues) []schemas.Alert { return f.local.Take(clues) }
+func (f Fleet) Take(clues *Clues) []schemas.Alert { return f.engine.tuneFleet(f.local.Take(clues)) }
 
 // End returns the alerts about hosts that fell silent before their tenant's last event.
-func (f Fleet) End() []schemas.Alert { return f.local.End() }
+func (f Fleet) End() []schemas.Alert { return f.engine.tuneFleet(f.local.End()) }

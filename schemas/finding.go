@@ -26,10 +26,13 @@ type Finding struct {
 	Block string `json:"block,omitzero"`
 }
 
+// KindLate is the kind of a LateFinding, and of the event whose arguments bring its alert to a worker.
+const KindLate Kind = "cw.late"
+
 // LateFinding carries an alert that was raised after its event had got its own finding.
 func LateFinding(a Alert) Finding {
 	return Finding{
-		V: Version, Tenant: a.Tenant, Session: a.Session, EventID: "cw." + a.ID, Kind: "cw.late",
+		V: Version, Tenant: a.Tenant, Session: a.Session, EventID: "cw." + a.ID, Kind: KindLate,
 		Time: a.Time, Received: a.Received, Agent: a.Agent, Host: a.Host, User: a.User, Alerts: []Alert{a},
 	}
 }

@@ -51,6 +51,7 @@ func pipelineGroups() []bus.Group {
 	return []bus.Group{
 		{Topic: bus.Events, Name: worker.Group},
 		{Topic: bus.Sightings, Name: fleet.Group},
+		{Topic: bus.Events, Name: worker.Group}, // for the fleet's alerts
 		{Topic: bus.Events, Name: store.Group},
 		{Topic: bus.Findings, Name: store.Group},
 		{Topic: bus.Findings, Name: stage.SorterGroup},

@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/service"
 )
@@ -51,7 +53,13 @@ func (a *app) status(ctx context.Context) (service.Status, error) {
 		return service.Status{}, err
 	}
 	defer b.Close()
-	return service.ReadStatus(ctx, b, pipelineGroups(), func(ctx context.Context) (*clickhouse.Activity, error) {
+	var groups []bus.Group
+	for _, group := range pipelineGroups() {
+		if !slices.Contains(groups, group) {
+			groups = append(groups, group)
+		}
+	}
+	return service.ReadStatus(ctx, b, groups, func(ctx context.Context) (*clickhouse.Activity, error) {
 		db, err := a.openDatabase(s)
 		if err != nil {
 			return nil, err

@@ -73,7 +73,7 @@ func (f Fleet) apply(subject, _ *detectors.Subject, s *detectors.Sighting, out *
 		if err != nil {
 			return err
 		}
-		out.Send(bus.Findings, message)
+		out.Send(bus.Events, message)
 	}
 	// The notice goes first: an event is then either judged with the indicator, or stored before the search for it.
 	for _, indicator := range outcome.Indicators {
@@ -98,9 +98,11 @@ func (f Fleet) apply(subject, _ *detectors.Subject, s *detectors.Sighting, out *
 	return nil
 }
 
+// alertMessage is for the events log. The session's worker applies the rule file, and publishes the finding.
 func alertMessage(alert schemas.Alert) (bus.Message, error) {
-	value, err := json.Marshal(schemas.LateFinding(alert))
-	return bus.Message{Key: bus.SessionKey(alert.Tenant, alert.Session), Value: value}, err
+	args, err := json.Marshal(alert)
+	event := schemas.Event{Tenant: alert.Tenant, Session: alert.Session, Kind: schemas.KindLate, Args: args}
+	return bus.Message{Key: bus.SessionKey(alert.Tenant, alert.Session), Value: event.AppendJSON(nil)}, err
 }
 
 func sightingMessage(s detectors.Sighting) (bus.Message, error) {

@@ -92,7 +92,7 @@ func (f Fleet) replay(ctx context.Context, partition *detectors.Session, indicat
 			messages = append(messages, message)
 		}
 	}
-	return f.Bus.Publish(ctx, bus.Findings, messages...)
+	return f.Bus.Publish(ctx, bus.Events, messages...)
 }
 
 // observe outlasts an event that the detectors fail on. The workers have made a dead letter of it.

@@ -36,8 +36,8 @@ type State struct {
 	Failed []string `json:"failed,omitzero"`
 }
 
-// Observe tunes the alerts that the detectors raised, and then adds those of the user's rules. window holds the latest calls.
-func (s *Set) Observe(state *State, a *analysis.Event, window []*analysis.Step) {
+// Observe tunes the alerts that the detectors raised, and returns those of the user's rules. window holds the latest calls.
+func (s *Set) Observe(state *State, a *analysis.Event, window []*analysis.Step) []schemas.Alert {
 	if state.Digest != s.Digest {
 		state.Digest, state.Failed = s.Digest, nil
 		maps.DeleteFunc(state.Tracks, func(key string, _ []track) bool {
@@ -57,7 +57,7 @@ func (s *Set) Observe(state *State, a *analysis.Event, window []*analysis.Step) 
 	if alert := o.failure; alert != nil && s.tune(o, alert) {
 		o.raised = append(o.raised, *alert)
 	}
-	a.Alerts = append(a.Alerts, o.raised...)
+	return o.raised
 }
 
 // TuneAlone tunes an alert that comes without its event, and reports whether it still fires.
@@ -92,23 +92,25 @@ func (o *observation) fail(rule string, severity schemas.Severity, shadow bool, 
 	}}
 }
 
+// Loud reports whether an alert would be delivered.
+func Loud(alert schemas.Alert) bool { return !alert.Shadow && alert.Severity != schemas.Info }
+
 func (s *Set) tuneAll(o *observation) {
 	a := o.in.Event
 	if len(s.Tunings) == 0 || len(a.Alerts) == 0 {
 		return
 	}
-	loud := func(alert schemas.Alert) bool { return !alert.Shadow && alert.Severity != schemas.Info }
 	var kept []schemas.Alert
 	muted := false
 	for _, before := range a.Alerts {
 		alert := before
 		fires := s.tune(o, &alert)
-		if muted = muted || loud(before) && (!fires || !loud(alert)); fires {
+		if muted = muted || Loud(before) && (!fires || !Loud(alert)); fires {
 			kept = append(kept, alert)
 		}
 	}
 	// Content is not withheld on the word of rules that have all been silenced.
-	a.Alerts, a.Withhold = kept, a.Withhold && (!muted || slices.ContainsFunc(kept, loud))
+	a.Alerts, a.Withhold = kept, a.Withhold && (!muted || slices.ContainsFunc(kept, Loud))
 }
 
 // tune changes an alert as the file says, and reports whether it still fires.
