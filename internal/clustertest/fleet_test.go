@@ -181,7 +181,7 @@ func TestEachPlotIsOneIncidentWhateverTheWorkers(t *testing.T) {
 			must(t, c.bus.Publish(t.Context(), bus.Sightings, bus.Message{Key: tick.Key(), Value: value}))
 			c.settle()
 			for _, g := range []bus.Group{
-				{Topic: bus.Indicators, Name: "history"}, {Topic: bus.Findings, Name: "sorter"}, {Topic: bus.Cases, Name: "keeper"},
+				{Topic: bus.Indicators, Name: "history"}, {Topic: bus.Events, Name: "workers"}, {Topic: bus.Findings, Name: "sorter"}, {Topic: bus.Cases, Name: "keeper"},
 				{Topic: bus.Incidents, Name: "store"}, {Topic: bus.Findings, Name: "store"},
 			} {
 				bustest.CatchUp(t, c.bus, g.Topic, g.Name)
