@@ -292,6 +292,7 @@ func TestSequencesAndCountsAgreeWithAPlainVersion(t *testing.T) {
 - {name: again, severity: info, within: 20s, by: event.user, when: "event.tool == 'a'", count: 2}`)
 	random, fired := rand.New(rand.NewPCG(1, 2)), map[string]int{}
 	p, past, spent := player{t: t, engine: engine, now: time.Unix(1e9, 0)}, []schemas.Event{}, map[string]int{}
+	sequence := regexp.MustCompile("a.*[ab].*a$")
 	for n := range 500 {
 		e := call(string("abc"[random.IntN(3)]), nil)
 		p.now = p.now.Add(time.Duration(random.IntN(6)) * time.Second)
@@ -309,7 +310,7 @@ func TestSequencesAndCountsAgreeWithAPlainVersion(t *testing.T) {
 		if past = append(past, e); again {
 			spent[e.User] = len(past)
 		}
-		run, _ := regexp.MatchString("a.*[ab].*a$", tools+e.Tool)
+		run := sequence.MatchString(tools + e.Tool)
 		f := p.play(e)
 		for rule, want := range map[string]bool{"run": run, "many": e.Tool != "c" && len(agents) >= 3, "again": again} {
 			if (find(f, rule) != nil) != want {
