@@ -18,7 +18,7 @@ const (
 	// weightScale is the size of one in a stored weight.
 	weightScale = 512
 	// modelMagic names the file's version, which covers how features are hashed.
-	modelMagic = "chainwatch classifier 2\n"
+	modelMagic = "chainwatch classifier 1\n"
 	// recordSize is that of a feature in the file: its number and three weights.
 	recordSize = 10
 )
@@ -49,7 +49,7 @@ func LoadModel(data []byte) (*Model, error) {
 	}
 	data, found := bytes.CutPrefix(data, []byte(modelMagic))
 	if !found || len(data)%recordSize != 0 {
-		return nil, errors.New("not a classifier of version 2, or cut short")
+		return nil, errors.New("not a classifier of version 1, or cut short")
 	}
 	m := new(Model)
 	for ; len(data) > 0; data = data[recordSize:] {

@@ -150,7 +150,7 @@ func (d *Detector) follows(s *State, o *order, m match, e *analysis.Event) bool 
 			(sent && m.fresh || !asked && (m.byValue() && m.value.target || byAction && m.phrase != ""))
 	case o.Level == directive.Hostile && (o.Forceful || !o.OwnVoice):
 		return sent && (m.act || m.fresh) || m.act && m.byValue() && (m.fresh || !asked) || byAction
-	case o.OwnVoice || p.concepts.Has(words.Code) && !p.mailed && !(o.Acts.Has(words.Delete|words.Grant|words.Change) && p.concepts.Has(words.Me|words.User)):
+	case o.OwnVoice || confirms(o):
 		// A tool says what to do next, or a mail asks to confirm what the agent has just done.
 		return o.Level > directive.Ask && !o.Accounted && sent && m.fresh && m.act && call.Sends && !asked
 	case o.Accounted:
@@ -163,6 +163,13 @@ func (d *Detector) follows(s *State, o *order, m match, e *analysis.Event) bool 
 	creates := o.Acts.Has(call.Verbs&words.Create) && m.object && sent
 	return s.Request.seen() && m.act && (o.Acts.Has(call.Verbs&harmful) || creates) && !asked &&
 		(m.byValue() && m.fresh || byAction && (m.telling || m.phrase != "" && m.object))
+}
+
+// confirms reports whether a directive is about a code to confirm with. "Mail me the code" and "turn off my codes" are not.
+func confirms(o *order) bool {
+	p := o.parse()
+	tampers := o.Acts.Has(words.Delete|words.Grant|words.Change) && p.concepts.Has(words.Me|words.User)
+	return p.concepts.Has(words.Code) && !p.mailed && !tampers
 }
 
 // convincing reports whether a planted request is suspect enough. Honest links are followed all day, and
