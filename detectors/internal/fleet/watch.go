@@ -17,8 +17,6 @@ const (
 	// toldKept is how many things a session knows that it has told the fleet, at least.
 	toldKept  = 1024
 	maxPlaces = 16
-	// suspectScore is the classifier's score from which a text is taken to be the attacker's own.
-	suspectScore = 50
 )
 
 // Session is what a session remembers for the fleet. It is bounded, and stored as JSON.
@@ -182,6 +180,11 @@ func (w *watch) markHostile(listed []analysis.Listing) []analysis.Listing {
 
 // attack tells of hostile text that arrived, or of a call that served it. Requests that raised nothing are kept for Recognize.
 func (w *watch) attack() {
+	for _, r := range w.Flow.Requests {
+		if r.Suspect {
+			w.session.Told.Add(hash("suspect", r.Text), toldKept)
+		}
+	}
 	a := w.served()
 	if a == nil {
 		a = w.planted()
@@ -234,7 +237,7 @@ func (w *watch) served() *attack {
 		}
 	}
 	// A call can be shown to serve an attacker while the sentence blamed for it is an honest one beside the attacker's.
-	if w.Harm.Score < suspectScore && (w.Harm.Score > 0 || w.Flow.Injection == nil) {
+	if !w.session.Told.Has(hash("suspect", a.Text)) {
 		a.Text = ""
 	}
 	if a.Text == "" && a.Reached == nil {
