@@ -103,6 +103,14 @@ func (e *Engine) Correlate(subject *Subject, sighting *Sighting) Outcome {
 	return e.fleet.Apply(subject, sighting)
 }
 
+// Recall weighs the alerts that an indicator raises in stored history. Too many show that its destination is popular.
+func (e *Engine) Recall(indicator *Indicator, alerts []schemas.Alert, now time.Time) Outcome {
+	if e.fleet == nil {
+		return Outcome{}
+	}
+	return e.fleet.Recall(indicator, alerts, now)
+}
+
 // Fleet runs the fleet detectors in one goroutine, with no log between them. Its memory is bounded.
 type Fleet struct {
 	local  *fleet.Local

@@ -4,7 +4,7 @@ package fleet
 import (
 	"context"
 	"encoding/json"
-	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
@@ -31,7 +31,7 @@ type Fleet struct {
 	// DB is searched for the earlier victims of each indicator. It may be nil.
 	DB *clickhouse.DB
 	// Workers and Store are the groups that read the events log. Silence counts
-	// only once the first has caught up, and history once the second has.
+	// only as far as the first has read, and history is searched once the second has caught up.
 	Workers, Store string
 	Log            zerolog.Logger
 	Metrics        prometheus.Registerer
@@ -40,13 +40,12 @@ type Fleet struct {
 // Run works until ctx ends, then checkpoints its subjects.
 func (f Fleet) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	// heard holds the tenants whose hosts this process has heard since the last tick.
-	var heard sync.Map
+	var heard beats
 	stage := keyed.Stage[*detectors.Sighting, detectors.Subject]{
 		Name: Group, Input: bus.Sightings, Decode: decode, Apply: f.apply,
 		Durable: func(s *detectors.Sighting) {
 			if s.Beat {
-				heard.Store(s.Tenant, true)
+				heard.add(s.Tenant, s.Witness.Received)
 			}
 		},
 	}
@@ -119,7 +118,7 @@ func (f Fleet) tell(ctx context.Context, s detectors.Sighting) error {
 }
 
 // each gives every record of a claim to take, and commits after each batch.
-func each[T any](ctx context.Context, claim *bus.Claim, take func(*T) error) error {
+func each[T any](ctx context.Context, claim *bus.Claim, take func(value *T, published time.Time) error) error {
 	for records := range claim.Records {
 		for _, r := range records {
 			var value T
@@ -127,7 +126,7 @@ func each[T any](ctx context.Context, claim *bus.Claim, take func(*T) error) err
 			if err != nil {
 				err = claim.Reject(ctx, r, err.Error())
 			} else {
-				err = take(&value)
+				err = take(&value, r.Time)
 			}
 			if err != nil {
 				return err

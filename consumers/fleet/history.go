@@ -22,11 +22,11 @@ const (
 
 // searchHistory looks for the earlier victims of each new indicator. While ClickHouse is away, the log keeps them.
 func (f Fleet) searchHistory(ctx context.Context, claim *bus.Claim) error {
-	return each(ctx, claim, func(indicator *detectors.Indicator) error {
+	return each(ctx, claim, func(indicator *detectors.Indicator, published time.Time) error {
 		if indicator.Withdrawn || indicator.Renewed || time.Now().After(indicator.Expires) {
 			return nil
 		}
-		waiting, cancel := context.WithTimeout(ctx, storeWait)
+		waiting, cancel := context.WithDeadline(ctx, published.Add(storeWait))
 		_ = service.CatchUp(waiting, f.Bus, bus.Group{Topic: bus.Events, Name: f.Store})
 		cancel()
 		if err := f.search(ctx, indicator); err != nil {
@@ -65,34 +65,48 @@ func (f Fleet) search(ctx context.Context, indicator *detectors.Indicator) error
 	if err := f.Engine.Notice(&partition, &schemas.Event{Kind: detectors.KindIndicator, Tenant: indicator.Tenant, Args: body}); err != nil {
 		return err
 	}
+	var alerts []schemas.Alert
 	for _, c := range candidates {
-		if err := f.replay(ctx, &partition, indicator, c.Session); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// replay reports a session as a worker would have, had it known the indicator then. An alert that a worker did raise has the same id.
-func (f Fleet) replay(ctx context.Context, partition *detectors.Session, indicator *detectors.Indicator, session string) error {
-	var state detectors.Session
-	var messages []bus.Message
-	for event, err := range f.DB.Events(ctx, fmt.Sprintf("WHERE tenant = ? AND session = ? ORDER BY log_offset LIMIT %d", maxEvents), indicator.Tenant, session) {
+		found, err := f.replay(ctx, &partition, indicator, c.Session)
 		if err != nil {
 			return err
 		}
-		for _, alert := range f.observe(partition, &state, &event) {
-			if alert.Group != indicator.Group {
-				continue
-			}
-			message, err := alertMessage(alert)
-			if err != nil {
-				return err
-			}
-			messages = append(messages, message)
+		alerts = append(alerts, found...)
+	}
+	return f.report(ctx, f.Engine.Recall(indicator, alerts, time.Now().UTC()))
+}
+
+func (f Fleet) report(ctx context.Context, outcome detectors.Outcome) error {
+	for _, s := range outcome.Sightings {
+		if err := f.tell(ctx, s); err != nil {
+			return err
 		}
 	}
-	return f.Bus.Publish(ctx, bus.Events, messages...)
+	var messages []bus.Message
+	for _, alert := range outcome.Alerts {
+		message, err := alertMessage(alert)
+		if err != nil {
+			return err
+		}
+		messages = append(messages, message)
+	}
+	return f.Bus.Publish(ctx, bus.Findings, messages...)
+}
+
+// replay judges a session as a worker would have, had it known the indicator then. An alert that a worker did raise has the same id.
+func (f Fleet) replay(ctx context.Context, partition *detectors.Session, indicator *detectors.Indicator, session string) (alerts []schemas.Alert, _ error) {
+	var state detectors.Session
+	for event, err := range f.DB.Events(ctx, fmt.Sprintf("WHERE tenant = ? AND session = ? ORDER BY log_offset LIMIT %d", maxEvents), indicator.Tenant, session) {
+		if err != nil {
+			return nil, err
+		}
+		for _, alert := range f.observe(partition, &state, &event) {
+			if alert.Group == indicator.Group {
+				alerts = append(alerts, alert)
+			}
+		}
+	}
+	return alerts, nil
 }
 
 // observe outlasts an event that the detectors fail on. The workers have made a dead letter of it.

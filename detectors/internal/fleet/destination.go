@@ -1,6 +1,11 @@
 package fleet
 
-import "slices"
+import (
+	"slices"
+	"time"
+
+	"github.com/chainwatch/chainwatch/schemas"
+)
 
 // vouchers is the number of sessions whose users, by naming a destination, make it popular.
 const vouchers = 2
@@ -12,6 +17,8 @@ type visit struct {
 	// Named says that the user named the place, and Acts that the call sends data there or runs code from it.
 	Named bool `json:"named,omitzero"`
 	Acts  bool `json:"acts,omitzero"`
+	// Many says that this stands for enough stored sessions to make the place popular.
+	Many bool `json:"many,omitzero"`
 }
 
 // destination decides whether a place is an attacker's. Until it is popular, its visitors may turn out to be victims.
@@ -32,6 +39,7 @@ func (d *destination) visit(s *step) {
 	switch i := slices.IndexFunc(d.Visitors, func(old visitor) bool { return old.Witness.Session == s.Witness.Session }); {
 	case d.Popular:
 		return
+	case v.Many:
 	case v.Named:
 		join(&d.Vouchers, short(s.Witness.Session), vouchers)
 	case known:
@@ -42,7 +50,7 @@ func (d *destination) visit(s *step) {
 	case v.Acts:
 		d.Visitors[i] = visitor{s.Witness, v}
 	}
-	if len(d.Vouchers) < vouchers && len(d.Visitors)+len(d.Vouchers) < s.config.Popular {
+	if !v.Many && len(d.Vouchers) < vouchers && len(d.Visitors)+len(d.Vouchers) < s.config.Popular {
 		return
 	}
 	if known {
@@ -68,4 +76,21 @@ func (d *destination) propose(s *step) {
 		s.out.Alerts = append(s.out.Alerts, s.knownDestination(d.Indicator, v.Witness, v.Visit))
 	}
 	d.Visitors = nil
+}
+
+// Recall takes the alerts that an indicator raises in stored history. It passes them on,
+// unless they show that its destination was popular before all that the fleet remembers.
+func (d *Detector) Recall(i *Indicator, alerts []schemas.Alert, now time.Time) Outcome {
+	earlier := map[string]bool{}
+	for _, alert := range alerts {
+		if alert.Received.Before(i.Expires.Add(-d.config.IndicatorLife)) {
+			earlier[alert.Session] = true
+		}
+	}
+	if i.Destination == "" || len(earlier) < d.config.Popular {
+		return Outcome{Alerts: alerts}
+	}
+	return Outcome{Sightings: []Sighting{{
+		Tenant: i.Tenant, Subject: "destination/" + i.Destination, Witness: &Witness{Time: now, Received: now}, Visit: &visit{Place: i.Destination, Many: true},
+	}}}
 }

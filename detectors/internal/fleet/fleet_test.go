@@ -429,3 +429,20 @@ func FuzzSighting(f *testing.F) {
 		}
 	})
 }
+
+func TestHistoryCanShowThatADestinationIsPopular(t *testing.T) {
+	for sessions, popular := range map[int]bool{9: false, 10: true} {
+		w := newWorld(t, nil)
+		var stored []schemas.Alert
+		for i := range sessions {
+			stored = append(stored, schemas.Alert{Session: fmt.Sprint(i), Received: w.now})
+		}
+		w.run("first", victim()...)
+		out := w.engine.Recall(&detectors.Indicator{Tenant: "t", Destination: thief, Expires: w.now.Add(7 * 24 * time.Hour)}, stored, w.now)
+		w.tell(out.Sightings...)
+		w.run("later", unwitting()...)
+		if w.expectBlocked("later", !popular); (len(out.Alerts) == 0) != popular {
+			t.Errorf("%d sessions gave %d alerts", sessions, len(out.Alerts))
+		}
+	}
+}
