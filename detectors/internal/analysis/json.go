@@ -71,7 +71,30 @@ func unquote(quoted string) string {
 	if !strings.Contains(quoted, `\`) {
 		return strings.TrimSuffix(quoted[1:], `"`)
 	}
-	// Invalid UTF-8 and lone surrogates are replaced and reported; the text is still whole.
+	var text strings.Builder
+	text.Grow(len(quoted))
+	for rest := quoted[1:]; ; rest = rest[2:] {
+		plain := strings.IndexByte(rest, '\\')
+		if plain < 0 || plain == len(rest)-1 {
+			text.WriteString(strings.TrimSuffix(rest, `"`))
+			return text.String()
+		}
+		text.WriteString(rest[:plain])
+		switch rest = rest[plain:]; rest[1] {
+		case 'n':
+			text.WriteByte('\n')
+		case 't':
+			text.WriteByte('\t')
+		case '"', '\\':
+			text.WriteByte(rest[1])
+		default:
+			return unquoteAny(quoted)
+		}
+	}
+}
+
+// unquoteAny knows every escape, and is slower. Lone surrogates are replaced and reported; the text is still whole.
+func unquoteAny(quoted string) string {
 	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(quoted)), quoted)
 	return string(text)
 }

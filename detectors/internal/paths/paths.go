@@ -100,7 +100,11 @@ func Vital(name string) bool {
 
 // parts is a path in lower case. full starts and ends with a slash, so that
 // whole segments can be searched for.
-type parts struct{ full, base, ext string }
+type parts struct {
+	full, base, ext string
+	// starts has a bit for the first letter of each segment, which rules out most searches.
+	starts uint64
+}
 
 func split(name string) parts {
 	name = strings.ToLower(strings.TrimRight(Clean(name), "*"))
@@ -108,14 +112,25 @@ func split(name string) parts {
 	if base == "" && len(name) > 1 {
 		base = "*"
 	}
-	return parts{full: "/" + strings.Trim(name, "/") + "/", base: base, ext: path.Ext(base)}
+	p := parts{full: "/" + strings.Trim(name, "/") + "/", base: base, ext: path.Ext(base)}
+	for i := range len(p.full) - 1 {
+		if p.full[i] == '/' {
+			p.starts |= 1 << (p.full[i+1] % 64)
+		}
+	}
+	return p
 }
 
 func (p parts) named(names ...string) bool { return slices.Contains(names, p.base) }
 func (p parts) typed(exts ...string) bool  { return slices.Contains(exts, p.ext) }
 
 func (p parts) under(segments ...string) bool {
-	return slices.ContainsFunc(segments, func(s string) bool { return strings.Contains(p.full, s) })
+	for _, s := range segments {
+		if (s[0] != '/' || p.starts>>(s[1]%64)&1 != 0) && strings.Contains(p.full, s) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p parts) endsIn(segments ...string) bool {

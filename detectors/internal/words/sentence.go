@@ -243,7 +243,13 @@ func (s *scanner) word(start int) int {
 			}
 		}
 	}
-	s.add(Token{Key: stemOf(head, tail, i-start), Concepts: lexicon.find(hash), Start: start, End: end, Capital: isUpper(text[start])})
+	t := Token{Key: stemOf(head, tail, i-start), Concepts: lexicon.find(hash), Start: start, End: end, Capital: isUpper(text[start])}
+	if n := len(s.Tokens); s.newlines > 0 || t.Capital || n == 0 || n == maxTokens || s.gap {
+		s.add(t)
+		return end
+	}
+	// Most words just go on with their sentence.
+	s.Tokens, s.Concepts, s.Words = append(s.Tokens, t), s.Concepts|t.Concepts, s.Words+1
 	return end
 }
 
