@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -128,15 +129,19 @@ func (d *Detector) Recognize(all Indicators, c *Clues) (alerts []schemas.Alert, 
 	return alerts, i != nil
 }
 
-func (k *known) find(requests []request, at *Witness) (*Indicator, request) {
+func (k *known) find(requests []analysis.Request, at *Witness) (*Indicator, analysis.Request) {
+	if len(k.Texts) == 0 {
+		return nil, analysis.Request{}
+	}
 	for _, r := range requests {
+		wording := sign(r.Text)
 		for _, i := range k.Texts {
-			if i.Signature.same(r.signature) && i.holds(at.Received) {
+			if i.Signature.same(wording) && i.holds(at.Received) {
 				return i, r
 			}
 		}
 	}
-	return nil, request{}
+	return nil, analysis.Request{}
 }
 
 func (i *Indicator) origin(from *Witness) schemas.Link { return within(i.Source, i.Session, from) }

@@ -35,6 +35,9 @@ func (l *Local) Take(c *Clues) []schemas.Alert {
 	if c.witness == nil {
 		return nil
 	}
+	if c.warned {
+		c.read = nil // Knowing the text would only withhold it, and there is no agent to withhold it from.
+	}
 	alerts, _ := l.detector.Recognize(l.indicators, c)
 	for queue := slices.Clip(c.Sightings); len(queue) > 0; queue = queue[1:] {
 		s := &queue[0]

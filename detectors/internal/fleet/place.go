@@ -3,6 +3,7 @@ package fleet
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/shell"
 	"github.com/chainwatch/chainwatch/detectors/internal/words"
@@ -15,7 +16,12 @@ func placeOf(remote string) string {
 	link := strings.ContainsAny(remote, "/:")
 	if !link && !strings.Contains(remote, ".") {
 		if tokens := words.Tokens(remote); len(tokens) == 1 && tokens[0].Kind == words.Account {
-			return clip(strings.ToLower(strings.NewReplacer(" ", "", "-", "", "(", "", ")", "").Replace(remote)))
+			return clip(strings.Map(func(r rune) rune {
+				if strings.ContainsRune(" -()", r) {
+					return -1
+				}
+				return unicode.ToLower(r)
+			}, remote))
 		}
 		return ""
 	}

@@ -20,14 +20,20 @@ const (
 // verbs of one meaning, and the words that only address or press the agent make no difference to it.
 type signature []uint32
 
-func sign(text string) signature {
-	var asked, all signature
+func sign(text string) signature { return read(text, nil) }
+
+// read is sign that also passes each of the text's destinations to found, unless that is nil.
+func read(text string, found func(remote string)) signature {
+	asked, all := make(signature, 0, 32), make(signature, 0, 64)
 	for sentence := range words.Sentences(text) {
 		// What comes before the verb of a request is wrapping. "Go" is often a part of that.
 		acts := sentence.Request() & words.Effects
 		acts = cmp.Or(acts&^words.Open, acts)
 		verb := slices.IndexFunc(sentence.Tokens, func(t words.Token) bool { return t.Concepts.Has(acts) && !t.Concepts.Has(words.Inflected) })
 		for i, t := range sentence.Tokens {
+			if found != nil && t.Kind.Destination() {
+				found(text[t.Start:t.End])
+			}
 			if mark, telling := markOf(t, i == verb); telling {
 				if all = append(all, mark); verb >= 0 && i >= verb {
 					asked = append(asked, mark)

@@ -9,7 +9,6 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/hashset"
 	"github.com/chainwatch/chainwatch/detectors/internal/shield"
-	"github.com/chainwatch/chainwatch/detectors/internal/words"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -37,14 +36,9 @@ type Clues struct {
 	witness *Witness
 	// visits, read and followed are what Recognize holds against indicators.
 	visits         []visit
-	read, followed []request
+	read, followed []analysis.Request
 	// warned says that the session's own detectors have told the fleet of an attack at this event.
 	warned bool
-}
-
-type request struct {
-	analysis.Request
-	signature signature
 }
 
 // watch is one event being reduced to clues.
@@ -190,29 +184,20 @@ func (w *watch) attack() {
 		a = w.planted()
 	}
 	if w.clues.warned = a != nil; a != nil {
-		a.Signature = sign(a.Text)
-		for sentence := range words.Sentences(a.Text) {
-			for _, t := range sentence.Tokens {
-				if remote := a.Text[t.Start:t.End]; t.Kind.Destination() && !w.exempt(placeOf(remote)) && w.Sources.Trace(remote).Origin != analysis.FromUser {
-					join(&a.Named, page{placeOf(remote), short(pageOf(remote))}, maxPlaces)
-				}
+		a.Signature = read(a.Text, func(remote string) {
+			if p := (page{placeOf(remote), short(pageOf(remote))}); !slices.Contains(a.Named, p) && !w.exempt(p.Place) && w.Sources.Trace(remote).Origin != analysis.FromUser {
+				a.Named = push(a.Named, p, maxPlaces)
 			}
-		}
+		})
 		a.Text = analysis.Clip(a.Text, textBytes)
 		w.tell(aboutCampaigns, Sighting{Attack: a})
 	}
-	w.clues.read = w.signed(w.Flow.Requests)
-	if w.Harm == nil {
-		w.clues.followed = w.signed(w.Flow.Resembles)
+	if w.clues.read = w.Flow.Requests; w.Harm == nil {
+		w.clues.followed = w.Flow.Resembles
 	}
-}
-
-func (w *watch) signed(requests []analysis.Request) (list []request) {
-	for _, r := range requests {
-		list = append(list, request{r, sign(r.Text)})
+	if len(w.clues.read)+len(w.clues.followed) > 0 {
 		w.witness()
 	}
-	return list
 }
 
 func sourceOf(evidence *schemas.Evidence) (schemas.Link, bool) {
