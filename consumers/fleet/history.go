@@ -90,7 +90,7 @@ func (f Fleet) report(ctx context.Context, outcome detectors.Outcome) error {
 		}
 		messages = append(messages, message)
 	}
-	return f.Bus.Publish(ctx, bus.Findings, messages...)
+	return f.Bus.Publish(ctx, bus.Events, messages...)
 }
 
 // replay judges a session as a worker would have, had it known the indicator then. An alert that a worker did raise has the same id.
