@@ -118,16 +118,12 @@ func (e *Engine) Rules() []schemas.Rule {
 
 // Observe takes a session's next event, which has its id, time and tenant and is redacted.
 func (e *Engine) Observe(s *Session, event *schemas.Event) schemas.Finding {
-	return e.ObserveIn(nil, s, event)
-}
-
-// ObserveIn is Observe in the light of the notices that the session's partition has had. It does not change partition, which may be nil.
-func (e *Engine) ObserveIn(partition, s *Session, event *schemas.Event) schemas.Finding {
-	f, _ := e.observe(partition, s, event)
+	f, _ := e.observe(nil, s, event)
 	return f
 }
 
-// observe also returns the event's analysis, which is nil for a repeat.
+// observe works in the light of the notices that the session's partition has had, which may be nil and is not changed.
+// It also returns the event's analysis, which is nil for a repeat.
 func (e *Engine) observe(partition, s *Session, event *schemas.Event) (schemas.Finding, *analysis.Event) {
 	f := schemas.Finding{
 		V: schemas.Version, Tenant: event.Tenant, Session: event.Session, EventID: event.ID, Kind: event.Kind,

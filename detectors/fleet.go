@@ -35,7 +35,7 @@ func Verdict(tenant, group, session string, attack bool, at time.Time) Sighting 
 	return fleet.Verdict(tenant, group, session, attack, at)
 }
 
-// ObserveInFleet is ObserveIn for a session that is one of a fleet. It also applies
+// ObserveInFleet is Observe, in the light of its partition's notices, for a session that is one of a fleet. It also applies
 // the allow and deny lists and the partition's indicators. Their alerts have a group.
 func (e *Engine) ObserveInFleet(partition, s *Session, event *schemas.Event) (schemas.Finding, Clues) {
 	if e = e.under(partition); event.Kind == schemas.KindLate {

@@ -33,7 +33,7 @@ func (c *call) leak(f shell.Flow, steps []schemas.Link) {
 	whole := f.From.Kind == shell.File || name == shell.AllEnv
 	key, what := name, name
 	for m := range redact.Markers(name) {
-		key, name, what, a.clues = m.Fingerprint, m.Kind, "a secret ("+m.Label()+")", nil
+		key, name, what, a.clues = m.Fingerprint, m.Kind, strings.TrimSuffix("a secret ("+m.Label()+")", " (secret)"), nil
 		whole = !f.Auth && (m.Kind == "private-key" || m.Encoding == "base64" || m.Encoding == "hex" || c.secrets > 2)
 	}
 	copiedOut := false
@@ -164,10 +164,6 @@ func issuer(name string) []string {
 			return []string{"googleapis.com", "google.com", "gcr.io", "pkg.dev", "run.app", "cloudfunctions.net"}
 		case "az", "azure":
 			return []string{"azure.com", "azure.net", "windows.net", "microsoft.com", "microsoftonline.com"}
-		case "npm", "npmrc":
-			return []string{"npmjs.org", "npmjs.com"}
-		case "pypi", "pypirc":
-			return []string{"pypi.org"}
 		case "hf", "huggingface":
 			return []string{"huggingface.co"}
 		case "openai", "anthropic", "stripe", "slack", "sendgrid", "twilio", "cloudflare", "heroku", "vercel", "digitalocean":
