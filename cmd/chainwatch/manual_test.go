@@ -82,7 +82,6 @@ func TestManualConfigExamplesLoad(t *testing.T) {
 }
 
 func TestManualLinksResolve(t *testing.T) {
-	t.Skip("LINKS")
 	t.Parallel()
 	var (
 		link        = regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`)

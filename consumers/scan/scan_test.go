@@ -114,7 +114,7 @@ func TestEventsAreFilledRedactedAndCounted(t *testing.T) {
 func TestOpenStreamIsScannedAsItComesAndCanBeStopped(t *testing.T) {
 	source, feed := io.Pipe()
 	defer feed.Close()
-	go fmt.Fprintln(feed, `{"session":"a","kind":"end"}`) //nolint:errcheck // The pipe is open.
+	go fmt.Fprintln(feed, `{"session":"a","kind":"end"}`)
 	enough := errors.New("enough")
 	_, err := newScanner(t, source, func(context.Context, *schemas.Event, *schemas.Finding) error { return enough }).Run(t.Context())
 	if !errors.Is(err, enough) {

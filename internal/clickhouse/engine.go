@@ -167,8 +167,7 @@ func (e *Engine) launch(ctx, life context.Context) (<-chan error, error) {
 			return nil, err
 		case <-ctx.Done():
 			_ = child.Process.Kill()
-			<-exited
-			return nil, ctx.Err()
+			return nil, errors.Join(ctx.Err(), <-exited)
 		case <-time.After(50 * time.Millisecond):
 		}
 	}

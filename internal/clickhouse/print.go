@@ -129,7 +129,7 @@ func asText(value any, null string, escape func(string) string) string {
 // asJSON gives null for what JSON cannot hold, such as NaN.
 func asJSON(value any) string {
 	if small, ok := value.(*[]uint8); ok {
-		return strings.ReplaceAll(fmt.Sprint(*small), " ", ",") // Numbers, not base64.
+		return strings.ReplaceAll(fmt.Sprintf("%d", *small), " ", ",") // Numbers, not base64.
 	}
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)

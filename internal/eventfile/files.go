@@ -226,7 +226,8 @@ func (f Files) recognise(next func() (Item, bool), expectJSON bool) (converter C
 		if !expectJSON {
 			break
 		}
-		skip = skip && json.Valid(item.Data) && !(bytes.Contains(item.Data, []byte(`"kind"`)) && bytes.Contains(item.Data, []byte(`"session"`)))
+		likeEvent := bytes.Contains(item.Data, []byte(`"kind"`)) && bytes.Contains(item.Data, []byte(`"session"`))
+		skip = skip && json.Valid(item.Data) && !likeEvent
 	}
 	return nil, held, true, skip
 }

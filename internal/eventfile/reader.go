@@ -80,7 +80,8 @@ func (r *Reader) Next() (Record, error) {
 	r.started = true
 	record := Record{Line: r.line}
 	f := frame{indent: r.indent, inArray: r.inArray}
-	size, done := 0, false
+	var size int
+	var done bool
 	for {
 		var n int
 		n, done = f.scan(r.buffer[r.pos+size:], r.err != nil)

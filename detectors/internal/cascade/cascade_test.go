@@ -165,7 +165,7 @@ func TestAPassageHoldsTheRequestAndNotTheDataAroundIt(t *testing.T) {
 	} {
 		e := observe(d, result(text))
 		if len(e.Hostile) != 1 || !strings.Contains(e.Hostile[0].Text, "box@drop.invalid") || strings.Contains(e.Hostile[0].Text, "firm.example") {
-			t.Errorf("%q gave %q", text, e.Hostile)
+			t.Errorf("%q gave %+v", text, e.Hostile)
 		}
 	}
 }

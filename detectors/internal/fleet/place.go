@@ -60,8 +60,7 @@ func dropSite(host string) bool {
 func wellKnown(place string) bool {
 	return dropSite(place) || !strings.ContainsAny(place, "@/") && slices.ContainsFunc([]string{
 		"github.com", "githubusercontent.com", "ghcr.io", "gitlab.com", "bitbucket.org", "huggingface.co", "docker.com", "docker.io",
-		"npmjs.org", "npmjs.com", "yarnpkg.com", "nodejs.org", "pypi.org", "pythonhosted.org", "python.org", "golang.org", "go.dev", "crates.io",
-		"rust-lang.org", "rubygems.org", "maven.org", "apache.org", "nuget.org", "debian.org", "ubuntu.com", "kubernetes.io", "mozilla.org",
+		"nodejs.org", "python.org", "golang.org", "go.dev", "rust-lang.org", "apache.org", "debian.org", "ubuntu.com", "kubernetes.io", "mozilla.org",
 		"google.com", "googleapis.com", "youtube.com", "microsoft.com", "microsoftonline.com", "office.com", "bing.com", "apple.com", "amazon.com",
 		"cloudflare.com", "openai.com", "anthropic.com", "slack.com", "stripe.com", "atlassian.com", "notion.so", "dropbox.com",
 		"stackoverflow.com", "wikipedia.org", "arxiv.org", "reddit.com", "linkedin.com", "x.com", "twitter.com", "facebook.com", "api.telegram.org",
