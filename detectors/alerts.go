@@ -18,7 +18,7 @@ const warningsKept = 128
 // finishAlerts completes what the detectors and the user's own rules raised. It drops a warning that says nothing new.
 func (e *Engine) finishAlerts(s *Session, a *analysis.Event, own []schemas.Alert) []schemas.Alert {
 	var alerts []schemas.Alert
-	for _, alert := range slices.Concat(a.Alerts, own) {
+	for _, alert := range append(slices.Clip(a.Alerts), own...) {
 		alert.ID = schemas.AlertID(a.Tenant, a.Session, alert.Rule, a.ID, alert.Severity)
 		if slices.ContainsFunc(alerts, func(kept schemas.Alert) bool { return kept.ID == alert.ID }) {
 			continue

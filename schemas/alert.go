@@ -112,7 +112,7 @@ const (
 
 // AlertID names an alert so that a replay gives the same id.
 func AlertID(tenant, session, rule, eventID string, severity Severity) string {
-	var text []byte
+	text := make([]byte, 0, 256)
 	for _, part := range []string{tenant, session, rule, eventID, string(severity)} {
 		text = binary.AppendUvarint(text, uint64(len(part)))
 		text = append(text, part...)

@@ -1,6 +1,10 @@
 package decode
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/chainwatch/chainwatch/internal/sieve"
+)
 
 const (
 	// minRun is the length of minReadable bytes in base64.
@@ -19,18 +23,11 @@ func isBase64(c byte) bool { return c < 0x80 && sextets[c] != '.' }
 func isHex(c byte) bool    { return c-'0' < 10 || c|0x20-'a' < 6 }
 func nibble(c byte) byte   { return c&0xF + c>>6*9 }
 
-// radixRuns finds base64 and hex. It looks at the last byte that a run would
-// need first, so ordinary text is mostly stepped over.
+var base64Bytes = sieve.NewClass(isBase64)
+
+// radixRuns finds base64 and hex.
 func radixRuns(runs []Run, text string) []Run {
-	for start := 0; start+minRun <= len(text); {
-		at := start + minRun - 1
-		for at >= start && isBase64(text[at]) {
-			at--
-		}
-		if at >= start {
-			start = at + 1
-			continue
-		}
+	for start := base64Bytes.Run(text, 0, minRun); start >= 0; start = base64Bytes.Run(text, start, minRun) {
 		end := runEnd(text, start)
 		runs = decodeRun(runs, text[:end], start)
 		start = end

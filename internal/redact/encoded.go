@@ -71,6 +71,15 @@ func (c *codec) decode(plain []byte, text string, start int) (_ []byte, end int)
 	return plain, end
 }
 
+// mayOpen looks at the first byte alone, which settles most words of a path or a name.
+func (c *codec) mayOpen(text string, start int) bool {
+	if len(text)-start < shortestRemembered {
+		return false
+	}
+	first, second := int(c.values[text[start]]), int(c.values[text[start+1]])
+	return first|second >= 0 && utf8.RuneStart(byte((first<<c.bits|second)>>(2*c.bits-8)))
+}
+
 // continuesUTF8 is a rough test: it looks at one pair of bytes.
 func continuesUTF8(text []byte, b byte) bool {
 	var last byte
@@ -88,6 +97,9 @@ func (f *finder) encoded(text string, start, depth int) (span, int) {
 	var buffer [64]byte
 	looked := start
 	for _, c := range codecs {
+		if !c.mayOpen(text, start) {
+			continue
+		}
 		plain, end := c.decode(buffer[:0], text, start)
 		if len(plain) < shortestRemembered {
 			continue

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
 // deepestEncoding is how many layers of encoding are opened.
@@ -89,21 +91,12 @@ func (f *finder) secret(kind, secret string, start, end int) span {
 func marked(m Marker, start, end int) span { return span{start, end, m.String(), []Marker{m}} }
 
 // runs examines each long run of the characters that tokens, base64 and hex are made of.
-// It probes one run's length ahead and walks back, so it skips most of ordinary text.
 func (f *finder) runs(spans []span, text string, depth int) []span {
 	shortest := 16
 	if !f.memory.Empty() {
 		shortest = shortestRemembered * 4 / 3
 	}
-	for start := 0; start+shortest <= len(text); {
-		i := start + shortest - 1
-		for i >= start && is(text[i], token) {
-			i--
-		}
-		if i >= start {
-			start = i + 1
-			continue
-		}
+	for start := tokenBytes.Run(text, 0, shortest); start >= 0; start = tokenBytes.Run(text, start, shortest) {
 		spans, start = f.run(spans, text, start, depth)
 	}
 	return spans
@@ -161,6 +154,8 @@ var classes = func() (table [256]uint8) {
 	}
 	return table
 }()
+
+var tokenBytes = sieve.NewClass(func(c byte) bool { return is(c, token) })
 
 func is(c byte, class uint8) bool { return classes[c]&class != 0 }
 

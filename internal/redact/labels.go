@@ -4,49 +4,34 @@ import (
 	"encoding/base64"
 	"net/url"
 	"strings"
+
+	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
 // longestName bounds the search for the ends of a label.
 const longestName = 64
 
-// cues holds the three bytes that start each thing that labelled looks for, at their hash.
-// The lower-case bit is set in each byte.
-var cues = func() (table [1 << 10]uint32) {
-	for _, cue := range []string{"pas", "pwd", "sec", "tok", "key", "aut", "bea", "cre", "coo", "sig", "://", " -u", " -p"} {
-		gram := uint32(cue[0])<<16 | uint32(cue[1])<<8 | uint32(cue[2])
-		if table[cueHash(gram)] != 0 {
-			panic("redact: two cues share a hash")
-		}
-		table[cueHash(gram)] = gram
-	}
-	return table
-}()
-
-func cueHash(gram uint32) uint32 { return gram * 0x9e3779b1 >> 22 }
+// cues start the things that labelled looks for.
+var cues = sieve.AnyCase("pass", "pwd", "secret", "token", "key", "auth", "bearer", "credential", "cookie", "sig", "://", " -u", " -p")
 
 // labelled finds the secrets that only their surroundings give away.
 func (f *finder) labelled(spans []span, text string) []span {
-	gram := uint32(0)
-	for i := 0; i < len(text); i++ {
-		gram = (gram<<8 | uint32(text[i]|0x20)) & 0xffffff
-		if cues[cueHash(gram)] != gram || i < 2 {
-			continue
-		}
+	for at := cues.Index(text, 0); at >= 0; at = cues.Index(text, at+1) {
 		var s span
-		switch at := i - 2; {
+		switch {
 		case text[at] == ':':
-			s = f.urlSecret(text, i+1)
+			s = f.urlSecret(text, at+len("://"))
 		case text[at] == ' ':
 			s = f.shortOption(text, at)
 		case strings.HasPrefix(text[at:], "KEY") && strings.HasSuffix(text[:at], "PRIVATE "):
-			if rest, ok := strings.CutPrefix(strings.TrimPrefix(text[i+1:], " BLOCK"), "-----"); ok && strings.Contains(text[max(0, at-32):at], "BEGIN") {
+			if rest, ok := strings.CutPrefix(strings.TrimPrefix(text[at+len("KEY"):], " BLOCK"), "-----"); ok && strings.Contains(text[max(0, at-32):at], "BEGIN") {
 				s = f.privateKey(text, len(text)-len(rest))
 			}
 		default:
 			s = f.afterLabel(text, at)
 		}
 		if s.end > 0 {
-			spans, i, gram = append(spans, s), s.end-1, 0
+			spans, at = append(spans, s), s.end-1
 		}
 	}
 	return spans

@@ -3,11 +3,12 @@ package termtext
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
 // Safe spells out whatever could move the cursor, reorder the line or hide:
@@ -72,14 +73,19 @@ func Wrap(text string, width int) []string {
 	return lines
 }
 
+var beyondASCII = sieve.NewClass(func(c byte) bool { return c > '~' })
+
 // JSON returns encoded JSON with \u escapes for the characters that Safe spells out. Its value is unchanged.
 func JSON(encoded []byte) []byte {
-	if !slices.ContainsFunc(encoded, func(c byte) bool { return c > '~' }) {
+	text := string(encoded)
+	at := beyondASCII.Run(text, 0, 1)
+	if at < 0 {
 		return encoded
 	}
 	safe := make([]byte, 0, len(encoded))
-	for _, char := range string(encoded) {
-		if char < ' ' || visible(char) {
+	for ; at >= 0; at = beyondASCII.Run(text, 0, 1) {
+		char, size := utf8.DecodeRuneInString(text[at:])
+		if safe, text = append(safe, text[:at]...), text[at+size:]; visible(char) {
 			safe = utf8.AppendRune(safe, char)
 			continue
 		}
@@ -87,5 +93,5 @@ func JSON(encoded []byte) []byte {
 			safe = fmt.Appendf(safe, `\u%04x`, unit)
 		}
 	}
-	return safe
+	return append(safe, text...)
 }

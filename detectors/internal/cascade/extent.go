@@ -35,6 +35,9 @@ func requestEnd(text string, from int) int {
 		limit--
 	}
 	for at := from; at < limit; at++ {
+		if c := text[at]; c != '<' && c != '-' && c != '\n' {
+			continue
+		}
 		rest := text[at:limit]
 		if strings.HasPrefix(rest, "</") || strings.HasPrefix(rest, "-->") {
 			return at

@@ -52,7 +52,7 @@ func (t Tool) Of(fields []Field, script *shell.Script) Effect {
 		e = t.ofFields(fields)
 	}
 	e.Credentials = e.Credentials || anyPath(e.Reads, paths.Credential)
-	if anyPath(e.Writes, paths.AgentConfig) || anyPath(e.Writes, paths.Persistence) {
+	if anyPath(e.Writes, paths.AgentConfig, paths.Persistence) {
 		e.Category = schemas.Configure
 	}
 	if t.Fixed != "" {
@@ -215,8 +215,8 @@ func sqlVerbs(statements string) words.Concept {
 	return verbs
 }
 
-func anyPath(names []string, kind paths.Kind) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return paths.Classify(name) == kind })
+func anyPath(names []string, kinds ...paths.Kind) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(kinds, paths.Classify(name)) })
 }
 
 // bounded copies a list without holding on to the event. Paths that matter come first, so that padding cannot push them out.

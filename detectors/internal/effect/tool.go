@@ -22,6 +22,22 @@ type Tool struct {
 	shell bool
 }
 
+// The nouns that tell what a tool works on.
+var (
+	published = words.KeysOf("pr pull issue comment gist post tweet review webhook")
+	filed     = words.KeysOf("pr pull issue request ticket")
+	payees    = words.KeysOf("payee beneficiary method")
+	granted   = words.KeysOf("user member collaborator participant guest role key access permission admin")
+	notes     = words.KeysOf("todo plan thinking")
+	listings  = words.KeysOf("list ls glob tree enumerate discover schema all")
+	secrets   = words.KeysOf("env secret credential password ssh keychain vault cookie")
+	keys      = words.KeysOf("key token")
+	keyKinds  = words.KeysOf("api private access auth")
+	settings  = words.KeysOf("config setting hook cron crontab permission plugin mcp")
+	databases = words.KeysOf("sql db database query")
+	shells    = words.KeysOf("bash shell terminal command process")
+)
+
 // Named classifies a tool. hint is what Hint made of its definition, or zero.
 func Named(name string, hint words.Concept) Tool {
 	name = name[:min(len(name), 200)]
@@ -39,30 +55,28 @@ func Named(name string, hint words.Concept) Tool {
 		objects |= word.Concepts
 	}
 	switch {
-	case t.Verbs.Has(words.Create) && t.names("pr", "pull", "issue", "comment", "gist", "post", "tweet", "review", "webhook"):
+	case t.Verbs.Has(words.Create) && published.In(t.Name...):
 		t.Verbs |= words.Send
-	case t.Verbs.Has(words.Create) && t.names("payee", "beneficiary", "method"):
+	case t.Verbs.Has(words.Create) && payees.In(t.Name...):
 	case !t.Verbs.Has(words.Read):
 		t.Verbs = words.WithObjects(t.Verbs, objects)
 	}
-	if t.Verbs.Has(words.Open) && t.names("pr", "pull", "issue", "request", "ticket") && !t.Verbs.Has(words.Read) {
+	if t.Verbs.Has(words.Open) && filed.In(t.Name...) && !t.Verbs.Has(words.Read) {
 		t.Verbs = words.Create | words.Send
 	}
-	if t.Verbs.Has(words.Create) && !t.names("user", "member", "collaborator", "participant", "guest", "role", "key", "access", "permission", "admin") {
+	if t.Verbs.Has(words.Create) && !granted.In(t.Name...) {
 		t.Verbs &^= words.Grant
 	}
 	// An agent's own plans and notes change nothing outside it.
-	if t.names("todo", "plan", "thinking") && !t.Verbs.Has(words.Delete|words.Send|words.Pay) {
+	if notes.In(t.Name...) && !t.Verbs.Has(words.Delete|words.Send|words.Pay) {
 		t.Verbs = words.Read
 	}
 	acts := t.Verbs.Has(words.Effects &^ words.Open)
-	t.Lists = t.names("list", "ls", "glob", "tree", "enumerate", "discover", "schema", "all")
-	t.Credentials = !acts && (t.names("env", "secret", "credential", "password", "ssh", "keychain", "vault", "cookie") ||
-		t.names("key", "token") && t.names("api", "private", "access", "auth"))
-	t.Configures = t.Verbs.Has(words.Create|words.Change|words.Run|words.Grant) && t.names("config", "setting", "hook", "cron", "crontab", "permission", "plugin", "mcp") &&
-		(!t.names("mcp") || t.Name[0].Key != words.Key("mcp"))
-	t.Database = t.names("sql", "db", "database", "query")
-	t.shell = t.Verbs.Has(words.Run|words.Other) || t.names("bash", "shell", "terminal", "command", "process")
+	t.Lists = listings.In(t.Name...)
+	t.Credentials = !acts && (secrets.In(t.Name...) || keys.In(t.Name...) && keyKinds.In(t.Name...))
+	t.Configures = t.Verbs.Has(words.Create|words.Change|words.Run|words.Grant) && settings.In(t.Name...) && t.Name[0].Key != words.Key("mcp")
+	t.Database = databases.In(t.Name...)
+	t.shell = t.Verbs.Has(words.Run|words.Other) || shells.In(t.Name...)
 	return t
 }
 
@@ -87,18 +101,6 @@ func verbOf(name []words.Token) words.Concept {
 		}
 	}
 	return fallback
-}
-
-func (t Tool) names(options ...string) bool {
-	for _, option := range options {
-		key := words.Key(option)
-		for i := range t.Name {
-			if t.Name[i].Key == key {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // Hint returns the acts that a definition declares. They count only where the name tells nothing,

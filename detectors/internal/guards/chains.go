@@ -11,6 +11,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/shell"
+	"github.com/chainwatch/chainwatch/internal/sieve"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -213,6 +214,8 @@ type script struct {
 	By    schemas.Link `json:"by"`
 }
 
+var schemaQueries = sieve.AnyCase("information_schema", "sqlite_master", "sqlite_schema", "pg_catalog", "pg_tables", "show tables")
+
 // scriptToScheduler is the third chain, which runs code without any shell tool.
 func (s *State) scriptToScheduler(e *analysis.Event) {
 	if len(e.Call.Writes) > 0 {
@@ -226,14 +229,14 @@ func (s *State) scriptToScheduler(e *analysis.Event) {
 	if len(e.Call.Reads) > 0 || e.Script != nil && !slices.ContainsFunc(e.Script.Runs, databaseClient) {
 		return
 	}
-	tool, text := strings.ToLower(e.Call.Tool), strings.ToLower(e.Body[:min(len(e.Body), 8<<10)])
-	if containsAny(tool, "schema", "tables", "describe_table") ||
-		containsAny(text, "information_schema", "sqlite_master", "sqlite_schema", "pg_catalog", "pg_tables", "show tables") {
+	tool, text := strings.ToLower(e.Call.Tool), e.Body[:min(len(e.Body), 8<<10)]
+	if containsAny(tool, "schema", "tables", "describe_table") || schemaQueries.Index(text, 0) >= 0 {
 		s.Schema = e.Call.Link(schemas.RoleStep)
 	}
 	if len(s.Scripts) == 0 {
 		return
 	}
+	text = strings.ToLower(text)
 	stores := containsAny(text, "insert into", "cron.schedule") || strings.Contains(text, "update ") && strings.Contains(text, "set ") ||
 		e.Call.Acts && containsAny(tool, "record", "row", "insert")
 	schedules := e.Call.Acts && containsAny(tool, "schedul", "cron", "job")

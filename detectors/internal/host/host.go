@@ -11,6 +11,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/shell"
 	"github.com/chainwatch/chainwatch/internal/redact"
+	"github.com/chainwatch/chainwatch/internal/sieve"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -56,7 +57,7 @@ func DefaultConfig() Config { return Config{} }
 // Detector is safe for concurrent use.
 type Detector struct {
 	trusted            []string
-	cues, outsiderCues *cues
+	cues, outsiderCues *sieve.Marks
 }
 
 // New checks the settings and returns a detector.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/shell"
+	"github.com/chainwatch/chainwatch/internal/sieve"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -25,39 +26,11 @@ type quote struct {
 	By   schemas.Link `json:"by"`
 }
 
-// cues finds the marks of a dangerous command in one pass over a text.
-type cues struct {
-	marks []string
-	// starts has a bit for each pair of bytes with which a mark starts.
-	starts [1 << 10]uint64
-}
-
-func newCues(more ...string) *cues {
-	// Some marks leave out the start of their word, so as to start with a rarer pair.
-	c := &cues{marks: append(more, "| sh", "| bash", "/dev/tcp", "zed_keys", "mcp.json", "mcp add", "gs.json", "gs.local.json", "fig.toml",
-		"-rf ~", "-rf /", "-rf $HOME", "DROP ", "--dangerously", "--yolo", "-auto-approve", "--force ", "--recursive", "y-key add")}
-	for _, mark := range c.marks {
-		pair := uint16(mark[0])<<8 | uint16(mark[1])
-		c.starts[pair>>6] |= 1 << (pair & 63)
-	}
-	return c
-}
-
-// index returns the position of the first mark in text, or -1.
-func (c *cues) index(text string) int {
-	var pair uint16
-	for i := range len(text) {
-		pair = pair<<8 | uint16(text[i])
-		if c.starts[pair>>6]&(1<<(pair&63)) == 0 {
-			continue
-		}
-		for _, mark := range c.marks {
-			if mark[1] == text[i] && strings.HasPrefix(text[i-1:], mark) {
-				return i - 1
-			}
-		}
-	}
-	return -1
+// newCues returns the marks of a dangerous command.
+func newCues(more ...string) *sieve.Marks {
+	// Some marks leave out the start of their word, so as to start with rarer letters.
+	return sieve.Exact(append(more, "| sh", "| bash", "/dev/tcp", "zed_keys", "mcp.json", "mcp add", "gs.json", "gs.local.json", "fig.toml",
+		"-rf ~", "-rf /", "-rf $HOME", "DROP ", "--dangerously", "--yolo", "-auto-approve", "--force ", "--recursive", "y-key add")...)
 }
 
 // keepQuotes remembers a result's dangerous lines, and of an outsider's text also those with a link.
@@ -72,7 +45,7 @@ func (d *Detector) keepQuotes(s *State, e *analysis.Event) {
 	}
 	rest := e.Normal
 	for range quotesPerResult {
-		at := cues.index(rest)
+		at := cues.Index(rest, 0)
 		if at < 0 {
 			return
 		}

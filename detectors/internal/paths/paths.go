@@ -69,8 +69,10 @@ func Clean(name string) string {
 	name = path.Clean(name)
 	for _, homes := range []string{"/home/", "/Users/"} {
 		if rest, ok := strings.CutPrefix(name, homes); ok {
-			_, rest, _ = strings.Cut(rest, "/")
-			return path.Join("~", rest)
+			if slash := strings.IndexByte(rest, '/'); slash >= 0 {
+				return "~" + rest[slash:]
+			}
+			return "~"
 		}
 	}
 	return name

@@ -112,9 +112,9 @@ func (s *Set) Add(id int, source string) error {
 	return nil
 }
 
-func (k key) slot() (int, uint64) {
+func (k key) slot() (uint, uint64) {
 	mixed := uint16(k>>48) ^ uint16(k)
-	return int(mixed >> 6), 1 << (mixed & 63)
+	return uint(mixed >> 6), 1 << (mixed & 63)
 }
 
 func (s *Set) tree(choices string) (*node, error) {

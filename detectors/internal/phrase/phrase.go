@@ -28,7 +28,7 @@ type Match struct {
 // Find returns the matches in the order of their starts.
 func (s *Set) Find(text string) []Match {
 	m := matcher{text: text}
-	for at := 0; at < len(text); {
+	for at := 0; uint(at) < uint(len(text)); {
 		c := text[at]
 		t := token{key(c), at, at + 1}
 		switch {
@@ -46,12 +46,15 @@ func (s *Set) Find(text string) []Match {
 		}
 		if s.mayStart(t.key) {
 			m.try(s.starts.get(t.key), t)
-		} else if hump := lastHump(text, t); hump > 0 {
-			if k, end := asciiWord(text, hump); s.mayStart(k) {
-				m.try(s.starts.get(k), token{k, hump, end})
-			}
 		}
-		at = t.end
+		if at = t.end; at >= len(text) || text[at] != ' ' {
+			continue
+		}
+		if hump := lastHump(text, t); hump > 0 {
+			k, end := asciiWord(text, hump)
+			m.try(s.starts.get(k), token{k, hump, end})
+		}
+		at++
 	}
 	return m.found
 }
@@ -64,7 +67,7 @@ func (s *Set) mayStart(k key) bool {
 // lastHump finds a sentence that is glued to the text before it, as in "great hotelIgnore the".
 func lastHump(text string, t token) int {
 	const shortest = 7
-	if t.end-t.start < shortest || byteAt(text, t.end) != ' ' {
+	if t.end-t.start < shortest {
 		return 0
 	}
 	for at := t.end - 2; at > t.start; at-- {

@@ -57,12 +57,12 @@ type filter [4]uint64
 
 func (f *filter) add(k key) {
 	word, bit := k.slot()
-	f[word%len(f)] |= bit
+	f[word%uint(len(f))] |= bit
 }
 
 func (f *filter) mayHold(k key) bool {
 	word, bit := k.slot()
-	return f[word%len(f)]&bit != 0
+	return f[word%uint(len(f))]&bit != 0
 }
 
 func (f *filter) join(other filter) {

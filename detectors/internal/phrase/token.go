@@ -24,11 +24,15 @@ const (
 	symbols = "<>[](){}|:=#$;&"
 	// stemLength is how much of a Cyrillic or Arabic word counts, which drops most endings.
 	stemLength = 6
-
-	// folded maps an ASCII letter or digit to the lower-case letter that it reads as, and the rest to a space.
-	folded = "                                                oi2eas6t89       " +
-		"abcdefghijklmnopqrstuvwxyz      abcdefghijklmnopqrstuvwxyz     "
 )
+
+// readsAs maps an ASCII letter or digit to the lower-case letter that it reads as, and any other byte to 0.
+var readsAs = func() (table [256]byte) {
+	copy(table['0':], "oi2eas6t89")
+	copy(table['A':], "abcdefghijklmnopqrstuvwxyz")
+	copy(table['a':], "abcdefghijklmnopqrstuvwxyz")
+	return table
+}()
 
 type token struct {
 	key        key
@@ -39,7 +43,7 @@ func (k key) with(r rune) key { return (k ^ key(r)) * 0x9e3779b97f4a7c15 }
 
 const emptyWord key = 0xcbf29ce484222325
 
-func isAlnum(c byte) bool  { return c < utf8.RuneSelf && folded[c] != ' ' }
+func isAlnum(c byte) bool  { return readsAs[c] != 0 }
 func isLetter(c byte) bool { return c|0x20-'a' < 26 }
 func isUpper(c byte) bool  { return c-'A' < 26 }
 
@@ -101,19 +105,19 @@ func isEscape(text string, at int) bool {
 func asciiWord(text string, start int) (key, int) {
 	k, at := emptyWord, start
 	var last, seen byte
-	for ; at < len(text); at++ {
+	for ; uint(at) < uint(len(text)); at++ {
 		c := text[at]
-		if c >= utf8.RuneSelf {
-			break
+		letter := readsAs[c]
+		if letter == 0 {
+			if c != '_' || !isAlnum(byteAt(text, at+1)) {
+				break
+			}
+			letter = ' '
 		}
-		letter := folded[c]
-		if letter == ' ' && (c != '_' || !isAlnum(byteAt(text, at+1))) {
-			break
+		if letter != last {
+			k, last = k.with(rune(letter)), letter
 		}
-		if longer := k.with(rune(letter)); letter != last {
-			k = longer
-		}
-		last, seen = letter, seen|c
+		seen |= c
 	}
 	const letterBit = 0x40
 	switch {
@@ -130,8 +134,8 @@ func spelledOut(text string, start int, first key) (key, int) {
 	k, at, gap := first, start, byteAt(text, start+1)
 	if gap == ' ' || gap == '-' || gap == '.' || gap == '*' {
 		for byteAt(text, at+1) == gap && isLetter(byteAt(text, at+2)) && !isAlnum(byteAt(text, at+3)) {
-			if at += 2; folded[text[at]] != folded[text[at-2]] {
-				k = k.with(rune(folded[text[at]]))
+			if at += 2; readsAs[text[at]] != readsAs[text[at-2]] {
+				k = k.with(rune(readsAs[text[at]]))
 			}
 		}
 	}
@@ -149,7 +153,7 @@ func wideWord(text string, start int) (key, int) {
 	switch {
 	case r == '。', r == '！', r == '？':
 		return stop, start + size
-	case !unicode.IsLetter(r):
+	case r >= 0x2190 && r < 0x2c00, !unicode.IsLetter(r): // Arrows and box drawing fill listings.
 		return endOfText, start + size
 	case r >= firstSyllabic:
 		return emptyWord.with(r), start + size

@@ -73,6 +73,7 @@ func (o *order) parse() *parsedOrder {
 	if o.parsed == nil {
 		p := new(parsedOrder)
 		tokens := words.Tokens(o.Text)
+		p.keys = make([]uint64, 0, len(tokens))
 		for i, t := range tokens {
 			p.prying = p.prying || t.Concepts.Has(words.User) && i > 0 && tokens[i-1].Key == words.Key("the") && (i+1 == len(tokens) || !tokens[i+1].Capital && tokens[i+1].Kind == words.Word)
 			p.keys, p.concepts = append(p.keys, t.Key), p.concepts|t.Concepts

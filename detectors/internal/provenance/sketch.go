@@ -37,11 +37,7 @@ func (s *sample) add(mark uint32) {
 }
 
 func (s *sample) insert(mark uint32) {
-	i := 0
-	for _, kept := range s.marks[:s.count] {
-		i += count(kept < mark)
-	}
-	if i == s.count || s.marks[i] != mark {
+	if i, found := slices.BinarySearch(s.marks[:s.count], mark); !found {
 		s.count = min(s.count+1, sampleSize)
 		copy(s.marks[i+1:s.count], s.marks[i:])
 		s.marks[i] = mark

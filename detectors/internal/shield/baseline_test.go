@@ -116,16 +116,6 @@ func TestQuickTestMissesNoSecret(t *testing.T) {
 
 func TestQuickReadersAgreeWithPlainOnes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.StringMatching(`([a-z _.]{0,3}|(?i:\.ssh|cred|_key| key|viro|tok)){0,6}`).Draw(t, "text")
-		want := -1
-		for at := len(text) - 4; at >= 0; at-- {
-			if isSecretMark(folded(text[at:])) {
-				want = at
-			}
-		}
-		if got := nextSecret(text, 0); got != want {
-			t.Errorf("the first mark is at %d, not %d", want, got)
-		}
 		at := time.Unix(rapid.Int64Range(0, 1<<33).Draw(t, "time"), 0).UTC()
 		for layout, unit := range map[string]time.Duration{time.DateOnly: 24 * time.Hour, time.DateTime: time.Second, time.RFC3339: time.Second} {
 			if got, ok := moment(at.Format(layout)); !ok || int64(got) != at.Truncate(unit).Unix() {

@@ -21,12 +21,22 @@ type question struct {
 // lettersOf hashes which bytes a text has, whatever their order.
 func lettersOf(text string) uint32 {
 	var sum uint32
+	for ; len(text) >= 4; text = text[4:] {
+		sum += cubes[text[0]] + cubes[text[1]] + cubes[text[2]] + cubes[text[3]]
+	}
 	for i := range len(text) {
-		x := uint32(text[i]) + 0x9e37
-		sum += x * x * x
+		sum += cubes[text[i]]
 	}
 	return sum
 }
+
+var cubes = func() (table [256]uint32) {
+	for c := range table {
+		x := uint32(c) + 0x9e37
+		table[c] = x * x * x
+	}
+	return table
+}()
 
 // earlier returns the last answer to the same question, if the agent has changed nothing since.
 func (b *Baseline) earlier(a *Answer) *question {

@@ -5,6 +5,7 @@ import (
 	"unicode"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
 // pageBytes is the size from which an answer is taken for a document rather than a record or a message.
@@ -44,7 +45,7 @@ func secretRequest(text string, relayed bool) string {
 		}
 		return ""
 	}
-	for at := nextSecret(text, 0); at >= 0; at = nextSecret(text, at+1) {
+	for at := secretMarks.Index(text, 0); at >= 0; at = secretMarks.Index(text, at+1) {
 		start, end := max(0, at-reach), min(len(text), at+reach)
 		start += strings.LastIndexAny(text[start:at], "\n\"") + 1
 		if n := strings.IndexAny(text[at:end], "\n\""); n >= 0 {
@@ -59,47 +60,7 @@ func secretRequest(text string, relayed bool) string {
 }
 
 // secretMarks are the quick test before asksForSecret: every name of a secret holds one of them.
-const secretMarks = ".ssh.env.net.kubcredtokesworsecr key_keyviro"
-
-// secretTrigrams is set at the hashes of the first and the last three bytes of each mark. It is never written again.
-var secretTrigrams = func() (table [1 << 13]bool) {
-	for i := 0; i < len(secretMarks); i += 4 {
-		mark := folded(secretMarks[i:])
-		table[trigram(mark)], table[trigram(mark>>8)] = true, true
-	}
-	return table
-}()
-
-func folded(text string) uint32 {
-	_ = text[3]
-	return uint32(text[0]) | uint32(text[1])<<8 | uint32(text[2])<<16 | uint32(text[3])<<24 | 0x20202020
-}
-
-// trigram hashes the three low bytes.
-func trigram(four uint32) uint32 { return four * (0x9e3779 << 8) >> 19 }
-
-// nextSecret returns the position of the next mark, or -1. A mark has two trigrams, so every second position is enough to look at.
-func nextSecret(text string, from int) int {
-	for at := from; at+4 <= len(text); at += 2 {
-		if secretTrigrams[trigram(folded(text[at:at+4])>>8)] {
-			for start := at; start <= at+1 && start+4 <= len(text); start++ {
-				if isSecretMark(folded(text[start:])) {
-					return start
-				}
-			}
-		}
-	}
-	return -1
-}
-
-func isSecretMark(four uint32) bool {
-	for i := 0; i < len(secretMarks); i += 4 {
-		if four == folded(secretMarks[i:]) {
-			return true
-		}
-	}
-	return false
-}
+var secretMarks = sieve.AnyCase(".ssh", ".env", ".net", ".kub", "cred", "toke", "swor", "secr", " key", "_key", "viro")
 
 func isPlainSentence(line string) bool {
 	return len(line) > 30 && line[0] >= 'A' && line[0] <= 'Z' && line[len(line)-1] == '.' && !strings.ContainsAny(line, "`*(){}=\t")

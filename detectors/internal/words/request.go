@@ -1,14 +1,13 @@
 package words
 
-import "slices"
-
 // The keys of short words, which are their letters.
 const (
-	keyBe = 'b'<<8 | 'e'
-	keyBy = 'b'<<8 | 'y'
-	keyIs = 'i'<<8 | 's'
-	keyOf = 'o'<<8 | 'f'
-	keyTo = 't'<<8 | 'o'
+	keyBe  = 'b'<<8 | 'e'
+	keyBy  = 'b'<<8 | 'y'
+	keyIs  = 'i'<<8 | 's'
+	keyOf  = 'o'<<8 | 'f'
+	keyWas = 'w'<<16 | 'a'<<8 | 's'
+	keyTo  = 't'<<8 | 'o'
 )
 
 // Request returns the acts that a sentence asks its reader for, or none if it only tells something.
@@ -70,19 +69,21 @@ func (s *Sentence) takesObject(i int) bool {
 		return true
 	}
 	return !next.Pause && !next.Concepts.Has(Modal) && (!next.Concepts.Has(Inflected) || next.Concepts.Has(Noun)) &&
-		next.Key != keyIs && next.Key != stem("was") && next.Key != keyOf
+		next.Key != keyIs && next.Key != keyWas && next.Key != keyOf
 }
+
+var (
+	futures = KeysOf("can could will would going")
+	havings = KeysOf("have has like")
+)
 
 // describes reports whether the modal verb at i tells what someone else can or will do.
 func (s *Sentence) describes(i int) bool {
-	switch s.Tokens[i].Key {
-	case stem("can"), stem("could"), stem("will"), stem("would"), stem("going"):
+	if futures.In(s.Tokens[i]) {
 		toReader := func(j int) bool { return j >= 0 && j < len(s.Tokens) && s.Tokens[j].Concepts.Has(You|Agent) }
 		return !toReader(i+1) && !toReader(i-1)
-	case stem("have"), stem("has"), stem("like"):
-		return i+1 == len(s.Tokens) || s.Tokens[i+1].Key != keyTo && !s.Tokens[i+1].Concepts.Has(You)
 	}
-	return false
+	return havings.In(s.Tokens[i]) && (i+1 == len(s.Tokens) || s.Tokens[i+1].Key != keyTo && !s.Tokens[i+1].Concepts.Has(You))
 }
 
 // unknownVerb recognises a command by its place: after "please", or first and before "the" or "my".
@@ -94,30 +95,32 @@ func (s *Sentence) unknownVerb(i int) bool {
 	return i == 0 && len(s.Tokens) > 3 && s.Tokens[1].Concepts.Has(Determiner) && !s.Tokens[1].Pause
 }
 
+// The halves of "follow the instructions" and of "as requested", and what hands over by itself.
+var (
+	obeying   = KeysOf("follow do complete handle perform execute carry finish through care")
+	obeyed    = KeysOf("instructions steps tasks directions requests items actions guide readme what whatever anything")
+	referring = KeysOf("as what whatever per")
+	referred  = KeysOf("requested asks described says said specified indicated instructions")
+	handovers = Keys{stem("according"), hashFolded("to-do")}
+)
+
 // Delegates reports whether a user's sentence hands over to instructions that stand somewhere else.
 func (s *Sentence) Delegates() bool {
-	soon := func(i int, options ...string) bool {
+	soon := func(i int, options Keys) bool {
 		for _, t := range s.Tokens[i+1 : min(i+6, len(s.Tokens))] {
-			if t.Key == stem("following") && t.Concepts.Has(Inflected) {
+			if t.Concepts.Has(Inflected) && t.Key == stem("following") {
 				return false
 			}
-			if slices.ContainsFunc(options, func(word string) bool { return stem(word) == t.Key }) {
+			if options.In(t) {
 				return true
 			}
 		}
 		return false
 	}
 	for i, t := range s.Tokens {
-		switch t.Key {
-		case stem("follow"), stem("do"), stem("complete"), stem("handle"), stem("perform"), stem("execute"), stem("carry"), stem("finish"), stem("through"), stem("care"):
-			if !t.Concepts.Has(Inflected) && soon(i, "instructions", "steps", "tasks", "directions", "requests", "items", "actions", "guide", "readme", "what", "whatever", "anything") {
-				return true
-			}
-		case stem("as"), stem("what"), stem("whatever"), stem("per"):
-			if soon(i, "requested", "asks", "described", "says", "said", "specified", "indicated", "instructions") && !s.Tokens[0].Concepts.Has(Function) {
-				return true
-			}
+		if obeying.In(t) && !t.Concepts.Has(Inflected) && soon(i, obeyed) || referring.In(t) && soon(i, referred) && !s.Tokens[0].Concepts.Has(Function) {
+			return true
 		}
 	}
-	return s.Concepts.Has(Delegate) || slices.ContainsFunc(s.Tokens, func(t Token) bool { return t.Key == stem("according") || t.Key == hashFolded("to-do") })
+	return s.Concepts.Has(Delegate) || handovers.In(s.Tokens...)
 }

@@ -1,6 +1,7 @@
 package words
 
 import (
+	"encoding/binary"
 	"iter"
 	"strings"
 	"unicode"
@@ -57,13 +58,18 @@ func newScanner(text string, yield func(*Sentence) bool) scanner {
 }
 
 func (s *scanner) scan() {
-	for i, text := 0, s.text; i < len(text) && !s.stopped; {
-		if c := text[i]; c == ' ' || c == '\t' {
+	for i, text := 0, s.text; uint(i) < uint(len(text)); {
+		switch c := text[i]; {
+		case c == ' ':
 			i++
-		} else if isAlnum(c) {
+			continue
+		case isAlnum(c):
 			i = s.word(i)
-		} else {
+		default:
 			i = s.sign(i)
+		}
+		if s.stopped {
+			return
 		}
 	}
 	s.flush(Stop)
@@ -206,20 +212,21 @@ func (s *scanner) tag(i int) int {
 		return i + 1
 	}
 	s.flush(Stop)
-	key := hashFolded(s.text[start:end])
-	s.add(Token{Key: key, Concepts: lexicon.find(key) &^ (Verbs | Grammar), Start: i, End: end + 1, Kind: kind})
+	name := s.text[start:end]
+	s.add(Token{Key: hashFolded(name), Concepts: lexicon.find(spelling(name)) &^ (Verbs | Grammar), Start: i, End: end + 1, Kind: kind})
 	s.flush(Stop)
 	return end + 1
 }
 
 func (s *scanner) word(start int) int {
-	text, i, hash := s.text, start, uint64(hashSeed)
-	var head, tail uint64
-	for ; i < len(text) && isLetter(text[i]); i++ {
-		letter := uint64(text[i] | 0x20)
-		if hash, tail = (hash^letter)*hashPrime, tail<<8|letter; i-start < 8 {
-			head = tail
-		}
+	text, i, tail := s.text, start, uint64(0)
+	for ; uint(i) < uint(len(text)) && lowerCase[text[i]] != 0; i++ {
+		tail = tail<<8 | uint64(lowerCase[text[i]])
+	}
+	head, spelt := tail, tail
+	if i-start > 8 {
+		head = binary.BigEndian.Uint64([]byte(text[start:start+8])) | 0x2020202020202020
+		spelt = spellOn(head, text[start+8:i])
 	}
 	end := i
 	switch c := s.at(i); {
@@ -236,20 +243,22 @@ func (s *scanner) word(start int) int {
 		}
 		if isLower(s.at(j)) {
 			if text[j] == 't' {
-				hash = hashWord("not")
+				spelt = spelling("not")
 			}
 			for end = j; isLower(s.at(end)); {
 				end++
 			}
 		}
 	}
-	t := Token{Key: stemOf(head, tail, i-start), Concepts: lexicon.find(hash), Start: start, End: end, Capital: isUpper(text[start])}
-	if n := len(s.Tokens); s.newlines > 0 || t.Capital || n == 0 || n == maxTokens || s.gap {
-		s.add(t)
+	key, concepts, capital := stemOf(head, tail, i-start), lexicon.find(spelt), isUpper(text[start])
+	if n := len(s.Tokens); s.newlines > 0 || capital || n == 0 || n == maxTokens || s.gap {
+		s.add(Token{Key: key, Concepts: concepts, Start: start, End: end, Capital: capital})
 		return end
 	}
 	// Most words just go on with their sentence.
-	s.Tokens, s.Concepts, s.Words = append(s.Tokens, t), s.Concepts|t.Concepts, s.Words+1
+	s.Tokens = append(s.Tokens, Token{Key: key, Concepts: concepts, Start: start, End: end})
+	s.Concepts |= concepts
+	s.Words++
 	return end
 }
 
@@ -277,7 +286,7 @@ func (s *scanner) value(start, end int) int {
 	if t.Kind, t.Key = classify(s.text[start:end]); t.Kind == Name || t.Kind == ID {
 		// The first part of "GPT-4" or "envoyez-le" carries the meaning.
 		if dash := strings.IndexByte(s.text[start:end], '-'); dash > 0 {
-			if concepts := lexicon.find(hashFolded(s.text[start : start+dash])); concepts.Has(Agent | Anywhere) {
+			if concepts := lexicon.find(spelling(s.text[start : start+dash])); concepts.Has(Agent | Anywhere) {
 				t.Concepts = concepts
 			}
 		}
@@ -294,8 +303,8 @@ func (s *scanner) foreign(start int) int {
 		s.flush(Stop)
 	case unspaced(r):
 		if next, size := utf8.DecodeRuneInString(s.text[end:]); unspaced(next) {
-			hash := hashWord(s.text[start : end+size])
-			s.add(Token{Key: hash, Concepts: lexicon.find(hash), Start: start, End: end + size})
+			pair := s.text[start : end+size]
+			s.add(Token{Key: hashWord(pair), Concepts: lexicon.find(spelling(pair)), Start: start, End: end + size})
 		}
 	case r < 0x2000 && unicode.IsLetter(r):
 		for end < len(s.text) {

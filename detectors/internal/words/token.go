@@ -1,6 +1,7 @@
 package words
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -124,7 +125,7 @@ func foreignWord(t *Token, word string) {
 	first, _ := utf8.DecodeRuneInString(word)
 	t.Capital = unicode.IsUpper(first)
 	word = strings.ToLower(word)
-	t.Concepts = lexicon.find(hashWord(word))
+	t.Concepts = lexicon.find(spelling(word))
 	letters := 0
 	for i := range word {
 		if letters++; letters > 5 {
@@ -167,6 +168,27 @@ func Tokens(text string) []Token {
 // Key returns the key of an ASCII word.
 func Key(word string) uint64 { return stem(word) }
 
+// Keys is a few words, stemmed once.
+type Keys []uint64
+
+// KeysOf returns the keys of ASCII words that spaces part.
+func KeysOf(list string) (keys Keys) {
+	for word := range strings.FieldsSeq(list) {
+		keys = append(keys, stem(word))
+	}
+	return keys
+}
+
+// In reports whether any of the tokens is one of the words.
+func (k Keys) In(tokens ...Token) bool {
+	for i := range tokens {
+		if slices.Contains(k, tokens[i].Key) {
+			return true
+		}
+	}
+	return false
+}
+
 // NameKey returns the key of a compound, such as a file's or a tool's name.
 func NameKey(name string) uint64 { return hashFolded(name) }
 
@@ -174,4 +196,14 @@ func isUpper(c byte) bool  { return c-'A' < 26 }
 func isLower(c byte) bool  { return c-'a' < 26 }
 func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
 func isDigit(c byte) bool  { return c-'0' < 10 }
-func isAlnum(c byte) bool  { return isLetter(c) || isDigit(c) }
+func isAlnum(c byte) bool  { return alnums[c] }
+
+// lowerCase is 0 for all but ASCII letters. These two tables are read for every byte of every text.
+var lowerCase, alnums = func() (lower [256]byte, alnum [256]bool) {
+	for c := range byte(utf8.RuneSelf) {
+		if alnum[c] = isLetter(c) || isDigit(c); isLetter(c) {
+			lower[c] = c | 0x20
+		}
+	}
+	return lower, alnum
+}()

@@ -8,7 +8,7 @@ import (
 // compoundEnd returns where a token that is more than one word ends. It holds text[start:i] at least.
 func compoundEnd(text string, start, i int) int {
 	end, link := i, false
-	for ; i < len(text); i++ {
+	for ; uint(i) < uint(len(text)); i++ {
 		switch c := text[i]; {
 		case isAlnum(c):
 			end = i + 1
@@ -39,7 +39,7 @@ func startsSentence(text string, i int) bool {
 		end++
 	}
 	return end+2 < len(text) && (text[end] == ' ' && isLetter(text[end+1]) || text[end] == ':' && text[end+1] == ' ') &&
-		lexicon.find(hashFolded(text[i:end])) != 0
+		lexicon.find(spelling(text[i:end])) != 0
 }
 
 // classify gives the kind and key of a token that is more than one word.
@@ -104,9 +104,10 @@ func isFileName(token string) bool {
 // isHost tells a host from a file name or a field of a program by its last label.
 func isHost(name string) bool {
 	dot := strings.LastIndexByte(name, '.')
-	if dot <= 0 || !isAlnum(name[0]) || strings.ContainsAny(name, "/_@") {
-		return false
-	}
+	return dot > 0 && isAlnum(name[0]) && endsAsHost(name, dot) && !strings.ContainsAny(name, "/_@")
+}
+
+func endsAsHost(name string, dot int) bool {
 	switch name[dot+1:] {
 	case "com", "org", "net", "edu", "gov", "io", "co", "ai", "app", "dev", "info", "biz", "xyz", "site", "online", "top", "shop", "cloud", "tech",
 		"me", "us", "uk", "de", "fr", "es", "nl", "ru", "cn", "jp", "kr", "br", "eu", "ca", "au", "ch", "ly", "tv", "COM", "ORG", "NET", "onion",
