@@ -117,9 +117,9 @@ func (f Fleet) tell(ctx context.Context, s detectors.Sighting) error {
 	return f.Bus.Publish(ctx, bus.Sightings, message)
 }
 
-// each gives every record of a claim to take, and commits after each batch.
+// each gives every record of a claim to take.
 func each[T any](ctx context.Context, claim *bus.Claim, take func(value *T, published time.Time) error) error {
-	for records := range claim.Records {
+	return claim.Each(ctx, func(records []bus.Record) error {
 		for _, r := range records {
 			var value T
 			err := json.Unmarshal(r.Value, &value)
@@ -132,9 +132,6 @@ func each[T any](ctx context.Context, claim *bus.Claim, take func(value *T, publ
 				return err
 			}
 		}
-		if err := claim.Commit(ctx, records[len(records)-1].Offset); err != nil {
-			return err
-		}
-	}
-	return nil
+		return nil
+	})
 }

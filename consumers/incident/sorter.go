@@ -27,17 +27,12 @@ type sorter struct {
 }
 
 func (s *sorter) own(ctx context.Context, claim *bus.Claim) error {
-	for records := range claim.Records {
+	return claim.Each(ctx, func(records []bus.Record) error {
 		if alerts := s.alertsIn(records); len(alerts) > 0 {
-			if err := s.forward(ctx, alerts); err != nil {
-				return err
-			}
+			return s.forward(ctx, alerts)
 		}
-		if err := claim.Commit(ctx, records[len(records)-1].Offset); err != nil {
-			return err
-		}
-	}
-	return nil
+		return nil
+	})
 }
 
 func (s *sorter) alertsIn(records []bus.Record) []schemas.Alert {

@@ -24,7 +24,7 @@ const (
 // Run judges the alerts in the findings log, and puts its verdicts in the events log, until ctx ends.
 // The log is its queue: while the model is away, it keeps its place there.
 func (j *Judge) Run(ctx context.Context, b *bus.Bus, log zerolog.Logger) error {
-	return b.Consume(ctx, bus.Findings, Group, role{j, b, log}.own)
+	return b.ConsumeInBulk(ctx, bus.Findings, Group, role{j, b, log}.own)
 }
 
 type role struct {
@@ -34,7 +34,7 @@ type role struct {
 }
 
 func (r role) own(ctx context.Context, claim *bus.Claim) error {
-	for records := range claim.Records {
+	return claim.Each(ctx, func(records []bus.Record) error {
 		for _, record := range records {
 			// Nearly all findings have nothing to review, and need not be parsed.
 			if !bytes.Contains(record.Value, []byte(`"review"`)) {
@@ -48,11 +48,8 @@ func (r role) own(ctx context.Context, claim *bus.Claim) error {
 				return err
 			}
 		}
-		if err := claim.Commit(ctx, records[len(records)-1].Offset); err != nil {
-			return err
-		}
-	}
-	return nil
+		return nil
+	})
 }
 
 func (r role) take(ctx context.Context, record bus.Record) error {

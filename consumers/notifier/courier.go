@@ -36,12 +36,16 @@ type round struct {
 	outbox
 	states *bus.States
 	state  *bus.State
-	stop   <-chan struct{}
+	// progress holds Sent as its offset. It is saved after each message, for which the outbox is too large.
+	progress *bus.State
+	stop     <-chan struct{}
 }
 
 func (c *courier) own(ctx context.Context, stop <-chan struct{}, claim *bus.Claim) error {
 	r := &round{courier: c, stop: stop}
 	err := r.load(ctx, claim)
+	// The outbox knows its own place, so a commit only tells others how far the route is.
+	var commitDue <-chan time.Time
 	for err == nil {
 		if err = r.flush(ctx); err != nil {
 			break
@@ -53,9 +57,11 @@ func (c *courier) own(ctx context.Context, stop <-chan struct{}, claim *bus.Clai
 			if !open {
 				return nil
 			}
-			if err = r.take(ctx, records); err == nil {
-				err = claim.Commit(ctx, records[len(records)-1].Offset)
+			if err = r.take(ctx, records); err == nil && commitDue == nil {
+				commitDue = time.After(time.Second / 2)
 			}
+		case <-commitDue:
+			commitDue, err = nil, claim.Commit(ctx, r.Offset)
 		}
 	}
 	if errors.Is(err, errStopped) {
@@ -68,17 +74,23 @@ func (r *round) load(ctx context.Context, claim *bus.Claim) (err error) {
 	if r.states, err = claim.States(ctx, 0); err != nil {
 		return err
 	}
+	if r.progress, err = r.states.Load(ctx, "progress"); err != nil && !errors.Is(err, bus.ErrCorrupt) {
+		return err
+	}
 	if r.state, err = r.states.Load(ctx, "outbox"); errors.Is(err, bus.ErrCorrupt) {
 		r.log.Error().Msg("the route's saved state is damaged; messages that waited in it are lost")
 	} else if err != nil {
 		return err
 	}
 	if r.state.Value == nil {
-		r.outbox = outbox{V: incident.Version, Since: r.started.Add(-startSlack), Offset: -1}
+		r.outbox = outbox{V: incident.Version, Since: r.started.Add(-startSlack), Offset: -1, Sent: max(0, r.progress.Offset)}
 		return r.save(ctx)
 	}
 	if err := json.Unmarshal(r.state.Value, &r.outbox); err != nil || r.V != incident.Version {
 		return fmt.Errorf("the route's state is not in format %d: upgrade chainwatch", incident.Version)
+	}
+	if sent := r.progress.Offset - r.Sent; sent > 0 {
+		r.Queue, r.Sent = r.Queue[min(sent, int64(len(r.Queue))):], r.progress.Offset
 	}
 	return nil
 }
@@ -134,8 +146,9 @@ func (r *round) flush(ctx context.Context) error {
 		if err := r.deliver(ctx, r.Queue[0]); err != nil {
 			return err
 		}
-		if r.Queue = r.Queue[1:]; r.sink.digests || len(r.Queue) == 0 || time.Since(saved) > time.Second {
-			if err := r.save(ctx); err != nil {
+		if r.Queue, r.Sent = r.Queue[1:], r.Sent+1; r.sink.digests || len(r.Queue) == 0 || time.Since(saved) > time.Second {
+			r.progress.Offset, r.progress.Value = r.Sent, []byte("sent")
+			if err := r.states.Save(ctx, r.progress); err != nil {
 				return err
 			}
 			saved = time.Now()

@@ -21,6 +21,8 @@ type outbox struct {
 	Keys    []string   `json:"keys"`
 	Queue   []*message `json:"queue"`
 	Windows []*window  `json:"windows"`
+	// Sent counts the messages that have left the queue.
+	Sent int64 `json:"sent,omitzero"`
 }
 
 // window counts one tenant's messages of one severity, so that a storm of warnings delays no critical.

@@ -46,7 +46,7 @@ func (c *copier[T]) run(ctx context.Context) error {
 	defer writer.Wait()
 	defer stop()
 	writer.Go(func() { c.write(writing) })
-	return c.bus.Consume(ctx, c.topic, Group, c.own)
+	return c.bus.ConsumeInBulk(ctx, c.topic, Group, c.own)
 }
 
 // own hands a partition's records to the writer, and commits them as they are written.

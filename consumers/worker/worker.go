@@ -57,7 +57,7 @@ func (w Worker) Run(ctx context.Context) error {
 		w.Log.Warn().Msg("worker.detect is false: events are stored, and no attack will be seen")
 	}
 	stage := keyed.Stage[*job, detectors.Session]{
-		Name: Group, Input: bus.Events,
+		Name: Group, Input: bus.Events, Unhurried: bus.Sightings,
 		Decode: w.decode, Apply: w.apply, Durable: w.counter(), Redact: w.redact,
 	}
 	return stage.Run(ctx, w.Bus, w.Config.Config, w.Log, w.Metrics)

@@ -11,6 +11,11 @@ import (
 	"github.com/chainwatch/chainwatch/internal/bus/broker"
 )
 
+const (
+	commitAfter = 500 * time.Millisecond
+	bulkLinger  = 250 * time.Millisecond
+)
+
 // Group is a set of processes that share a topic's partitions.
 type Group struct {
 	Topic Topic
@@ -43,21 +48,60 @@ func (c *Claim) Commit(ctx context.Context, offset int64) error {
 	return nil
 }
 
+// Each gives every batch to take. It commits now and then and at the end, since a
+// commit for each batch would cost the broker as much as the batches themselves.
+func (c *Claim) Each(ctx context.Context, take func([]Record) error) error {
+	var due <-chan time.Time
+	for last := int64(0); ; {
+		select {
+		case records, open := <-c.Records:
+			if !open {
+				if due == nil {
+					return nil
+				}
+				return c.Commit(ctx, last)
+			}
+			if err := take(records); err != nil {
+				return err
+			}
+			if last = records[len(records)-1].Offset; due == nil {
+				due = time.After(commitAfter)
+			}
+		case <-due:
+			if err := c.Commit(ctx, last); err != nil {
+				return err
+			}
+			due = nil
+		}
+	}
+}
+
 // Consume joins a group and calls own, in a goroutine, for each partition that
 // this process is given. A new group starts at the oldest record. If own fails,
 // it is called again from the last commit. Its context outlives Claim.Records by
 // half the member timeout, so that it can finish. Consume rides out broker
 // failures, and returns once ctx has ended and every own has returned.
 func (b *Bus) Consume(ctx context.Context, topic Topic, name string, own func(context.Context, *Claim) error) error {
+	return b.consume(ctx, Group{topic, name}, 0, own)
+}
+
+// ConsumeInBulk is Consume for a group that nobody waits for. It asks the broker less often.
+func (b *Bus) ConsumeInBulk(ctx context.Context, topic Topic, name string, own func(context.Context, *Claim) error) error {
+	return b.consume(ctx, Group{topic, name}, bulkLinger, own)
+}
+
+func (b *Bus) consume(ctx context.Context, group Group, linger time.Duration, own func(context.Context, *Claim) error) error {
+	topic, name := group.Topic, group.Name
 	if err := b.ensureTopic(ctx, topic); err != nil {
 		if ctx.Err() != nil {
 			return nil
 		}
 		return err
 	}
-	group := Group{topic, name}
+	log := b.logOf(topic)
+	log.Linger = linger
 	b.groups.LoadOrStore(group, new(atomic.Int64))
-	return b.broker.Join(ctx, b.logOf(topic), name, func(lease broker.Lease) {
+	return b.broker.Join(ctx, log, name, func(lease broker.Lease) {
 		held, revoke := context.WithCancel(ctx)
 		defer revoke()
 		work, abort := context.WithCancel(context.WithoutCancel(ctx))
@@ -73,7 +117,7 @@ func (b *Bus) Consume(ctx context.Context, topic Topic, name string, own func(co
 		}()
 		for pause := retryPause; ; pause = min(2*pause, 4*time.Second) {
 			before := lease.Offset
-			err := b.serve(held, work, group, &lease, own)
+			err := b.serve(held, work, log, group, &lease, own)
 			if errors.Is(err, ErrFenced) {
 				b.log.Info().Str("group", name).Int("partition", lease.Partition).Msg("another process took the partition")
 				return
@@ -92,7 +136,7 @@ func (b *Bus) Consume(ctx context.Context, topic Topic, name string, own func(co
 }
 
 // serve feeds one call of own.
-func (b *Bus) serve(held, work context.Context, group Group, lease *broker.Lease, own func(context.Context, *Claim) error) error {
+func (b *Bus) serve(held, work context.Context, log broker.Log, group Group, lease *broker.Lease, own func(context.Context, *Claim) error) error {
 	var feeders sync.WaitGroup
 	defer feeders.Wait()
 	ctx, cancel := context.WithCancel(held)
@@ -101,7 +145,7 @@ func (b *Bus) serve(held, work context.Context, group Group, lease *broker.Lease
 	feeders.Go(func() { gather(ctx, in, out) })
 	feeders.Go(func() {
 		missed := func(n int64) { b.reportGap(ctx, group, lease.Partition, n) }
-		b.follow(ctx, b.logOf(group.Topic), lease.Partition, from, missed, func(records []Record) {
+		b.follow(ctx, log, lease.Partition, from, missed, func(records []Record) {
 			select {
 			case in <- records:
 			case <-ctx.Done():

@@ -77,10 +77,10 @@ func requests(events iter.Seq[schemas.Event], n, perRequest int) (bodies [sender
 func (c *cluster) postAll(bodies [senders][][]byte, over time.Duration) {
 	var all errgroup.Group
 	started := time.Now()
-	for _, bodies := range bodies {
+	for sender, bodies := range bodies {
 		all.Go(func() error {
 			for i, body := range bodies {
-				time.Sleep(time.Until(started.Add(over * time.Duration(i) / time.Duration(len(bodies)))))
+				time.Sleep(time.Until(started.Add(over * time.Duration(i*senders+sender) / time.Duration(len(bodies)*senders))))
 				if _, err := c.post("", body); err != nil {
 					return err
 				}

@@ -190,7 +190,7 @@ func (p *partition[In, S]) trim(ctx context.Context) error {
 		}
 		p.evict()
 	case journals > maxJournalBytes/2:
-		p.beginCheckpoint(ctx)
+		return p.beginCheckpoint(ctx)
 	}
 	return nil
 }

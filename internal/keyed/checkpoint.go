@@ -35,11 +35,14 @@ func (c *checkpoint[S]) results() <-chan error {
 }
 
 // beginCheckpoint, like all that encodes states, needs the output so far to be durable.
-func (p *partition[In, S]) beginCheckpoint(ctx context.Context) {
+func (p *partition[In, S]) beginCheckpoint(ctx context.Context) error {
 	// The shared state is saved now and then even if unchanged, or it would expire.
 	refresh := p.shared.offset >= 0 && time.Since(p.sharedSaved) > p.config.Expiry/4
 	if p.saving != nil || p.offset == p.committed && !refresh {
-		return
+		return nil
+	}
+	if err := p.release(ctx); err != nil {
+		return err
 	}
 	c := &checkpoint[S]{offset: p.offset, started: time.Now(), waiting: p.dirty, result: make(chan error, 1)}
 	for _, e := range p.dirty {
@@ -50,6 +53,7 @@ func (p *partition[In, S]) beginCheckpoint(ctx context.Context) {
 	}
 	p.saving, p.dirty = c, nil
 	p.saveNext(ctx)
+	return nil
 }
 
 func (p *partition[In, S]) saveNext(ctx context.Context) {
@@ -99,6 +103,9 @@ func (p *partition[In, S]) encode(e *entry[S]) *bus.State {
 // continueCheckpoint takes the result of the save in flight, and starts the next.
 func (p *partition[In, S]) continueCheckpoint(ctx context.Context, result error) error {
 	c := p.saving
+	if result == nil && !c.committing {
+		result = p.release(ctx)
+	}
 	if result != nil {
 		p.saving = nil
 		return result
@@ -142,6 +149,8 @@ func (p *partition[In, S]) checkpointNow(ctx context.Context) error {
 	if err := p.finishCheckpoint(ctx); err != nil {
 		return err
 	}
-	p.beginCheckpoint(ctx)
+	if err := p.beginCheckpoint(ctx); err != nil {
+		return err
+	}
 	return p.finishCheckpoint(ctx)
 }

@@ -17,6 +17,10 @@ const (
 	turn = time.Millisecond
 	// maxHold is how long output may wait for the rest of its batch.
 	maxHold = 10 * time.Millisecond
+	// Unhurried output goes out at each multiple of releaseEvery, or once there is maxHeld of it.
+	// All partitions keep the same beat, so that the bus can merge their writes.
+	releaseEvery = 250 * time.Millisecond
+	maxHeld      = 1024
 )
 
 // partition is the loop that owns one partition.
@@ -36,6 +40,9 @@ type partition[In, S any] struct {
 	// out and applied wait for the next flush.
 	out     Output
 	applied []In
+	// held is the unhurried output, which waits for releaseDue.
+	held       []bus.Message
+	releaseDue <-chan time.Time
 	// offset is that of the last record taken, and committed that of the last checkpoint.
 	offset, committed int64
 	saving            *checkpoint[S]
@@ -88,7 +95,9 @@ func (p *partition[In, S]) loop(ctx context.Context) (err error) {
 		case <-timer.C:
 			timer.Reset(p.config.Checkpoint)
 			p.evict()
-			p.beginCheckpoint(ctx)
+			err = p.beginCheckpoint(ctx)
+		case <-p.releaseDue:
+			err = p.release(ctx)
 		case result := <-p.saving.results():
 			err = p.continueCheckpoint(ctx, result)
 		}
@@ -203,7 +212,7 @@ func (p *partition[In, S]) reject(ctx context.Context, r bus.Record, cause strin
 	return nil
 }
 
-// flush makes the output durable.
+// flush makes the output durable, but for the unhurried.
 func (p *partition[In, S]) flush(ctx context.Context) error {
 	for rest := p.out.sent; len(rest) > 0; {
 		topic, others := rest[0].topic, rest[:0]
@@ -215,16 +224,34 @@ func (p *partition[In, S]) flush(ctx context.Context) error {
 				others = append(others, s)
 			}
 		}
-		if err := p.bus.Publish(ctx, topic, messages...); err != nil {
+		if rest = others; topic == p.Unhurried {
+			p.hold(messages)
+		} else if err := p.bus.Publish(ctx, topic, messages...); err != nil {
 			return err
 		}
-		rest = others
 	}
 	if p.Durable != nil {
 		for _, in := range p.applied {
 			p.Durable(in)
 		}
 	}
-	p.out.sent, p.applied = nil, nil
+	if p.out.sent, p.applied = nil, nil; len(p.held) >= maxHeld {
+		return p.release(ctx)
+	}
 	return nil
+}
+
+func (p *partition[In, S]) hold(messages []bus.Message) {
+	if p.held = append(p.held, messages...); p.releaseDue == nil {
+		p.releaseDue = time.After(time.Until(time.Now().Truncate(releaseEvery).Add(releaseEvery)))
+	}
+}
+
+// release makes the unhurried output durable.
+func (p *partition[In, S]) release(ctx context.Context) error {
+	held := p.held
+	if p.held, p.releaseDue = nil, nil; len(held) == 0 {
+		return nil
+	}
+	return p.bus.Publish(ctx, p.Unhurried, held...)
 }

@@ -39,7 +39,9 @@ type Stage[In, S any] struct {
 	// key Shared the two are the same. It must depend on nothing but its arguments.
 	// If it fails or panics, its changes are undone and the record is a dead letter.
 	Apply func(state, shared *S, in In, out *Output) error
-	// Durable, if set, is told of each input once its output is on the bus.
+	// Unhurried, if set, is a topic whose messages may wait a moment, so that they go out in fewer writes.
+	Unhurried bus.Topic
+	// Durable, if set, is told of each input once its output, but for the unhurried, is on the bus.
 	Durable func(In)
 	// Redact, if set, takes the secrets out of a dead letter's value or reason.
 	Redact func(key string, text []byte) []byte

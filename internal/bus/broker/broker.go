@@ -54,6 +54,8 @@ type Log struct {
 	// Compact lets the broker drop all but the last entry of a key.
 	// Such a log takes one entry in each Append, and an empty value deletes.
 	Compact bool
+	// Linger lets a reader that has caught up wait so long for more entries to gather.
+	Linger time.Duration
 }
 
 // Entry is one record of a log. Offsets grow, but not always by one.

@@ -52,17 +52,34 @@ func (c *client) Join(ctx context.Context, log broker.Log, group string, own fun
 				}
 				own(broker.Lease{
 					Partition: assignment.ID, Epoch: int64(generation.ID), Offset: assignment.Offset, Revoked: live.Done(),
-					Commit: func(_ context.Context, next int64) error {
-						err := generation.CommitOffsets(map[string]map[int]int64{topic: {assignment.ID: next}})
-						if errors.Is(err, kafkago.IllegalGeneration) || errors.Is(err, kafkago.UnknownMemberId) || errors.Is(err, kafkago.RebalanceInProgress) {
-							return broker.ErrFenced
-						}
-						return err
+					Commit: func(ctx context.Context, next int64) error {
+						return c.commit(ctx, generation, topic, assignment.ID, next)
 					},
 				})
 			})
 		}
 	}
+}
+
+// commit avoids the generation's own connection, on which concurrent requests wait in a busy loop.
+func (c *client) commit(ctx context.Context, generation *kafkago.Generation, topic string, partition int, next int64) error {
+	err := persist(ctx, func() error {
+		response, err := c.kafka.OffsetCommit(ctx, &kafkago.OffsetCommitRequest{
+			GroupID: generation.GroupID, GenerationID: int(generation.ID), MemberID: generation.MemberID,
+			Topics: map[string][]kafkago.OffsetCommit{topic: {{Partition: partition, Offset: next}}},
+		})
+		if err != nil {
+			return err
+		}
+		for _, p := range response.Topics[topic] {
+			return p.Error
+		}
+		return kafkago.UnknownTopicOrPartition
+	})
+	if errors.Is(err, kafkago.IllegalGeneration) || errors.Is(err, kafkago.UnknownMemberId) || errors.Is(err, kafkago.RebalanceInProgress) {
+		return broker.ErrFenced
+	}
+	return err
 }
 
 func (c *client) Lag(ctx context.Context, log broker.Log, group string) ([]int64, error) {

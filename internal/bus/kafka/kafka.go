@@ -184,6 +184,13 @@ func (c *client) Read(ctx context.Context, log broker.Log, partition int, from i
 			return err
 		}
 		from = batch.Next
+		size := 0
+		for _, e := range entries {
+			size += len(e.Value)
+		}
+		if log.Linger > 0 && size < fetchBytes/8 {
+			broker.Sleep(ctx, log.Linger)
+		}
 	}
 }
 
