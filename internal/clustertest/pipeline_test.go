@@ -167,7 +167,7 @@ func (c *cluster) verdictTimes() (stop func() []time.Duration) {
 
 // BenchmarkPipeline runs `up` with the detectors off and on. With them on, it then
 // measures the time from an event's acceptance to its page, and to its verdict, at
-// half of that rate, and the time to a verdict with no other load.
+// half and at a tenth of that rate, and the time to a verdict with no other load.
 func BenchmarkPipeline(b *testing.B) {
 	for _, kind := range []string{"nats", "kafka"} {
 		b.Run(kind, func(b *testing.B) {
@@ -180,24 +180,30 @@ func BenchmarkPipeline(b *testing.B) {
 			b.ReportMetric(on*float64(l.bytes)/float64(l.events)/1e6, "on-MB/s")
 			b.ReportMetric(on/off, "on/off")
 
-			paced, _ := requests(traffic(b, "paced-"), int(on/2*pacedFor.Seconds()), 50)
 			c.drainPages("before")
-			stop, started := c.verdictTimes(), time.Now()
-			c.postAll(paced, *pacedFor)
-			b.ReportMetric(on/2*pacedFor.Seconds()/time.Since(started).Seconds(), "paced-events/s")
-			verdicts, pages := stop(), c.drainPages("after")
-			b.ReportMetric(float64(len(pages)), "pages")
-			b.ReportMetric(percentile(pages, 0.5), "page-p50-ms")
-			b.ReportMetric(percentile(pages, 0.99), "page-p99-ms")
-			b.ReportMetric(percentile(verdicts, 0.5), "verdict-p50-ms")
-			b.ReportMetric(percentile(verdicts, 0.99), "verdict-p99-ms")
+			c.pace(b, "half", on/2)
+			c.pace(b, "tenth", on/10)
 
 			time.Sleep(6 * time.Second) // for the last checkpoints
-			stop = c.verdictTimes()
+			stop := c.verdictTimes()
 			time.Sleep(*pacedFor / 3)
 			b.ReportMetric(percentile(stop(), 0.99), "idle-verdict-p99-ms")
 			c.front.stop(syscall.SIGTERM)
 		})
+	}
+}
+
+// pace reports the latencies under a steady load of so many events a second.
+func (c *cluster) pace(b *testing.B, name string, rate float64) {
+	paced, _ := requests(traffic(b, name+"-"), int(rate*pacedFor.Seconds()), 50)
+	stop, started := c.verdictTimes(), time.Now()
+	c.postAll(paced, *pacedFor)
+	b.ReportMetric(rate*pacedFor.Seconds()/time.Since(started).Seconds(), name+"-events/s")
+	verdicts, pages := stop(), c.drainPages(name)
+	b.ReportMetric(float64(len(pages)), name+"-pages")
+	for what, times := range map[string][]time.Duration{"-page": pages, "-verdict": verdicts} {
+		b.ReportMetric(percentile(times, 0.5), name+what+"-p50-ms")
+		b.ReportMetric(percentile(times, 0.99), name+what+"-p99-ms")
 	}
 }
 
