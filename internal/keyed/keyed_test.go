@@ -189,6 +189,37 @@ func TestStatesSurviveJoinsAndLeaves(t *testing.T) {
 	})
 }
 
+func TestUnhurriedOutputIsOnTheBusBeforeItsCommit(t *testing.T) {
+	t.Parallel()
+	bustest.Each(t, func(t *testing.T, config bus.Config) {
+		r, random := newRig(t, config), rand.New(rand.NewPCG(1, 1))
+		stage, eager := tallying(nothing), quick()
+		stage.Unhurried = bus.Findings
+		run := func(config keyed.Config) (stop func()) {
+			return bustest.Go(t, func(ctx context.Context) error {
+				return stage.Run(ctx, r.bus, config, zerolog.Nop(), prometheus.NewRegistry())
+			})
+		}
+		stop := run(eager)
+		for range 5 {
+			r.sendMany(random, 50, 20)
+			bustest.CatchUp(t, r.bus, bus.Events, "tally")
+			stored := map[string]bool{}
+			r.must(r.bus.Replay(t.Context(), bus.Findings, func(record bus.Record) error { stored[record.Key] = true; return nil }))
+			if len(stored) != len(r.want) {
+				t.Fatalf("the input is committed, and %d of %d messages are on the bus", len(stored), len(r.want))
+			}
+		}
+		stop()
+
+		// Nor does it wait for a checkpoint.
+		eager.Checkpoint = 24 * time.Hour
+		run(eager)
+		r.sendMany(random, 50, 20)
+		r.await()
+	})
+}
+
 func TestMemoryIsBoundedAndStatesComeBack(t *testing.T) {
 	t.Parallel()
 	for name, bound := range map[string]func(*keyed.Config){
