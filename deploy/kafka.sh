@@ -116,8 +116,10 @@ start() {
 }
 
 stop() {
-	if running; then kill "-$1" "$(cat "$dir/pid")"; fi
-	while running; do sleep 0.1; done
+	running || return 0
+	kill "-$1" "$(cat "$dir/pid")"
+	# A dying process loses its command line before it closes its ports.
+	while running || { listening && ((SECONDS < 30)); }; do sleep 0.1; done
 }
 
 case ${1:-} in
