@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,6 +26,9 @@ const (
 
 // ErrSkipped marks a file in a folder that holds neither events nor a transcript.
 var ErrSkipped = errors.New("holds neither events nor a transcript")
+
+// ErrMixed is a converter's answer to a record of another format, which it would otherwise pass over in silence.
+var ErrMixed = errors.New("the record's format is not the one that the input began with: name the files instead of joining them")
 
 // Converter turns the records of one file in another format into events.
 type Converter interface {
@@ -177,31 +181,81 @@ func (f Files) read(path string, source io.Reader, named bool, yield func(Item) 
 	if skip && !named {
 		return yield(Item{Path: path, err: ErrSkipped})
 	}
-	if converter == nil {
-		r.MaxRecord = schemas.MaxEventBytes
-	}
-	for len(held) > 0 || more {
-		var item Item
-		if len(held) > 0 {
-			item, held = held[0], held[1:]
-		} else {
-			item, more = next()
-		}
-		if errors.Is(item.err, io.EOF) {
-			break
-		}
-		if converter != nil && item.err == nil {
-			var events []schemas.Event
-			if events, item.err = converter.Add(item.Data); !yieldConverted(item, events, yield) {
-				return false
+	items := func(yield func(Item) bool) {
+		for len(held) > 0 || more {
+			var item Item
+			if len(held) > 0 {
+				item, held = held[0], held[1:]
+			} else {
+				item, more = next()
 			}
-			item.Data = nil
+			if errors.Is(item.err, io.EOF) || !yield(item) {
+				return
+			}
 		}
-		if (converter == nil || item.err != nil) && !yield(item) {
+	}
+	if converter != nil {
+		return convert(path, items, converter, yield)
+	}
+	r.MaxRecord = schemas.MaxEventBytes
+	for item := range items {
+		if !yield(item) {
 			return false
 		}
 	}
-	return converter == nil || yieldConverted(Item{Path: path, Last: true}, converter.End(), yield)
+	return true
+}
+
+// convert yields the events and problems of a file's records. It keeps the latest back while more
+// input is at hand, because the records up to the next wait may give nothing that could carry Last.
+func convert(path string, records iter.Seq[Item], converter Converter, yield func(Item) bool) bool {
+	var ready []Item
+	add := func(line int, events []schemas.Event) {
+		for i := range events {
+			ready = append(ready, Item{Path: path, Record: Record{Line: line}, converted: &events[i]})
+		}
+	}
+	release := func(last bool) bool {
+		for len(ready) > 1 || last && len(ready) > 0 {
+			item := ready[0]
+			if ready, item.Last = ready[1:], len(ready) == 1; !yield(item) {
+				return false
+			}
+		}
+		return true
+	}
+	for record := range records {
+		err := record.err
+		if err == nil {
+			var events []schemas.Event
+			events, err = converter.Add(record.Data)
+			add(record.Line, events)
+		}
+		if err != nil {
+			ready = append(ready, Item{Path: path, Record: Record{Line: record.lineOf(err)}, err: err})
+		}
+		if !release(record.Last) {
+			return false
+		}
+	}
+	add(0, converter.End())
+	return release(true)
+}
+
+// Invalid is a converter's error for a record that is not JSON. It is reported at the line of the fault.
+func Invalid(record []byte) error {
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(record, new(json.RawMessage))); ok {
+		return fmt.Errorf("invalid JSON at byte %d of the record: %w", syntax.Offset, syntax)
+	}
+	return errors.New("invalid JSON")
+}
+
+// lineOf returns the line of a syntax error, which in a pretty-printed document is far from the record's first.
+func (r Record) lineOf(err error) int {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return r.Line + bytes.Count(r.Data[:min(max(int(syntax.Offset)-1, 0), len(r.Data))], []byte("\n"))
+	}
+	return r.Line
 }
 
 // recognise reads until a record shows the file's format, and returns the records that it used up.
@@ -230,15 +284,6 @@ func (f Files) recognise(next func() (Item, bool), expectJSON bool) (converter C
 		skip = skip && json.Valid(item.Data) && !likeEvent
 	}
 	return nil, held, true, skip
-}
-
-func yieldConverted(from Item, events []schemas.Event, yield func(Item) bool) bool {
-	for i := range events {
-		if !yield(Item{Path: from.Path, Record: Record{Line: from.Line}, Last: from.Last && i == len(events)-1, converted: &events[i]}) {
-			return false
-		}
-	}
-	return true
 }
 
 type counted struct {

@@ -8,15 +8,14 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/eventfile"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
+	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
 // Recognise returns a converter if the record is an export request in JSON, as a collector's file exporter writes them, and otherwise nil.
 func Recognise(_ string, record []byte) eventfile.Converter {
-	for _, key := range []string{"resourceSpans", "resourceLogs", "resourceMetrics", "resource_spans", "resource_logs"} {
-		if gjson.GetBytes(record, key).IsArray() {
-			return &file{}
-		}
+	if convert.IsExport(rawjson.Members(gjson.ParseBytes(record))) {
+		return &file{}
 	}
 	return nil
 }
@@ -32,8 +31,12 @@ func (f *file) Add(request []byte) ([]schemas.Event, error) {
 	if err != nil {
 		return nil, err
 	}
+	fields := rawjson.Members(value)
+	if len(fields) > 0 && !convert.IsExport(fields) {
+		return nil, eventfile.ErrMixed
+	}
 	decode := decodeTraces
-	if value.Get("resourceLogs").Exists() || value.Get("resource_logs").Exists() {
+	if fields.Has("resourceLogs") || fields.Has("resource_logs") {
 		decode = decodeLogs
 	}
 	records, err := decode(bytes.ToValidUTF8(request, []byte("\uFFFD")), true)

@@ -313,3 +313,15 @@ func FuzzRequest(f *testing.F) {
 		}
 	})
 }
+
+func TestFileNamesWhatItCannotRead(t *testing.T) {
+	const input = "{\"resourceSpans\":[]}\n{}\n{\"session\":\"s\",\"kind\":\"end\"}\n{\n  \"resourceSpans\": [\n  ],\n}"
+	var got []string
+	for item := range (eventfile.Files{Paths: []string{"-"}, Stdin: strings.NewReader(input), Recognise: Recognise}).All {
+		_, err := item.Event()
+		got = append(got, fmt.Sprint(err))
+	}
+	if len(got) != 2 || got[0] != "stdin:3: "+eventfile.ErrMixed.Error() || !strings.HasPrefix(got[1], "stdin:7: invalid JSON") {
+		t.Errorf("got %q", got)
+	}
+}

@@ -26,17 +26,18 @@ func Recognise(path string, record []byte) eventfile.Converter {
 	}
 	fields := rawjson.Members(value)
 	c := &converter{writer: writer{base: schemas.Event{Session: path, Source: "transcript"}, written: map[string]bool{}}, path: path}
-	switch {
-	case isClaude(fields):
-		c.base.Agent, c.read = "claude-code", c.claude
-	case isCodex(fields):
-		c.base.Agent, c.read = "codex", c.codex
-	case isGemini(fields):
-		c.base.Agent, c.read = "gemini", c.gemini
-	case isMessages(value, fields):
-		c.numbered, c.read = true, c.messages
+	switch c.base.Agent = agentOf(fields); c.base.Agent {
+	case "claude-code":
+		c.read = c.claude
+	case "codex":
+		c.read = c.codex
+	case "gemini":
+		c.read = c.gemini
 	default:
-		return nil
+		if !isMessages(value, fields) {
+			return nil
+		}
+		c.numbered, c.read = true, c.messages
 	}
 	return c
 }
@@ -59,8 +60,29 @@ func (c *converter) Add(record []byte) ([]schemas.Event, error) {
 	}
 	c.records++
 	c.events = nil
-	c.read(value)
+	if c.read(value); len(c.events) == 0 && c.foreign(rawjson.Members(value)) {
+		return nil, eventfile.ErrMixed
+	}
 	return c.events, nil
+}
+
+// foreign reports whether a record is plainly of another format. Bare messages are not: agents' own records look too much like them.
+func (c *converter) foreign(fields rawjson.Object) bool {
+	agent := agentOf(fields)
+	return agent != "" && agent != c.base.Agent || fields.Has("session") && fields.Has("kind") || convert.IsExport(fields)
+}
+
+// agentOf names the agent whose transcripts hold such a record, if it shows that.
+func agentOf(fields rawjson.Object) string {
+	switch {
+	case isClaude(fields):
+		return "claude-code"
+	case isCodex(fields):
+		return "codex"
+	case isGemini(fields):
+		return "gemini"
+	}
+	return ""
 }
 
 func (c *converter) End() []schemas.Event { return nil }

@@ -2,9 +2,11 @@ package transcript
 
 import (
 	"errors"
+	"io"
 	"os"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/chainwatch/chainwatch/internal/eventfile"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -190,4 +192,28 @@ func FuzzTranscript(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestJoinedFormatsAreNotPassedOver(t *testing.T) {
+	const claude = `{"type":"user","sessionId":"s","uuid":"1","message":{"content":"fix it"}}`
+	for _, other := range []string{
+		`{"session":"s","kind":"end"}`, `{"type":"session_meta","payload":{"id":"x"}}`, `{"sessionId":"g","projectHash":"p"}`, `{"resourceSpans":[]}`,
+	} {
+		if got, want := story(t, claude+"\n"+other), "# s\nprompt fix it\nstdin:2: "+eventfile.ErrMixed.Error(); got != want {
+			t.Errorf("after %s:\n%s", other, got)
+		}
+	}
+}
+
+func TestGrowingTranscriptMarksItsLatestEvent(t *testing.T) {
+	input := io.MultiReader(strings.NewReader(`{"type":"user","sessionId":"s","uuid":"1","message":{"content":"fix it"}}
+{"type":"summary","summary":"a record that is no event"}
+`), iotest.ErrReader(errors.New("the reader went on to wait")))
+	for item := range (eventfile.Files{Paths: []string{"-"}, Stdin: input, Recognise: Recognise}).All {
+		if e, err := item.Event(); err != nil || e.Text != "fix it" || !item.Last {
+			t.Errorf("%+v, %v, Last is %v", e, err, item.Last)
+		}
+		return
+	}
+	t.Error("no event")
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/zeebo/xxh3"
 
+	"github.com/chainwatch/chainwatch/internal/eventfile"
 	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -33,10 +35,13 @@ func Parse(record []byte) (gjson.Result, error) {
 	case nesting.Open > 0:
 		return gjson.Result{}, errors.New("invalid JSON: the record is cut short")
 	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(record, new(json.RawMessage))); ok {
-		return gjson.Result{}, fmt.Errorf("invalid JSON at byte %d: %w", syntax.Offset, syntax)
-	}
-	return gjson.Result{}, errors.New("invalid JSON")
+	return gjson.Result{}, eventfile.Invalid(record)
+}
+
+// IsExport reports whether a record is an OTLP export request.
+func IsExport(fields rawjson.Object) bool {
+	return slices.ContainsFunc([]string{"resourceSpans", "resourceLogs", "resourceMetrics", "resource_spans", "resource_logs", "resource_metrics"},
+		func(key string) bool { return fields[key].IsArray() })
 }
 
 // Finish returns the event as it would be had it come as a line of JSON, and
