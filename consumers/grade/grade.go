@@ -32,7 +32,7 @@ func Read(paths []string, stdin io.Reader) ([]detectors.ToolList, error) {
 			event, err := item.Event()
 			if errors.Is(err, eventfile.ErrSkipped) {
 				continue
-			} else if err != nil && gjson.ValidBytes(item.Data) && !gjson.GetBytes(item.Data, "kind").Exists() {
+			} else if err != nil && !found && gjson.ValidBytes(item.Data) && !gjson.GetBytes(item.Data, "kind").Exists() {
 				break
 			} else if err != nil {
 				return nil, err
@@ -81,7 +81,7 @@ func (converter) End() []schemas.Event { return nil }
 
 func (converter) Add(record []byte) ([]schemas.Event, error) {
 	if !gjson.ValidBytes(record) {
-		return nil, errors.New("not valid JSON")
+		return nil, eventfile.Invalid(record)
 	}
 	tools := toolsIn(record)
 	if tools == "" && gjson.GetBytes(record, "name").Exists() {

@@ -52,9 +52,11 @@ func TestEachFormGivesTheSameReport(t *testing.T) {
 
 func TestBadInputIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                               "no tool list",
-		`{"mcpServers":{}}`:              "no tool list",
-		`{"session":"s","kind":"end"}`:   "no tool list",
+		"":                             "no tool list",
+		`{"mcpServers":{}}`:            "no tool list",
+		`{"session":"s","kind":"end"}`: "no tool list",
+		"{\n  \"tools\": [\n  ],\n}":   "dev.json:4: invalid JSON",
+		`{"session":"s","kind":"tools","tools":[]}` + "\n" + `{"session":"s","tools":[]}`: "dev.json:2",
 		definitions[:len(definitions)-9]: "dev.json:2",
 	} {
 		if _, err := Read([]string{save(t, text)}, nil); err == nil || !strings.Contains(err.Error(), want) {
