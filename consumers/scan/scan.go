@@ -63,6 +63,9 @@ type Summary struct {
 	Sessions, Events, Calls int
 	// Repeats are events whose id their session had already shown.
 	Repeats int
+	// Unknown counts the events of kinds that no detector reads, and UnknownKind is the first such kind.
+	Unknown     int
+	UnknownKind schemas.Kind
 	// Problems are unreadable lines and files. Skipped are files in folders that hold something else.
 	Problems, Skipped int
 	Alerts            map[schemas.Severity]int
@@ -224,8 +227,12 @@ func (s Scanner) report(ctx context.Context, fleet detectors.Fleet, e *entry, su
 	if e.opens {
 		summary.Sessions++
 	}
-	if e.event.Kind == schemas.KindCall {
+	switch kind := e.event.Kind; kind {
+	case schemas.KindCall:
 		summary.Calls++
+	case schemas.KindPrompt, schemas.KindResult, schemas.KindTools, schemas.KindReply, schemas.KindEnd:
+	default:
+		summary.Unknown, summary.UnknownKind = summary.Unknown+1, cmp.Or(summary.UnknownKind, kind)
 	}
 	return s.passLate(ctx, late, summary)
 }

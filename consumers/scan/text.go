@@ -191,6 +191,9 @@ func (p printer) summary(r *Report, s Summary) {
 	if s.Repeats > 0 {
 		fmt.Fprintf(p, "Ignored %s.\n", count(s.Repeats, "repeated event"))
 	}
+	if s.Unknown > 0 {
+		fmt.Fprintf(p, "Ignored %s of a kind that no detector reads, such as \"%s\".\n", count(s.Unknown, "event"), termtext.Line(string(s.UnknownKind), 40))
+	}
 	if s.Skipped > 0 {
 		fmt.Fprintf(p, "Skipped %s with neither events nor a transcript.\n", count(s.Skipped, "file"))
 	}
