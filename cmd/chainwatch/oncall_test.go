@@ -63,6 +63,11 @@ func TestOnCallFromTheCommandLine(t *testing.T) {
 	says("a drill (suppression", "incidents", "show", attack("second", "suppressed"))
 	says("ended", "suppress", "end", gjson.Get(added, "id").Str)
 	says("a drill", "suppress", "list")
+	for rule, doubted := range map[string]bool{"R1": false, "r1": true} {
+		if got := runProgram(t, nil, "suppress", "--data", s.dir, "--rule", rule, "--reason", "noise"); got.code != 0 || strings.Contains(got.stderr, "no rule") != doubted {
+			t.Errorf("suppressing %s gave %+v", rule, got)
+		}
+	}
 
 	name := filepath.Join(t.TempDir(), "triaged")
 	says("Sessions: 1.", "incidents", "export", name)

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/desk/terminal"
 	"github.com/chainwatch/chainwatch/internal/incident"
@@ -64,6 +66,9 @@ An alert matches when it equals every field that you give. There are no wildcard
 				return err
 			}
 		}
+		if *like == "" && request.Rule != "" {
+			a.doubtRule(cmd, request.Rule)
+		}
 		return show(cmd, terminal.Suppressions(added), added...)
 	}
 	cmd.AddCommand(&cobra.Command{
@@ -92,4 +97,12 @@ An alert matches when it equals every field that you give. There are no wildcard
 		},
 	})
 	return cmd
+}
+
+// doubtRule warns of a misspelt rule, whose suppression would hold nothing. It cannot refuse one: the server may have other rules.
+func (a *app) doubtRule(cmd *cobra.Command, name string) {
+	rules, err := a.catalog()
+	if err == nil && !slices.ContainsFunc(rules, func(r detectors.RuleInfo) bool { return r.Name == name }) {
+		cmd.PrintErrf("chainwatch: `chainwatch rules list` has no rule %q, so this holds nothing unless the server's rule file has one\n", name)
+	}
 }
