@@ -40,6 +40,9 @@ after adding an MCP server or changing a setting.`,
 		if err != nil {
 			return err
 		}
+		if s.tokenFile != "" && cfg.Token == "" {
+			return fmt.Errorf("%s is empty: did `chainwatch token create` fail?", s.tokenFile)
+		}
 		saved, err := s.read(nil, true)
 		if err != nil {
 			return err

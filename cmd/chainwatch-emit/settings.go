@@ -83,7 +83,9 @@ func (s *settings) override(cfg client.Config) (client.Config, error) {
 		if err != nil {
 			return cfg, err
 		}
-		cfg.Token = strings.Trim(string(token), "\ufeff \t\r\n")
+		// Windows PowerShell's > writes UTF-16, which for a token only adds a mark and zero bytes.
+		text := strings.TrimPrefix(strings.ReplaceAll(string(token), "\x00", ""), "\xff\xfe")
+		cfg.Token = strings.Trim(text, "\ufeff \t\r\n")
 	}
 	given := s.cmd.Flags().Changed
 	if given("enforce") {
