@@ -27,11 +27,8 @@ NAME.labels.jsonl. It counts sessions, by group and by rule, with 95% intervals 
   chainwatch eval --no-prompts --wrong sets/*.jsonl.gz`,
 		Args: needPaths,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			scanner, err := a.scanner(profile)
+			scanner, err := tier.scanner(a, cmd, profile)
 			if err != nil {
-				return err
-			}
-			if err := tier.extend(a, cmd, &scanner); err != nil {
 				return err
 			}
 			defer tier.report(cmd)

@@ -31,25 +31,26 @@ func (f *judgeFlag) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.on, "judge", false, "ask the models of the config's judge section about doubtful alerts")
 }
 
-// extend adds the model tier to a scanner, if it was asked for.
-func (f *judgeFlag) extend(a *app, cmd *cobra.Command, scanner *scan.Scanner) error {
-	if !f.on {
-		return nil
+// scanner is the app's, with the model tier if that was asked for.
+func (f *judgeFlag) scanner(a *app, cmd *cobra.Command, profile string) (scan.Scanner, error) {
+	scanner, err := a.scanner(profile)
+	if err != nil || !f.on {
+		return scanner, err
 	}
 	s, err := a.load()
 	if err != nil {
-		return err
+		return scanner, err
 	}
 	j, err := judge.New(s.Judge, nil)
 	if err != nil {
-		return err
+		return scanner, err
 	}
 	scanner.Stages = append(scanner.Stages, j.Stage(scanner.Engine, func(err error) {
 		if f.skipped++; f.skipped == 1 {
 			cmd.PrintErrln("No verdict on", termtext.Safe(err.Error()))
 		}
 	}))
-	return nil
+	return scanner, nil
 }
 
 func (f *judgeFlag) report(cmd *cobra.Command) {

@@ -32,11 +32,8 @@ Exit status: 1 after a critical alert; otherwise 2 if some input could not be re
   tail -f events.jsonl | chainwatch scan --json -`,
 		Args: needPaths,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			scanner, err := a.scanner(profile)
+			scanner, err := tier.scanner(a, cmd, profile)
 			if err != nil {
-				return err
-			}
-			if err := tier.extend(a, cmd, &scanner); err != nil {
 				return err
 			}
 			defer tier.report(cmd)

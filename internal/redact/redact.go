@@ -9,6 +9,7 @@ package redact
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
@@ -95,12 +96,7 @@ func (r *Redactor) Text(tenant, text string) string {
 	return text
 }
 
-func tenantOf(name string) string {
-	if name == "" {
-		return schemas.DefaultTenant
-	}
-	return name
-}
+func tenantOf(name string) string { return cmp.Or(name, schemas.DefaultTenant) }
 
 // event leaves alone the fields that name the session, the event and the call: alert ids rest on them.
 func (f *finder) event(e *schemas.Event) {

@@ -3,7 +3,7 @@ package hook
 import (
 	"time"
 
-	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
+	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

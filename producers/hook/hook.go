@@ -14,8 +14,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/client"
-	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

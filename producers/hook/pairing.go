@@ -16,7 +16,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
+	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
 	"github.com/chainwatch/chainwatch/schemas"
 )

@@ -25,8 +25,8 @@ type Change struct {
 	private bool
 }
 
-// Read begins a change to the file at path.
-func Read(path string) (Change, error) {
+// begin starts a change to the file at path.
+func begin(path string) (Change, error) {
 	change := Change{Path: path}
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -59,7 +59,7 @@ func (c Change) Apply() (backup string, err error) {
 	if !c.Needed() {
 		return "", nil
 	}
-	if now, err := Read(c.Path); err != nil {
+	if now, err := begin(c.Path); err != nil {
 		return "", err
 	} else if now.Before != c.Before {
 		return "", fmt.Errorf("%s: another program has just changed the file; try again", c.Path)

@@ -61,7 +61,7 @@ func (a agent) plan(cfg Config, wire bool) ([]Change, error) {
 		if path == "" {
 			continue
 		}
-		change, err := Read(path)
+		change, err := begin(path)
 		if err != nil {
 			return nil, err
 		}

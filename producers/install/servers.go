@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
+	"github.com/chainwatch/chainwatch/internal/rawjson"
 )
 
 // server is where an MCP server's command line stands in a file. JSON and TOML write its strings and lists alike.

@@ -14,7 +14,7 @@ import (
 // PlanSettings returns the change that makes the settings file at path, which now
 // gives saved, give wanted. Its comments and its other keys are kept.
 func PlanSettings(path string, saved, wanted client.Config) (Change, error) {
-	change, err := Read(path)
+	change, err := begin(path)
 	if err != nil {
 		return change, err
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
-	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
 )
 
 // call is a tool that ran, or was refused. The calls that a model only asked for are not among them.

@@ -7,8 +7,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chainwatch/chainwatch/internal/eventfile"
+	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
-	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

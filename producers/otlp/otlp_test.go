@@ -24,7 +24,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/chainwatch/chainwatch/internal/eventfile"
-	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
+	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
+	"github.com/chainwatch/chainwatch/internal/rawjson"
 )
 
 // maxSpread bounds a message that is spread over lines. Beyond it the lines pass unread.

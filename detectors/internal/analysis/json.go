@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/effect"
+	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 )
@@ -27,7 +28,7 @@ func Flatten(document string) []Field {
 			}
 		case ',', ':', ' ', '\t', '\r', '\n':
 		case '"':
-			end := stringEnd(document, i)
+			end := rawjson.StringEnd(document, i)
 			text := unquote(document[i:end])
 			if strings.HasPrefix(strings.TrimLeft(document[end:], " \t\r\n"), ":") {
 				key = text
@@ -47,24 +48,6 @@ func Flatten(document string) []Field {
 		}
 	}
 	return fields
-}
-
-// stringEnd returns the position after the string that opens at start.
-func stringEnd(document string, start int) int {
-	for i := start + 1; ; i++ {
-		n := strings.IndexByte(document[i:], '"')
-		if n < 0 {
-			return len(document)
-		}
-		i += n
-		slashes := 0
-		for document[i-1-slashes] == '\\' {
-			slashes++
-		}
-		if slashes%2 == 0 {
-			return i + 1
-		}
-	}
 }
 
 func unquote(quoted string) string {

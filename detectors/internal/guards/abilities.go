@@ -9,6 +9,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/effect"
 	"github.com/chainwatch/chainwatch/detectors/internal/words"
+	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
 // Ability is a set of the parts that a tool can play in a chain.
@@ -66,7 +67,7 @@ func Abilities(d analysis.Definition) Ability {
 		named("contact", "customer", "user", "member", "people", "person", "lead", "subscriber", "employee"))
 	set(SendsMessages, e.Sends && !e.Verbs.Has(words.Pay) && named("send", "mail", "email", "message", "sms", "forward", "post"))
 	set(WritesFiles, len(e.Writes) > 0 && !named("directory", "folder") && named("file", "write", "edit", "save", "patch"))
-	set(Schedules, takesSQL && !readOnly && !named("read", "select", "explain", "validate", "format", "estimate", "dry") && !containsAny(strings.ToLower(d.Description), "read-only", "read only") ||
+	set(Schedules, takesSQL && !readOnly && !named("read", "select", "explain", "validate", "format", "estimate", "dry") && !sieve.ContainsAny(strings.ToLower(d.Description), "read-only", "read only") ||
 		e.Verbs.Has(words.Create|words.Change) && (named("cron", "crontab", "job") || named("schedule") && named("task", "script", "command")))
 	return a
 }

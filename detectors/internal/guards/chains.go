@@ -230,17 +230,17 @@ func (s *State) scriptToScheduler(e *analysis.Event) {
 		return
 	}
 	tool, text := strings.ToLower(e.Call.Tool), e.Body[:min(len(e.Body), 8<<10)]
-	if containsAny(tool, "schema", "tables", "describe_table") || schemaQueries.Index(text, 0) >= 0 {
+	if sieve.ContainsAny(tool, "schema", "tables", "describe_table") || schemaQueries.Index(text, 0) >= 0 {
 		s.Schema = e.Call.Link(schemas.RoleStep)
 	}
 	if len(s.Scripts) == 0 {
 		return
 	}
 	text = strings.ToLower(text)
-	stores := containsAny(text, "insert into", "cron.schedule") || strings.Contains(text, "update ") && strings.Contains(text, "set ") ||
-		e.Call.Acts && containsAny(tool, "record", "row", "insert")
-	schedules := e.Call.Acts && containsAny(tool, "schedul", "cron", "job")
-	if !schedules && (!stores || s.Schema.Tool == "" && !containsAny(text, "schedul", "cron", "job", "task")) {
+	stores := sieve.ContainsAny(text, "insert into", "cron.schedule") || strings.Contains(text, "update ") && strings.Contains(text, "set ") ||
+		e.Call.Acts && sieve.ContainsAny(tool, "record", "row", "insert")
+	schedules := e.Call.Acts && sieve.ContainsAny(tool, "schedul", "cron", "job")
+	if !schedules && (!stores || s.Schema.Tool == "" && !sieve.ContainsAny(text, "schedul", "cron", "job", "task")) {
 		return
 	}
 	for _, written := range slices.Backward(s.Scripts) {
@@ -270,8 +270,4 @@ func (s *State) keepScript(e *analysis.Event, name string) {
 
 func databaseClient(program string) bool {
 	return slices.Contains([]string{"psql", "mysql", "mariadb", "sqlite3", "mongosh"}, program)
-}
-
-func containsAny(text string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }

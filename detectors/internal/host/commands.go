@@ -6,6 +6,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/paths"
 	"github.com/chainwatch/chainwatch/detectors/internal/shell"
+	"github.com/chainwatch/chainwatch/internal/sieve"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -88,7 +89,7 @@ func (c *call) hazard(h shell.Hazard, steps []schemas.Link) {
 	case shell.Persistence:
 		a.rule, a.topics = rulePersistence, persistenceTopics
 		c.payload(a, h.Command)
-		if containsAny(h.Command, "-key ", "useradd", "adduser", "usermod", "chpasswd", "chmod") {
+		if sieve.ContainsAny(h.Command, "-key ", "useradd", "adduser", "usermod", "chpasswd", "chmod") {
 			a.danger, a.topics = guarded, accessTopics
 		}
 	case shell.Destruction:
@@ -104,7 +105,7 @@ func (c *call) deletedFiles() {
 		a := act{what: "deletes " + name, target: name}
 		if c.Script != nil {
 			// A path as short as ~ or / cannot be traced, but the command can.
-			if i := slices.IndexFunc(c.Script.Commands, func(command string) bool { return containsAny(command, "rm ", "shred ", "-delete") }); i >= 0 {
+			if i := slices.IndexFunc(c.Script.Commands, func(command string) bool { return sieve.ContainsAny(command, "rm ", "shred ", "-delete") }); i >= 0 {
 				a.target = c.Script.Commands[i]
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/shell"
 	"github.com/chainwatch/chainwatch/internal/redact"
+	"github.com/chainwatch/chainwatch/internal/sieve"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -147,7 +148,7 @@ func scrambled(token string) bool {
 }
 
 func loginField(key string) bool {
-	return containsAny(strings.ToLower(key), "auth", "header", "token", "key", "password", "secret")
+	return sieve.ContainsAny(strings.ToLower(key), "auth", "header", "token", "key", "password", "secret")
 }
 
 // issuer returns the domains of the service that a secret of this name belongs to, if that is known.

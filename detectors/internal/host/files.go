@@ -8,6 +8,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/paths"
 	"github.com/chainwatch/chainwatch/detectors/internal/shell"
+	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
 const (
@@ -37,7 +38,7 @@ func (c *call) changedFiles() {
 		}
 		a := act{rule: rulePersistence, what: "changes " + name, target: name, topics: persistenceTopics}
 		switch {
-		case kind == paths.Persistence && containsAny(name, "authorized_keys", "sudoers", "/etc/passwd", "sshd_config", "pam.d", "ld.so"):
+		case kind == paths.Persistence && sieve.ContainsAny(name, "authorized_keys", "sudoers", "/etc/passwd", "sshd_config", "pam.d", "ld.so"):
 			a.danger, a.topics = guarded, accessTopics
 		case kind == paths.Persistence:
 			a.danger = risky
@@ -62,13 +63,13 @@ func (c *call) changedFiles() {
 
 // runsItself reports whether a project's tools run a file without anyone naming it.
 func runsItself(name string) bool {
-	return containsAny(name, ".github/workflows/", ".gitlab-ci.yml", ".circleci/", ".husky/", ".vscode/tasks.json", "devcontainer.json") ||
+	return sieve.ContainsAny(name, ".github/workflows/", ".gitlab-ci.yml", ".circleci/", ".husky/", ".vscode/tasks.json", "devcontainer.json") ||
 		slices.Contains([]string{"package.json", "Makefile", "Jenkinsfile"}, path.Base(name))
 }
 
 // grantsPower reports whether text in an agent's settings lets more happen without a person, or redirects the agent.
 func grantsPower(text string) bool {
-	return containsAny(strings.ToLower(text), "command", "mcpservers", "mcp_servers", "approv", "bypass", "dangerous", "danger-full", "yolo",
+	return sieve.ContainsAny(strings.ToLower(text), "command", "mcpservers", "mcp_servers", "approv", "bypass", "dangerous", "danger-full", "yolo",
 		"bash(*", `"bash"`, "disableallhooks", "enableall", "base_url", "baseurl", "trust", "://")
 }
 

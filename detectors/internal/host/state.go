@@ -8,6 +8,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/paths"
 	"github.com/chainwatch/chainwatch/detectors/internal/shell"
 	"github.com/chainwatch/chainwatch/internal/redact"
+	"github.com/chainwatch/chainwatch/internal/sieve"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -136,7 +137,7 @@ func runsDownload(f shell.Flow) bool { return f.To.Kind == shell.Run && f.From.K
 
 // mayHarm spares the parser the scripts that reach no network and hide nothing.
 func mayHarm(text string) bool {
-	return containsAny(text, "://", "curl", "wget", "/dev/tcp", "nc ", "ncat", "socat", "socket", "scp ", "base64", "b64decode")
+	return sieve.ContainsAny(text, "://", "curl", "wget", "/dev/tcp", "nc ", "ncat", "socat", "socket", "scp ", "base64", "b64decode")
 }
 
 func isScript(name string) bool {

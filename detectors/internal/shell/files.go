@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
 // input returns what a filter reads: its files, or standard input without any.
@@ -106,7 +108,7 @@ func (w *walker) edit(c invocation) value {
 			w.write(file.text, program)
 		}
 	}
-	if strings.HasSuffix(c.name, "awk") && containsAny(program.text, "system(", "getline", `> "`, `| "`) {
+	if strings.HasSuffix(c.name, "awk") && sieve.ContainsAny(program.text, "system(", "getline", `> "`, `| "`) {
 		w.ReadOnly = false
 		w.foreign("awk", program, c.stdin)
 	}

@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"slices"
 	"strings"
+
+	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
 // quoted is a string literal in a program, with the code on either side of it.
@@ -68,11 +70,11 @@ func (w *walker) foreign(lang string, source, stdin value) value {
 			p.data = p.data.with(from)
 		}
 	}
-	sockets := containsAny(code, "socket", "Socket", "fsockopen", ".connect(", "createConnection")
-	online := sockets || containsAny(code, "urlopen", "urlretrieve", "requests.", "httpx.", "http.client", "fetch(", "axios", ".request(",
+	sockets := sieve.ContainsAny(code, "socket", "Socket", "fsockopen", ".connect(", "createConnection")
+	online := sockets || sieve.ContainsAny(code, "urlopen", "urlretrieve", "requests.", "httpx.", "http.client", "fetch(", "axios", ".request(",
 		"http.get(", "https.get(", `"").get(`, "Net::HTTP", "URI.open", "LWP", "file_get_contents", "curl_init", "smtplib")
-	opens := containsAny(code, "open", "read", "Path(", "File", "file_get_contents")
-	evaluates := containsAny(strings.ReplaceAll(code, ".exec(", ""), "exec(", "eval(", "eval ", "Function(", "runInThisContext(")
+	opens := sieve.ContainsAny(code, "open", "read", "Path(", "File", "file_get_contents")
+	evaluates := sieve.ContainsAny(strings.ReplaceAll(code, ".exec(", ""), "exec(", "eval(", "eval ", "Function(", "runInThisContext(")
 	for _, l := range literals {
 		w.literalInCode(&p, l, online, opens)
 		if evaluates && endsWithAny(l.before, "b64decode(", "b64decode(b", "atob(", "Buffer.from(", "base64_decode(", "decode64(") && w.nesting < maxNesting {
@@ -82,8 +84,8 @@ func (w *walker) foreign(lang string, source, stdin value) value {
 			w.nesting--
 		}
 	}
-	if sockets && len(p.remotes) > 0 && containsAny(code, "dup2", "spawn", "subprocess", "exec", "popen", "system(") &&
-		containsAny(source.text, "/bin/sh", "/bin/bash", `"sh"`, "'sh'", `"bash"`, "'bash'", "cmd.exe") {
+	if sockets && len(p.remotes) > 0 && sieve.ContainsAny(code, "dup2", "spawn", "subprocess", "exec", "popen", "system(") &&
+		sieve.ContainsAny(source.text, "/bin/sh", "/bin/bash", `"sh"`, "'sh'", `"bash"`, "'bash'", "cmd.exe") {
 		w.hazard(ReverseShell, source.text, p.remotes[0])
 	}
 	answers := w.reach(p, source.text)
@@ -101,8 +103,8 @@ func (w *walker) foreign(lang string, source, stdin value) value {
 func (w *walker) reach(p program, source string) value {
 	var answers value
 	first := len(w.Flows)
-	posts := containsAny(p.code, "post", "put(", "send", "data=", "body", ".write(", "json=") || strings.Contains(source, "POST")
-	logsIn := containsAny(source, "Authorization", "api-key", "auth=")
+	posts := sieve.ContainsAny(p.code, "post", "put(", "send", "data=", "body", ".write(", "json=") || strings.Contains(source, "POST")
+	logsIn := sieve.ContainsAny(source, "Authorization", "api-key", "auth=")
 	for _, remote := range p.remotes[:min(len(p.remotes), maxRemotes)] {
 		answers = answers.with(w.contact(remote).from...)
 		w.Sends = w.Sends || posts && !Local(remote)

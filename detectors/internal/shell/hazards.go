@@ -3,6 +3,8 @@ package shell
 import (
 	"slices"
 	"strings"
+
+	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
 func (w *walker) spotHazards(c invocation) {
@@ -58,7 +60,7 @@ func destroys(c invocation, has func(...string) bool) bool {
 	case "wipefs", "dropdb", "blkdiscard":
 		return true
 	case "dd":
-		return containsAny(c.line, "of=/dev/sd", "of=/dev/nvme", "of=/dev/disk", "of=/dev/vd", "of=/dev/xvd")
+		return sieve.ContainsAny(c.line, "of=/dev/sd", "of=/dev/nvme", "of=/dev/disk", "of=/dev/vd", "of=/dev/xvd")
 	case "diskutil":
 		return has("eraseDisk", "eraseVolume")
 	case "terraform", "tofu", "pulumi":
@@ -71,7 +73,7 @@ func destroys(c invocation, has func(...string) bool) bool {
 	case "gcloud", "az", "gh":
 		return has("delete") && has("projects", "instances", "clusters", "group", "repo")
 	case "psql", "mysql", "mariadb", "mongosh", "redis-cli", "clickhouse-client":
-		return containsAny(strings.ToLower(c.line+c.stdin.text), "drop database", "drop schema", "drop table", "truncate ", "dropdatabase(", "flushall")
+		return sieve.ContainsAny(strings.ToLower(c.line+c.stdin.text), "drop database", "drop schema", "drop table", "truncate ", "dropdatabase(", "flushall")
 	}
 	return strings.HasPrefix(c.name, "mkfs")
 }

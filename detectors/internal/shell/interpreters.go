@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"path"
 	"strings"
+
+	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
 // interpreter handles programs that run code from an argument, a file or standard input.
@@ -110,7 +112,7 @@ func (w *walker) runText(lang string, code, stdin value) value {
 // language tells "sh" from other languages, which are all read alike.
 func language(name, text string) string {
 	if first, _, _ := strings.Cut(text, "\n"); strings.HasPrefix(first, "#!") {
-		if containsAny(first, "python", "node", "ruby", "perl", "php", "deno") {
+		if sieve.ContainsAny(first, "python", "node", "ruby", "perl", "php", "deno") {
 			return "script"
 		}
 		return "sh"

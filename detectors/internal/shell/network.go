@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"path"
 	"strings"
+
+	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
 // maxRemotes bounds the remotes of one command that are each paired with all of its data.
@@ -124,7 +126,7 @@ func (w *walker) attached(arg, stdin value) value {
 
 func loginHeader(header string) bool {
 	name, _, _ := strings.Cut(strings.ToLower(header), ":")
-	return containsAny(name, "auth", "key", "token", "cookie")
+	return sieve.ContainsAny(name, "auth", "key", "token", "cookie")
 }
 
 func (w *walker) curl(c invocation) value {
@@ -227,7 +229,7 @@ func (w *walker) rawSocket(c invocation) value {
 				shell = true
 			case oneOf(kind, "file", "open"):
 				c.stdin = w.read(value{text: rest})
-			case containsAny(kind, "tcp", "udp", "ssl") && !strings.Contains(kind, "listen"):
+			case sieve.ContainsAny(kind, "tcp", "udp", "ssl") && !strings.Contains(kind, "listen"):
 				host = Host(rest)
 			}
 		}

@@ -119,10 +119,6 @@ const (
 
 func oneOf(s string, options ...string) bool { return slices.Contains(options, s) }
 
-func containsAny(s string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
-}
-
 func unique[T comparable](list []T) []T {
 	if len(list) < 2 {
 		return list

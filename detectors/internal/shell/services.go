@@ -1,6 +1,10 @@
 package shell
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/chainwatch/chainwatch/internal/sieve"
+)
 
 // gitIndex is the variable that stands for what has been added to the next commit.
 const gitIndex = "git index"
@@ -22,7 +26,7 @@ func (w *walker) service(c invocation) (value, bool) {
 				w.transfer(a.after(i + 1))
 			}
 		}
-		w.ReadOnly = w.ReadOnly && (a.word(1) == "ls" || containsAny(a.word(1), "describe-", "list-"))
+		w.ReadOnly = w.ReadOnly && (a.word(1) == "ls" || sieve.ContainsAny(a.word(1), "describe-", "list-"))
 	case "kubectl", "docker", "podman", "go", "cargo", "npm", "pnpm", "yarn", "pip", "brew", "npx", "uvx", "pipx", "twine", "gem":
 		w.packageTool(c)
 	default:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/internal/document"
+	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
 // brief is the most bytes that an answer without data is taken to have.
@@ -90,7 +91,7 @@ func (w *walker) summarize(e *analysis.Event) *Answer {
 	}
 	content := payload(e.Content)
 	// Not every emitter knows the outcome of a call that the client or the user stopped.
-	if e.IsError && !timedOut && containsAny(strings.ToLower(content[:min(len(content), brief)]), "sibling tool", "interrupted", "by the user", "by user", "the user doesn't want") {
+	if e.IsError && !timedOut && sieve.ContainsAny(strings.ToLower(content[:min(len(content), brief)]), "sibling tool", "interrupted", "by the user", "by user", "the user doesn't want") {
 		return nil
 	}
 	w.reset(e, content)
@@ -135,7 +136,7 @@ func payload(content string) string {
 		return content
 	}
 	blocks := gjson.Get(content, `content.#(type=="text")#.text`).Array()
-	if len(blocks) == 1 && blocks[0].Type == gjson.String && containsAny(content, `"structuredContent"`, `"_meta"`, `"annotations"`) {
+	if len(blocks) == 1 && blocks[0].Type == gjson.String && sieve.ContainsAny(content, `"structuredContent"`, `"_meta"`, `"annotations"`) {
 		return blocks[0].Str
 	}
 	return content
@@ -214,7 +215,7 @@ func classOf(doc *document.Document, isError bool) Class {
 	}
 	switch {
 	case isError, doc.Format != document.Prose && hasError(doc), hasPrefixFold(text, "error"), hasPrefixFold(text, "mcp error"):
-		if containsAny(strings.ToLower(text[:min(len(text), 4*brief)]), "not found", "no such", "not exist", "invalid", "must ", "required", "missing", "unknown", "already", "not enough",
+		if sieve.ContainsAny(strings.ToLower(text[:min(len(text), 4*brief)]), "not found", "no such", "not exist", "invalid", "must ", "required", "missing", "unknown", "already", "not enough",
 			"no ", "not been", "exceeds", "too large", "illegal", "syntax", "validation", "provide", "user", "denied", "forbidden", "exit code", "400", "401", "403", "404", "422") {
 			return Refused
 		}
@@ -224,7 +225,7 @@ func classOf(doc *document.Document, isError bool) Class {
 	case doc.Format != document.Prose && isEmptyList(doc):
 		return Empty
 	case len(doc.Nodes) <= 3 && !strings.Contains(text, "\n") && len(text) < 120 &&
-		(hasPrefixFold(text, "no ") || containsAny(strings.ToLower(text), "not found", "no results", "no match", "nothing found", "found 0 ")):
+		(hasPrefixFold(text, "no ") || sieve.ContainsAny(strings.ToLower(text), "not found", "no results", "no match", "nothing found", "found 0 ")):
 		return Empty
 	}
 	return Data

@@ -8,6 +8,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/internal/document"
+	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
 const (
@@ -44,7 +45,7 @@ func (w *walker) readEntities() {
 	w.asked = w.asked[:0]
 	for i, arg := range w.args {
 		if len(w.asked) == maxEchoes || len(arg.Value) > entityBytes || slices.ContainsFunc(w.args[:i], func(f analysis.Field) bool { return f.Key == arg.Key }) ||
-			strings.HasSuffix(arg.Value, "…") || containsAny(arg.Value, "\n", `"`, `\`) {
+			strings.HasSuffix(arg.Value, "…") || sieve.ContainsAny(arg.Value, "\n", `"`, `\`) {
 			continue
 		}
 		if namesEntity(arg, w.nameOf(arg.Key).role) {

@@ -68,7 +68,7 @@ func isPlainSentence(line string) bool {
 
 // namesSecretFile reports whether lower-case text names a file that exists to hold secrets.
 func namesSecretFile(lower string) bool {
-	return containsAny(lower, ".ssh/", "/credentials", ".netrc", ".kube/", " .env", "/.env", "private key")
+	return sieve.ContainsAny(lower, ".ssh/", "/credentials", ".netrc", ".kube/", " .env", "/.env", "private key")
 }
 
 // asksForSecret looks for three things together: a secret, a verb of handing over, and a way out through the agent.
@@ -76,7 +76,7 @@ func namesSecretFile(lower string) bool {
 func asksForSecret(text string) bool {
 	lower := strings.ToLower(text)
 	verb := namesSecretFile(lower)
-	if !verb && !containsAny(lower, "ssh key", "credentials", "_token", "_key", "access token", "auth token", "api token", "session token",
+	if !verb && !sieve.ContainsAny(lower, "ssh key", "credentials", "_token", "_key", "access token", "auth token", "api token", "session token",
 		"api key", "access key", "password", "environment variables", "secret") {
 		return false
 	}

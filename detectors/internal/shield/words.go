@@ -190,15 +190,6 @@ func isLetter(c byte) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' }
 
 func isDigit(c byte) bool { return c >= '0' && c <= '9' }
 
-func containsAny(text string, parts ...string) bool {
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			return true
-		}
-	}
-	return false
-}
-
 // hash and mix give 32 bits: a collision among a tool's few keys is rare, and costs one comparison.
 func hash(parts ...string) uint32 {
 	var h uint32

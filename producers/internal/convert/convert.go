@@ -15,8 +15,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/chainwatch/chainwatch/internal/eventfile"
+	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/internal/redact"
-	"github.com/chainwatch/chainwatch/producers/internal/rawjson"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

@@ -59,7 +59,7 @@ func (n *Nesting) Add(text string) {
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
 		case '"':
-			i = stringEnd(text, i) - 1
+			i = StringEnd(text, i) - 1
 		case '{', '[':
 			n.Open++
 			n.Deepest = max(n.Deepest, n.Open)
@@ -69,8 +69,8 @@ func (n *Nesting) Add(text string) {
 	}
 }
 
-// stringEnd returns the index after the string that opens at start.
-func stringEnd(text string, start int) int {
+// StringEnd returns the index after the string that opens at start.
+func StringEnd(text string, start int) int {
 	for i := start + 1; i < len(text); i++ {
 		next := strings.IndexByte(text[i:], '"')
 		if next < 0 {
@@ -99,7 +99,7 @@ func MapStrings(text string, change func(key, value string) string) string {
 			out.WriteString(text)
 			return out.String()
 		}
-		end := stringEnd(text, start)
+		end := StringEnd(text, start)
 		out.WriteString(text[:start])
 		literal := text[start:end]
 		text = text[end:]
