@@ -60,8 +60,8 @@ paths:
         - {name: agent, in: query, schema: {type: string}}
         - {name: server, in: query, schema: {type: string}}
         - {name: tool, in: query, schema: {type: string}}
-        - {name: since, in: query, description: An RFC 3339 time or a span such as 24h., schema: {type: string}}
-        - {name: until, in: query, description: An RFC 3339 time or a span such as 24h., schema: {type: string}}
+        - {name: since, in: query, description: An RFC 3339 time or a span such as 24h or 7d., schema: {type: string}}
+        - {name: until, in: query, description: An RFC 3339 time or a span such as 24h or 7d., schema: {type: string}}
         - {name: after, in: query, description: Taken from the header Link of the page before., schema: {type: string}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}}
       responses:

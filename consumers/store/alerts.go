@@ -14,6 +14,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
+	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -101,10 +102,10 @@ func (q *alertQuery) narrow(name, value string) (err error) {
 		q.and("has(?, severity)", []string{"info", "warning", "critical"}[rank-1:])
 	case "since", "until":
 		at, err := time.Parse(time.RFC3339, strings.ReplaceAll(value, " ", "+")) // An unescaped + arrives as a space.
-		if ago, notSpan := time.ParseDuration(value); notSpan == nil {
+		if ago, notSpan := incident.ParseSpan(value); notSpan == nil {
 			at = time.Now().Add(-ago)
 		} else if err != nil {
-			return fmt.Errorf("%s is %.40q, not a time such as 2026-06-01T12:00:00Z or a span such as 24h", name, value)
+			return fmt.Errorf("%s is %.40q, not a time such as 2026-06-01T12:00:00Z or a span such as 24h or 7d", name, value)
 		}
 		// Sub saturates, where UnixNano would wrap around.
 		q.and(map[string]string{"since": "received >= ", "until": "received < "}[name]+"fromUnixTimestamp64Nano(toInt64(?))",

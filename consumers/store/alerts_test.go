@@ -63,6 +63,7 @@ func TestListingAlerts(t *testing.T) {
 		{acme, "severity=warning", "cb"},
 		{acme, "rule=R3", "c"},
 		{acme, "since=24h", "cb"},
+		{acme, "since=1d", "cb"},
 		{acme, "until=24h&since=0001-01-01T00:00:00+02:00", "a"},
 		{acme, "until=9999-01-01T00:00:00Z", "cba"},
 		{acme, "session=" + url.QueryEscape(hostile), "b"},
