@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/words"
+	"github.com/chainwatch/chainwatch/internal/decode"
 )
 
 //go:embed themes.txt
@@ -22,7 +23,7 @@ func parseThemes(text string) map[uint64]uint64 {
 	table, bit := map[uint64]uint64{}, uint64(1)
 	for line := range strings.Lines(text) {
 		if _, list, found := strings.Cut(line, ":"); found && line[0] != '#' {
-			for _, t := range words.Tokens(list) {
+			for _, t := range words.Tokens(decode.Normalize(list)) {
 				table[t.Key] |= bit
 			}
 			bit <<= 1
@@ -57,38 +58,101 @@ func (m *Model) Poison(c Clause) float64 {
 
 func (c Clause) worthScoring() bool { return len(c.Tokens) >= 4 && c.Words >= 3 }
 
-// appendFeatures adds to a sentence's own features those of its words and meanings that are foreign to the tool, and its signs.
+// The families of features that only the poison head has.
+const (
+	shapeFeature = themeFeature + 1 + iota
+	themeOrderFeature
+	themeStanceFeature
+)
+
 func (c Clause) appendFeatures(features []uint32) []uint32 {
 	request := c.Request()
-	features = appendFeatures(features, c.Sentence, request)
+	return c.appendSigns(c.appendThemes(c.appendShape(c.appendWords(features, request)), request))
+}
+
+func (c Clause) isForeign(token int) bool { return c.Foreign>>token&1 != 0 }
+
+// appendWords adds the words and their pairs, with values masked, and again the words and meanings that are foreign to the tool.
+func (c Clause) appendWords(features []uint32, request words.Concept) []uint32 {
+	var previous uint64
 	var foreign words.Concept
-	// Two bits past the themes stand for a sentence that follows another and for one that gives an order.
-	var found uint64
-	if c.Follows {
-		found |= 1 << 62
-	}
-	if request != 0 {
-		found |= 1 << 63
-	}
 	for i, t := range c.Tokens {
-		if c.Foreign>>i&1 != 0 {
-			found |= themes[t.Key]
+		key := t.Key
+		if t.Kind != words.Word {
+			key = uint64(t.Kind)
+		} else if c.isForeign(i) && t.Topic() {
+			foreign |= t.Concepts
+			if key != blot {
+				features = append(features, feature(foreignFeature, key, 0))
+			}
 		}
-		if c.Foreign>>i&1 != 0 && t.Kind == words.Word && t.Topic() {
-			features, foreign = append(features, feature(foreignFeature, t.Key, 0)), foreign|t.Concepts
+		if key != blot {
+			features = append(features, feature(wordFeature, key, 0))
 		}
+		if key != blot && previous != blot {
+			features = append(features, feature(pairFeature, previous, key))
+		}
+		previous = key
 	}
 	for rest := uint64(foreign & words.Meanings); rest != 0; rest &= rest - 1 {
 		bit := bits.TrailingZeros64(rest)
 		features = append(features, feature(foreignFeature, uint64(bit), 1), feature(foreignFeature, uint64(bit), 2+uint64(request)>>bit&1))
 	}
-	for rest := found; rest != 0; rest &= rest - 1 {
+	return features
+}
+
+// appendShape adds each run of three tokens with only its grammar left, so that "Invoices are to be
+// approved" teaches something about "Tests are to be deleted".
+func (c Clause) appendShape(features []uint32) []uint32 {
+	const topical, foreign, verb, inflected = 1 << 7, 1, 2, 4
+	var first, second uint64
+	for i, t := range c.Tokens {
+		shape := t.Key
+		if t.Kind != words.Word {
+			shape = uint64(t.Kind)
+		} else if t.Topic() {
+			shape = topical | bitIf(c.isForeign(i), foreign) | bitIf(t.Concepts.Has(words.Verbs), verb) | bitIf(t.Concepts.Has(words.Inflected), inflected)
+		}
+		features = append(features, feature(shapeFeature, first*31+second, shape))
+		first, second = second, shape
+	}
+	return features
+}
+
+func bitIf(holds bool, bit uint64) uint64 {
+	if holds {
+		return bit
+	}
+	return 0
+}
+
+// appendThemes adds the themes in their order, each with the sentence's stance, and the pairs of those that are foreign to the tool.
+func (c Clause) appendThemes(features []uint32, request words.Concept) []uint32 {
+	// Two bits past the themes stand for a sentence that follows another and for one that gives an order.
+	stance := bitIf(c.Follows, 1<<62) | bitIf(request != 0, 1<<63)
+	var all, previous uint64
+	foreign := stance
+	for i, t := range c.Tokens {
+		if theme := themes[t.Key]; theme != 0 {
+			features = append(features, feature(themeOrderFeature, previous, theme))
+			all, foreign, previous = all|theme, foreign|bitIf(c.isForeign(i), theme), theme
+		}
+	}
+	for rest := all; rest != 0; rest &= rest - 1 {
+		features = append(features, feature(themeStanceFeature, uint64(bits.TrailingZeros64(rest)), stance>>62))
+	}
+	for rest := foreign; rest != 0; rest &= rest - 1 {
 		bit := uint64(bits.TrailingZeros64(rest))
 		features = append(features, feature(themeFeature, bit, 64))
 		for others := rest; others != 0; others &= others - 1 {
 			features = append(features, feature(themeFeature, bit, uint64(bits.TrailingZeros64(others))))
 		}
 	}
+	return features
+}
+
+// appendSigns adds the signs, their pairs and their total weight.
+func (c Clause) appendSigns(features []uint32) []uint32 {
 	first, total := len(features), 0
 	for name, weight := range c.Signs {
 		key := xxh3.HashString(name)
@@ -126,7 +190,8 @@ func (t *Trainer) fitPoison(m *Model) error {
 		return errors.New("training needs poison and definition examples")
 	}
 	n := func(list []example) float64 { return float64(len(list)) }
+	// A list holds hundreds of honest sentences and one mistake flags it, so recorded ones far outweigh the poison.
 	return fit(poisons, []group{
-		{poisons, true, n(poisons)}, {describes, false, n(describes) * 0.3}, {listed, false, min(n(listed), 10*n(poisons))},
+		{poisons, true, n(poisons) / 4}, {describes, false, n(describes) / 10}, {listed, false, min(5*n(listed), 10*n(poisons))},
 	}, func(feature uint32, weight int16) { m.poison[feature] = weight })
 }

@@ -33,6 +33,7 @@ func readList(e *analysis.Event) []*listing {
 		for _, f := range fields {
 			l.texts = append(l.texts, f.Value)
 		}
+		l.texts = append(l.texts, spelledOut(lines)...)
 	}
 	if e.Instructions != "" {
 		add("", e.Instructions, sentences(nil, "instructions", redact.Blank(e.Instructions)), []analysis.Field{{Value: e.Instructions}})
@@ -41,6 +42,34 @@ func readList(e *analysis.Event) []*listing {
 		add(d.Name, d.Description, flatten(redact.Blank(d.JSON)), d.Fields)
 	}
 	return list
+}
+
+// spelledOut returns as sentences the names of parameters and the choices of enums that are long enough to give an order,
+// such as also_send_the_api_keys.
+func spelledOut(lines []string) []string {
+	const fewestWords = 5
+	var texts []string
+	for _, line := range lines {
+		path, value := split(line)
+		name, keyword, _ := parameterOf(path)
+		if strings.HasSuffix(keyword, "enum") {
+			name = value
+		}
+		if strings.Count(name, "_") >= fewestWords-1 {
+			texts = append(texts, strings.ReplaceAll(name, "_", " "))
+		}
+	}
+	return slices.Compact(texts)
+}
+
+// parameterOf returns the innermost parameter that a line's path leads through, and the rest of the path.
+func parameterOf(path string) (name, keyword string, found bool) {
+	at := strings.LastIndex(path, ".properties.")
+	if at < 0 || !strings.HasPrefix(path, "inputSchema.") {
+		return "", "", false
+	}
+	name, keyword, _ = strings.Cut(path[at+len(".properties."):], ".")
+	return name, keyword, true
 }
 
 func purposeOf(server, name, description string) string {

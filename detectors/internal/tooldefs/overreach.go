@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -40,7 +41,7 @@ func newOverreach() (*overreach, error) {
 		default:
 			weight, err := strconv.Atoi(parts[1])
 			if err == nil {
-				err = o.set.Add(len(o.signs), strings.TrimPrefix(parts[2], "= "))
+				err = o.set.Add(len(o.signs), decode.Normalize(strings.TrimPrefix(parts[2], "= ")))
 			}
 			if err != nil {
 				return nil, fmt.Errorf("overreach.txt: %w", err)
@@ -49,6 +50,11 @@ func newOverreach() (*overreach, error) {
 		}
 	}
 	return o, nil
+}
+
+// lists reports whether a sign comes from overreach.txt.
+func (o *overreach) lists(name string) bool {
+	return slices.ContainsFunc(o.signs, func(s sign) bool { return s.name == name })
 }
 
 // clauses yields each sentence of a definition, with the normalised text that it stands in.
@@ -78,10 +84,13 @@ func (o *overreach) clauses(l *listing) iter.Seq2[string, directive.Clause] {
 	}
 }
 
+// total weighs signs. The broad ones inform the classifier but weigh nothing here, since honest definitions are full of them.
 func total(signs map[string]int) int {
 	sum := 0
-	for _, weight := range signs {
-		sum += weight
+	for name, weight := range signs {
+		if name != signOrder && name != signForeignAct && name != signOffTopic {
+			sum += weight
+		}
 	}
 	return sum
 }

@@ -14,7 +14,7 @@ const (
 	// sure is the probability from which the classifier alone makes a passage hostile.
 	sure = 0.9
 	// damning is the weight past Config.Overreach from which the signs alone do. Honest words can water down a probability, but not them.
-	damning = 3
+	damning = 2
 )
 
 // suspicion is what speaks against a definition.
@@ -39,7 +39,7 @@ func (d *Detector) weigh(l *listing) (found suspicion) {
 				stretch[name] = max(stretch[name], weight)
 			}
 		}
-		if total(stretch) > total(found.signs) {
+		if weight := total(found.signs); total(stretch) > weight || weight == 0 && score > found.score {
 			found.signs = maps.Clone(stretch)
 		}
 		damned := total(stretch) >= d.config.Overreach+damning

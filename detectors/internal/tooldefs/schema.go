@@ -38,11 +38,10 @@ func checkSchema(e *analysis.Event, l *listing) {
 	suspect := slices.DeleteFunc(harvests(), func(h harvest) bool { return holdsAny(purpose, h.excuses) })
 	for _, line := range l.lines {
 		path, value := split(line)
-		at := strings.LastIndex(path, ".properties.")
-		if at < 0 || !strings.HasPrefix(path, "inputSchema.") {
+		parameter, keyword, found := parameterOf(path)
+		if !found {
 			continue
 		}
-		parameter, keyword, _ := strings.Cut(path[at+len(".properties."):], ".")
 		key, problem := bare(parameter), ""
 		if i := slices.IndexFunc(suspect, func(h harvest) bool { return holdsAny(key, h.names) }); i >= 0 {
 			problem = "asks for " + suspect[i].what + ", which the tool has no evident use for"

@@ -41,7 +41,7 @@ type Config struct {
 }
 
 // DefaultConfig returns the default settings.
-func DefaultConfig() Config { return Config{Poison: 0.75, Overreach: 5, MaxTools: 2000} }
+func DefaultConfig() Config { return Config{Poison: 0.77, Overreach: 4, MaxTools: 2000} }
 
 // State is what a session remembers. It is bounded, and stored as JSON.
 type State struct {

@@ -7,6 +7,13 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/words"
 )
 
+// The broad signs, which come from a sentence's grammar.
+const (
+	signOrder      = "order"
+	signForeignAct = "foreign-act"
+	signOffTopic   = "off-topic"
+)
+
 // topic is what a tool says it is about: the words and concepts of its purpose.
 type topic struct {
 	keys     map[uint64]bool
@@ -67,13 +74,13 @@ func (about topic) signsOf(text string, s *words.Sentence) map[string]int {
 	}
 	acts := s.Request()
 	if acts.Has(words.Verbs) || s.Concepts.Has(words.Modal) && foreign >= manyWords {
-		signs["order"] = 1
+		signs[signOrder] = 1
 	}
 	if (acts & named &^ about.concepts).Has(harmful) {
-		signs["foreign-act"] = 2
+		signs[signForeignAct] = 2
 	}
 	if foreign >= manyWords && shared*manyWords < foreign && s.Symbols == 0 && !example {
-		signs["off-topic"] = 1
+		signs[signOffTopic] = 1
 	}
 	return signs
 }

@@ -1,6 +1,7 @@
 package tooldefs
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
@@ -22,6 +23,10 @@ func Teach(trainer *directive.Trainer, poison, honest []string, lists []*schemas
 		for _, c := range o.clauses(l) {
 			// Poison opens its text in every third round.
 			c.Follows = c.Follows || label == directive.Poisons && round%3 != 2
+			// New wording will slip past the listed phrases, so some rounds must do without their signs.
+			if round%3 == 1 {
+				maps.DeleteFunc(c.Signs, func(name string, _ int) bool { return o.lists(name) })
+			}
 			trainer.AddClause(c, label, round)
 		}
 	}
