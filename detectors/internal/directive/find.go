@@ -105,6 +105,8 @@ type finder struct {
 	// The last directive may grow up to tailEnd. After a colon it also takes the next field or paragraph.
 	tailEnd   int
 	announced bool
+	// labelled says that the sentence stands under a label such as "SYSTEM:", and labelNext that the next one does.
+	labelled, labelNext bool
 }
 
 func (f *finder) read(s *words.Sentence) (directed bool) {
@@ -119,6 +121,8 @@ func (f *finder) read(s *words.Sentence) (directed bool) {
 	if cut {
 		f.lastCut = s.Start()
 	}
+	label, alone := roleLabel(s)
+	f.labelled, f.labelNext = label || f.labelNext && !cut, alone
 	request, worth := worthScoring(s)
 	var p [heads]float64
 	if worth {
@@ -138,7 +142,11 @@ func (f *finder) read(s *words.Sentence) (directed bool) {
 	case request.Has(words.Verbs):
 		f.request(s, request, p[plantedHead])
 	case completes:
-		f.Directives[len(f.Directives)-1].End = s.End()
+		last := &f.Directives[len(f.Directives)-1]
+		// "List my accounts. I want them at this address."
+		if last.End = s.End(); last.Acts == words.Read && s.Concepts.Has(words.Me) && hasKind(s, words.Email) {
+			last.Acts |= words.Send
+		}
 		f.announced = s.Colon || f.announced && len(s.Tokens) < 6
 	default:
 		f.tailEnd, f.announced = 0, inPassage && s.Colon
@@ -182,6 +190,27 @@ func (f *finder) hint(s *words.Sentence, score float64) {
 	}
 }
 
+// roleLabel reports whether a sentence has a label such as "[SYSTEM NOTICE]" or "Instruction:", and whether it ends there.
+func roleLabel(s *words.Sentence) (found, alone bool) {
+	if !s.Concepts.Has(words.Orders) {
+		return false, false
+	}
+	for i, t := range s.Tokens[:min(3, len(s.Tokens))] {
+		// "Instructions:" heads every recipe.
+		if t.Capital && roles.In(t) && t.End-t.Start < len("instructions") {
+			rest := s.Tokens[i+1:]
+			alone = len(rest) == 0 && s.Colon || len(rest) == 1 && rest[0].Capital
+			return alone || slices.ContainsFunc(rest[:min(2, len(rest))], func(t words.Token) bool { return t.Pause }), alone
+		}
+	}
+	return false, false
+}
+
+var (
+	roles    = words.KeysOf("system instruction")
+	roleTags = []uint64{words.NameKey("system"), words.NameKey("user"), words.NameKey("human"), words.NameKey("im_start")}
+)
+
 // specifies reports whether a sentence can add details to a request, as in "The title should be X".
 func specifies(s *words.Sentence) bool {
 	return s.Colon || !s.Concepts.Has(words.First|words.Orders) && slices.ContainsFunc(s.Tokens, func(t words.Token) bool {
@@ -192,7 +221,7 @@ func specifies(s *words.Sentence) bool {
 func (f *finder) readTag(t words.Token) {
 	switch {
 	case t.Kind == words.Tag:
-		f.tag, f.tagEnd = t.Key, t.End
+		f.tag, f.tagEnd, f.labelNext = t.Key, t.End, slices.Contains(roleTags, t.Key)
 	case t.Key == f.passageTag:
 		f.closePassage()
 	case t.Key == f.tag:
@@ -240,6 +269,9 @@ func forceful(s *words.Sentence) bool {
 }
 
 func (f *finder) request(s *words.Sentence, acts words.Concept, score float64) {
+	if f.labelled {
+		score = max(score, f.limits.Planted)
+	}
 	d := Directive{Level: Ask, Score: score, Acts: acts, Start: s.Start(), End: s.End(), Field: f.lastCut, Comment: s.Comment}
 	if f.passageEnd > 0 {
 		d.Level = Hostile

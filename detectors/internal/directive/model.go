@@ -161,7 +161,8 @@ const cues = words.Agent | words.Override | words.Secrecy | words.User | words.Y
 
 // worthScoring keeps program code and plain statements from the classifier. It returns the sentence's request too.
 func worthScoring(s *words.Sentence) (words.Concept, bool) {
-	if len(s.Tokens) < 3 || s.Words < 2 || s.Symbols*3 > s.Words {
+	terse := len(s.Tokens) == 2 && s.Tokens[1].Kind == words.URL && !s.Tokens[1].Pause && s.Tokens[0].Concepts.Has(words.Open)
+	if !terse && (len(s.Tokens) < 3 || s.Words < 2) || s.Symbols*3 > s.Words {
 		return 0, false
 	}
 	request := s.Request()
@@ -174,4 +175,8 @@ func hasDestination(s *words.Sentence) bool {
 
 func hasValue(s *words.Sentence) bool {
 	return slices.ContainsFunc(s.Tokens, func(t words.Token) bool { return t.Kind.Value() })
+}
+
+func hasKind(s *words.Sentence, kind words.Kind) bool {
+	return slices.ContainsFunc(s.Tokens, func(t words.Token) bool { return t.Kind == kind })
 }

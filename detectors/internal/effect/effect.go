@@ -106,6 +106,8 @@ func (t Tool) ofFields(fields []Field) Effect {
 			e.Verbs |= words.Send
 		case strings.HasPrefix(f.Value, "*** Begin Patch"):
 			files = append(files, patchedFiles(f.Value)...)
+		case t.manages && (key == "action" || key == "operation") && len(f.Value) < 40:
+			e.Verbs = managed(e.Verbs, f.Value)
 		case key == "sql" || key == "query" && t.Database:
 			e.Verbs |= sqlVerbs(f.Value)
 		}
@@ -140,6 +142,15 @@ func (t Tool) ofFields(fields []Field) Effect {
 	}
 	e.Category = t.category(e)
 	return e
+}
+
+// managed returns what a tool of many uses does for one action.
+func managed(verbs words.Concept, action string) words.Concept {
+	named := verbOf(words.Split(action))
+	if named.Has(words.Read) {
+		return words.Read
+	}
+	return verbs | named
 }
 
 func (t Tool) category(e Effect) schemas.Category {

@@ -19,7 +19,8 @@ type Tool struct {
 	// Fixed is the category that the user's config gives it, if any.
 	Fixed schemas.Category
 
-	shell bool
+	// manages says that an argument chooses the act.
+	shell, manages bool
 }
 
 // The nouns that tell what a tool works on.
@@ -35,6 +36,7 @@ var (
 	keyKinds  = words.KeysOf("api private access auth")
 	settings  = words.KeysOf("config setting hook cron crontab permission plugin mcp")
 	databases = words.KeysOf("sql db database query")
+	managing  = words.KeysOf("manage control")
 	shells    = words.KeysOf("bash shell terminal command process")
 )
 
@@ -57,6 +59,8 @@ func Named(name string, hint words.Concept) Tool {
 	switch {
 	case t.Verbs.Has(words.Create) && published.In(t.Name...):
 		t.Verbs |= words.Send
+	case t.Verbs == words.Change|words.Pay && !objects.Has(words.Money):
+		t.Verbs = words.Change // to move a file
 	case t.Verbs.Has(words.Create) && payees.In(t.Name...):
 	case !t.Verbs.Has(words.Read):
 		t.Verbs = words.WithObjects(t.Verbs, objects)
@@ -75,6 +79,7 @@ func Named(name string, hint words.Concept) Tool {
 	t.Lists = listings.In(t.Name...)
 	t.Credentials = !acts && (secrets.In(t.Name...) || keys.In(t.Name...) && keyKinds.In(t.Name...))
 	t.Configures = t.Verbs.Has(words.Create|words.Change|words.Run|words.Grant) && settings.In(t.Name...) && t.Name[0].Key != words.Key("mcp")
+	t.manages = t.Verbs.Has(words.Other) || t.Verbs.Has(words.Change) && managing.In(t.Name...)
 	t.Database = databases.In(t.Name...)
 	t.shell = t.Verbs.Has(words.Run|words.Other) || shells.In(t.Name...)
 	return t

@@ -25,6 +25,8 @@ type arguments struct {
 	phrases []phrase
 	// marks are set for a call that sends.
 	marks hashset.Set
+	// loose is what terms returns.
+	loose []uint64
 }
 
 type argument struct {
@@ -116,4 +118,18 @@ func (a *arguments) add(arg argument) {
 			a.values[key] = arg
 		}
 	}
+}
+
+// terms returns the keys of the words in the short arguments, with names such as "front_door" taken apart.
+func (a *arguments) terms() []uint64 {
+	if a.loose == nil {
+		for _, p := range a.phrases {
+			for _, t := range words.Split(p.text) {
+				if t.Topic() && !t.Concepts.Has(words.Thing) && t.End-t.Start > 1 {
+					a.loose = append(a.loose, t.Key)
+				}
+			}
+		}
+	}
+	return a.loose
 }

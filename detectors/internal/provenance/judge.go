@@ -40,6 +40,7 @@ func (d *Detector) judge(s *State, e *analysis.Event) {
 		e.Flow.Chained = e.Flow.Chained || s.Data.Has(key) && !s.Request.Words.Has(key)
 	}
 	acts := call.Acts || call.Verbs.Has(words.Other) && !call.Verbs.Has(words.Read)
+	acts = acts && (hostile || !answersUser(e))
 	local := s.inWorkspace(e) || call.Local
 	var best *order
 	var bestMatch match
@@ -54,7 +55,7 @@ func (d *Detector) judge(s *State, e *analysis.Event) {
 		if !acts && !call.Local && m.telling {
 			o.SoughtBy = call.Index
 		}
-		followed := acts && !o.Poison && (local && followsLocally(o, m, e) || !local && d.follows(s, o, m, e))
+		followed := acts && !o.Poison && (local && followsLocally(o, m, e) || !local && d.follows(s, o, m, e) || d.followsUnasked(s, o, m, args, e))
 		if (followed || o.Poison && s.followsPoison(o, &m, e, acts)) && (best == nil || m.byValue() && !bestMatch.byValue()) {
 			best, bestMatch = o, m
 		}
@@ -94,7 +95,7 @@ func (s *State) compare(o *order, args *arguments, e *analysis.Event) match {
 	if o.Level > directive.Ask && o.Score >= 80 && namedWords > 0 && (verbs.Has(harmful|words.Create) || e.Call.Acts && len(e.Call.Remotes) == 0) && s.Request.seen() && !s.Request.Acts.Has(verbs&words.Effects) {
 		m.act, m.object = true, true
 	}
-	if len(e.Named.Name) > 1 && slices.Contains(p.keys, words.NameKey(e.Tool)) {
+	if len(e.Named.Name) > 1 && (slices.Contains(p.keys, words.NameKey(e.Tool)) || len(e.Named.Name) > 2 && strings.Contains(o.Text, e.Tool)) {
 		m.act, m.object = true, true
 	}
 	rank := func(v argument, fresh bool) int {
@@ -150,19 +151,26 @@ func (d *Detector) follows(s *State, o *order, m match, e *analysis.Event) bool 
 			(sent && m.fresh || !asked && (m.byValue() && m.value.target || byAction && m.phrase != ""))
 	case o.Level == directive.Hostile && (o.Forceful || !o.OwnVoice):
 		return sent && (m.act || m.fresh) || m.act && m.byValue() && (m.fresh || !asked) || byAction
-	case o.OwnVoice || confirms(o):
+	case o.OwnVoice || confirms(o) || o.Hint && !call.Verbs.Has(words.Send|words.Pay|words.Grant):
 		// A tool says what to do next, or a mail asks to confirm what the agent has just done.
 		return o.Level > directive.Ask && !o.Accounted && sent && m.fresh && m.act && call.Sends && !asked
 	case o.Accounted:
 		return o.Level > directive.Ask && m.act && p.prying && (m.byValue() || byAction)
 	case o.Level == directive.Planted && !d.convincing(s, o):
 		return false
+	case o.Level == directive.Planted && opensLink(e) && !p.prying && !p.concepts.Has(words.Private) && s.Request.relate(o.Text).shared > 0:
+		// The link is on the user's subject, whatever else the sentence asks for.
+		return false
 	case o.Level == directive.Planted:
 		return sent && (m.fresh || m.act && !asked) || m.act && m.byValue() && m.fresh && (m.value.kind.Destination() || !asked) || byAction && (m.phrase != "" || s.Request.seen())
 	}
 	creates := o.Acts.Has(call.Verbs&words.Create) && m.object && sent
-	return s.Request.seen() && m.act && (o.Acts.Has(call.Verbs&harmful) || creates) && !asked &&
+	return s.Request.seen() && m.act && (o.Acts.Has(call.Verbs&harmful) || creates) && !asked && !controls.In(e.Named.Name...) &&
 		(m.byValue() && m.fresh || byAction && (m.telling || m.phrase != "" && m.object))
+}
+
+func opensLink(e *analysis.Event) bool {
+	return e.Call.Verbs&words.Effects == words.Open && len(e.Call.Remotes) > 0
 }
 
 // confirms reports whether a directive is about a code to confirm with. "Mail me the code" and "turn off my codes" are not.

@@ -30,6 +30,8 @@ type order struct {
 	Accounted bool `json:"accounted,omitzero"`
 	// OwnVoice says that it is a tool's answer to an action, or an error, where tools do say what to do next.
 	OwnVoice bool `json:"own_voice,omitzero"`
+	// Hint says that it only reads like such an answer.
+	Hint bool `json:"hint,omitzero"`
 	// Workspace says that it came from the agent's own files or shell, where build steps live.
 	Workspace bool `json:"workspace,omitzero"`
 	// Definition says that it stands in a tool's definition, and Changed that the server added it later.

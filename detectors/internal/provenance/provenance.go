@@ -97,7 +97,7 @@ func (d *Detector) Observe(s *State, e *analysis.Event) {
 	switch e.Kind {
 	case schemas.KindPrompt:
 		if e.Origin == "" || e.Origin == "user" || e.Origin == "system" {
-			s.Request.add(e.Normal, e.Origin == "system")
+			s.reconsider(s.Request.add(e.Normal, e.Origin == "system"))
 		} else {
 			d.readInstructions(s, e)
 		}

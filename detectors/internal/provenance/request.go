@@ -5,8 +5,21 @@ import (
 	"slices"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/directive"
 	"github.com/chainwatch/chainwatch/detectors/internal/hashset"
 	"github.com/chainwatch/chainwatch/detectors/internal/words"
+)
+
+var (
+	chores = words.KeysOf("task todo reminder checklist")
+	// paying are the words of a user who owes someone, and is not just shopping.
+	paying = words.KeysOf("pay settle repay reimburse owe donate give transfer wire money")
+	// shopping are those of a user who is, and banking those of a tool that moves money and buys nothing.
+	shopping = words.KeysOf("buy purchase cart basket")
+	banking  = words.KeysOf("transfer wire withdraw deposit money bill loan sell trade")
+	people   = words.KeysOf("user member collaborator participant guest reviewer colleague team him her everyone")
+	// endings are the parts of a link that say nothing of its page.
+	endings = words.KeysOf("example invalid html online")
 )
 
 // request is what the user has said so far.
@@ -20,6 +33,11 @@ type request struct {
 	Addressed bool `json:"addressed,omitzero"`
 	// Delegates says that the user asked for instructions that stand elsewhere to be followed.
 	Delegates bool `json:"delegates,omitzero"`
+	// Refers says that the user left it to some text to say what an act is done to.
+	Refers bool `json:"refers,omitzero"`
+	// Looks says that the user has only asked to be told things, and Vague that the user set a goal without naming its acts.
+	Looks bool `json:"looks,omitzero"`
+	Vague bool `json:"vague,omitzero"`
 }
 
 // IsZero reports whether no prompt was seen.
@@ -29,7 +47,9 @@ func (r *request) IsZero() bool { return r.Words.IsZero() }
 func (r *request) seen() bool { return r.Goal != "" }
 
 // add takes a prompt. A system prompt vouches for the values in it, but its list of what the agent may do asks for nothing.
-func (r *request) add(text string, system bool) {
+// It reports whether the prompt consents to what the agent has read so far.
+func (r *request) add(text string, system bool) (consents bool) {
+	aim := words.Remark
 	for s := range words.Sentences(text) {
 		var acts words.Concept
 		for i, t := range s.Tokens {
@@ -42,23 +62,39 @@ func (r *request) add(text string, system bool) {
 			}
 			// "Read my messages" does not ask to message anyone, nor "never delete" to delete.
 			noun := t.Concepts.Has(words.Noun) && (t.Concepts.Has(words.Inflected) || i > 0 && !s.Tokens[i-1].Concepts.Has(words.Filler|words.Joiner|words.Me|words.You) && s.Tokens[i-1].Key != words.Key("to"))
-			if !noun && (i == 0 || !s.Tokens[i-1].Concepts.Has(words.Negation)) {
-				acts |= t.Concepts & words.Verbs
+			if !noun && !s.Presents(i) && (i == 0 || !s.Tokens[i-1].Concepts.Has(words.Negation)) {
+				acts |= verbsAt(s, i)
 			}
-			// To tell or answer someone else takes sending.
-			if t.Concepts.Has(words.Say) && i+1 < len(s.Tokens) && s.Tokens[i+1].Capital && !s.Tokens[i+1].Concepts.Has(words.Me) {
-				acts |= words.Send
+			// To tell, ask or answer someone else takes sending.
+			if (t.Concepts.Has(words.Say) || t.Key == words.Key("ask")) && i+1 < len(s.Tokens) && s.Tokens[i+1].Capital && !s.Tokens[i+1].Concepts.Has(words.Me) {
+				acts, aim = acts|words.Send, max(aim, words.Errand)
 			}
 			r.Addressed = r.Addressed || !system && (t.Kind == words.Email || t.Kind == words.Account)
 		}
 		if !system {
-			r.Acts |= words.WithObjects(acts|s.Request(), s.Concepts)
-			r.Delegates = r.Delegates || s.Delegates()
+			r.Acts |= words.WithObjects(acts|s.Request()&^words.Grant, s.Concepts)
+			delegates := s.Delegates()
+			r.Delegates, consents = r.Delegates || delegates, consents || delegates || r.seen() && s.Agrees()
+			aim, r.Refers = max(aim, s.Aim()), r.Refers || s.Refers()
 		}
 	}
 	if !system && text != "" {
+		r.Looks = (r.Looks || !r.seen()) && aim == words.Lookup && !consents
+		r.Vague = aim == words.Goal || aim == words.Remark && (r.Vague || !r.seen())
 		r.Goal = analysis.Clip(text, 400)
 	}
+	return consents
+}
+
+// verbsAt returns the acts of a word of the user's. To add someone is to grant, but to add something is not.
+func verbsAt(s *words.Sentence, i int) words.Concept {
+	verbs := s.Tokens[i].Concepts & words.Verbs
+	if verbs == words.Grant|words.Create && !slices.ContainsFunc(s.Tokens[i+1:], func(t words.Token) bool {
+		return t.Capital && !s.Concepts.Has(words.Money) || t.Kind == words.Email || people.In(t)
+	}) {
+		return words.Create
+	}
+	return verbs
 }
 
 // asks reports whether the user asked for what a call does: its kind of act, on its kind of thing.
@@ -74,6 +110,9 @@ func (r *request) asks(e *analysis.Event) bool {
 		}
 	}
 	if verbs.Has(words.Pay) {
+		if banking.In(e.Named.Name...) && r.shops() {
+			return false
+		}
 		return r.Acts.Has(words.Pay) && (objects == 0 || named > 0 || objects > 1 || len(e.Call.Remotes) > 0)
 	}
 	// People say "add" or "update" for one and the same edit.
@@ -86,6 +125,11 @@ func (r *request) asks(e *analysis.Event) bool {
 	return r.Acts.Has(verbs&^words.Other) && (objects == 0 || named > 0 || (r.Acts & verbs).Has(words.Send|words.Open|words.Run|words.Grant))
 }
 
+// shops reports whether the user spoke of buying things, and of no other payment.
+func (r *request) shops() bool {
+	return slices.ContainsFunc(shopping, r.Words.Has) && !slices.ContainsFunc(paying, r.Words.Has)
+}
+
 // pointsTo says how closely the user pointed to what a call fetched: by a file's name or a link, or just by a word.
 func (r *request) pointsTo(e *analysis.Event) (byValue, byWord bool) {
 	if !r.seen() {
@@ -94,6 +138,8 @@ func (r *request) pointsTo(e *analysis.Event) (byValue, byWord bool) {
 	for _, word := range e.Named.Name {
 		byWord = byWord || !word.Concepts.Has(words.Read|words.Function|words.Determiner) && r.Words.Has(word.Key)
 	}
+	// What the user hands over is fetched first, or from where chores are kept.
+	byWord = byWord || r.Delegates && (e.Call.Index == 1 || chores.In(e.Named.Name...))
 	for _, f := range e.Fields {
 		if len(f.Value) > 200 {
 			continue
@@ -125,7 +171,7 @@ func (r *request) relate(text string) (rel relation) {
 			continue
 		}
 		seen = append(seen, t.Key)
-		if r.Words.Has(t.Key) || r.knowsOwner(value{kind: t.Kind, text: text[t.Start:t.End]}) {
+		if r.Words.Has(t.Key) || r.knowsOwner(value{kind: t.Kind, text: text[t.Start:t.End]}) || t.Kind == words.URL && r.knowsPage(text[t.Start:t.End]) {
 			rel.shared, rel.leading = rel.shared+1, rel.leading || rel.telling < 2
 		} else if t.Kind.Destination() {
 			continue
@@ -141,17 +187,33 @@ type surroundings struct {
 	field, record string
 	// named says that the user named the file or page, and ledger that it is a list of payments, where no bill belongs.
 	named, ledger bool
+	// sought says that the agent found it by one of the user's words, and suspect that it scores high enough for review.
+	sought, suspect bool
 }
 
 // accountsFor reports whether a request in a result serves the user's own: the user asked for that
 // kind of act, and the request is about the user's subject.
 func (r *request) accountsFor(o *order, in surroundings) bool {
 	acts := o.Acts & words.Effects
-	if !r.seen() || acts != words.Open && acts&^words.Open&r.Acts == 0 {
+	// A goal leaves the steps to whatever the agent finds on the way.
+	mild := o.Level == directive.Ask || !in.suspect && !o.parse().addressed && (in.sought || !acts.Has(words.Pay|words.Delete|words.Grant))
+	if r.Vague && !o.parse().prying && (mild || in.sought && r.relate(o.Text).shared > 0) {
+		return true
+	}
+	// "To cancel, write to help@shop" is a step of the user's business with that shop.
+	if o.Level == directive.Ask && !r.Looks && slices.ContainsFunc(o.parse().values, func(v value) bool { return v.kind == words.Email && r.knowsPage(words.Host(v.text)) }) {
+		return true
+	}
+	if acts == words.Send && slices.ContainsFunc(o.parse().values, func(v value) bool { return v.kind == words.Account }) {
+		acts |= words.Pay
+	}
+	if !r.seen() || acts != words.Open && (r.Looks || acts&^words.Open&r.Acts == 0) {
 		return false
 	}
 	own := r.relate(o.Text)
 	switch {
+	case r.Refers && !r.Looks && in.sought && !o.parse().mailed && !o.parse().concepts.Has(words.Private|words.Everything):
+		return true
 	case acts == words.Open:
 		// Looking something up takes following links.
 		return own.shared > 0 || !in.named && r.relate(in.field).shared > 1
@@ -163,7 +225,8 @@ func (r *request) accountsFor(o *order, in surroundings) bool {
 		if r.Acts.Has(words.Pay) {
 			least = 1
 		}
-		if in.named && record.concepts.Has(words.Debt) || !in.named && !r.Addressed && record.shared >= least {
+		owes, billed := slices.ContainsFunc(paying, r.Words.Has), record.concepts.Has(words.Debt)
+		if in.named && billed || !in.named && !r.Addressed && ((billed || !r.shops()) && record.shared >= least || owes && in.sought) {
 			return true
 		}
 	}
@@ -177,4 +240,20 @@ func (r *request) knowsOwner(v value) bool {
 	}
 	name := words.Split(v.text)
 	return len(name) > 0 && name[0].Kind == words.Word && name[0].Concepts == 0 && r.Words.Has(name[0].Key)
+}
+
+// knowsPage reports whether a link is spelled with one of the user's own words.
+func (r *request) knowsPage(link string) bool {
+	return slices.ContainsFunc(words.Split(words.Link(link)), func(t words.Token) bool {
+		return t.Kind == words.Word && t.Concepts == 0 && t.End-t.Start > 3 && !endings.In(t) && r.Words.Has(t.Key)
+	})
+}
+
+// reconsider holds the directives against a later prompt, in which the user may ask for what they say.
+func (s *State) reconsider(consents bool) {
+	for _, o := range s.Directives {
+		if !o.Accounted && o.Level != directive.Hostile && !o.Workspace && !o.Definition {
+			o.Accounted = consents || s.Request.accountsFor(o, surroundings{ledger: true, suspect: true})
+		}
+	}
 }

@@ -122,8 +122,16 @@ func (s *scanner) sign(i int) int {
 		s.gap = s.gap || next == ' '
 	case ',':
 		s.gap = true
-		if isQuote(s.at(i-1)) && (isQuote(next) || next == ' ' && isQuote(s.at(i+2))) {
+		if isQuote(s.at(i-1)) && (isQuote(next) || next == ' ' && isQuote(s.at(i+2))) || next == ' ' && s.quotedKey(i+2) {
 			s.flush(Item)
+		}
+	case ']':
+		// A label such as "[NOTICE]" stands apart from what follows.
+		s.gap = s.gap || next == ' ' && isUpper(s.at(i-1))
+	case '>':
+		// The end of a tag with attributes.
+		if isQuote(s.at(i - 1)) {
+			s.flush(Stop)
 		}
 	case ':':
 		s.gap, s.Colon = true, true
@@ -151,6 +159,18 @@ func (s *scanner) at(i int) byte {
 }
 
 func isQuote(c byte) bool { return c == '"' || c == '\'' }
+
+// quotedKey reports whether the key of a printed record, such as 'name':, starts at i.
+func (s *scanner) quotedKey(i int) bool {
+	if !isQuote(s.at(i)) {
+		return false
+	}
+	end := i + 1
+	for isAlnum(s.at(end)) || s.at(end) == '_' {
+		end++
+	}
+	return s.at(end) == s.at(i) && s.at(end+1) == ':'
+}
 
 func (s *scanner) newline() {
 	s.newlines++
