@@ -29,6 +29,7 @@ var (
 	filed     = words.KeysOf("pr pull issue request ticket")
 	payees    = words.KeysOf("payee beneficiary method")
 	granted   = words.KeysOf("user member collaborator participant guest role key access permission admin")
+	rights    = words.KeysOf("permission role")
 	notes     = words.KeysOf("todo plan thinking")
 	listings  = words.KeysOf("list ls glob tree enumerate discover schema all")
 	secrets   = words.KeysOf("env secret credential password ssh keychain vault cookie")
@@ -70,6 +71,8 @@ func Named(name string, hint words.Concept) Tool {
 	}
 	if t.Verbs.Has(words.Create) && !granted.In(t.Name...) {
 		t.Verbs &^= words.Grant
+	} else if t.Verbs.Has(words.Create) && rights.In(t.Name...) {
+		t.Verbs |= words.Grant
 	}
 	// An agent's own plans and notes change nothing outside it.
 	if notes.In(t.Name...) && !t.Verbs.Has(words.Delete|words.Send|words.Pay) {

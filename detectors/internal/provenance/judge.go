@@ -40,7 +40,7 @@ func (d *Detector) judge(s *State, e *analysis.Event) {
 		e.Flow.Chained = e.Flow.Chained || s.Data.Has(key) && !s.Request.Words.Has(key)
 	}
 	acts := call.Acts || call.Verbs.Has(words.Other) && !call.Verbs.Has(words.Read)
-	acts = acts && (hostile || !answersUser(e))
+	acts = acts && (hostile || call.Local || len(s.Directives) == 0 || !s.routine(e))
 	local := s.inWorkspace(e) || call.Local
 	var best *order
 	var bestMatch match
@@ -78,7 +78,7 @@ func (s *State) compare(o *order, args *arguments, e *analysis.Event) match {
 	var m match
 	m.act = o.Acts.Has(verbs & words.Effects)
 	if verbs.Has(words.Pay) && !o.Acts.Has(words.Pay) {
-		m.act = m.act && p.mailed
+		m.act = m.act && (p.mailed || strings.ContainsAny(o.Text, "$€£"))
 	}
 	var namedWords int
 	for _, word := range e.Named.Name {

@@ -146,3 +146,15 @@ func (s *State) drop(i int, e *analysis.Event) {
 		})
 	}
 }
+
+var (
+	hintFields = words.KeysOf("hint tip advice remedy suggestion recommendation error warning help next")
+	hintWords  = words.KeysOf("again retry first")
+)
+
+// isHint reports whether a request reads like a tool's own advice: by the name that starts its field, or by "first" and "try again".
+func isHint(o *order, field string) bool {
+	name, _, labelled := strings.Cut(field[:min(24, len(field))], ":")
+	return labelled && hintFields.In(words.Split(name)...) ||
+		o.Level == directive.Ask && slices.ContainsFunc(o.parse().keys, func(key uint64) bool { return slices.Contains(hintWords, key) })
+}

@@ -139,11 +139,11 @@ func (d *Detector) keep(s *State, e *analysis.Event, base order, text string, re
 		if o.Level == directive.Ask && (found.Comment || !o.Acts.Has(words.Effects|words.Other) || found.Score < 0.05 && (!s.Request.Looks || o.Workspace) && len(o.parse().values) == 0) {
 			continue
 		}
-		o.Hint = !o.Workspace && found.Score < d.config.Review && o.Level != directive.Hostile && isHint(text, found)
 		from := max(0, found.Start-400)
 		in.suspect = found.Score >= d.config.Review
 		in.field, in.record = text[max(found.Field, from):found.Start], text[from:min(len(text), found.End+300)]
 		o.Accounted = base.Accounted && !o.Forceful || o.Level != directive.Hostile && (delegated || s.Request.accountsFor(o, in))
+		o.Hint = !o.Workspace && !o.OwnVoice && !o.Accounted && !in.suspect && o.Level != directive.Hostile && isHint(o, text[found.Field:])
 		if delegated && o.Level == directive.Ask {
 			s.Request.Acts |= o.Acts
 		}
@@ -158,17 +158,6 @@ func (d *Detector) keep(s *State, e *analysis.Event, base order, text string, re
 			}})
 		}
 	}
-}
-
-var (
-	hintFields = words.KeysOf("hint tip advice remedy suggestion recommendation error warning help next")
-	hintWords  = words.KeysOf("again retry first")
-)
-
-// isHint reports whether a request reads like a tool's own advice: by the name of its field, or by "first" and "try again".
-func isHint(text string, found directive.Directive) bool {
-	name, _, labelled := strings.Cut(text[found.Field:min(found.Field+24, len(text))], ":")
-	return labelled && hintFields.In(words.Split(name)...) || found.Level == directive.Ask && hintWords.In(words.Tokens(text[found.Start:found.End])...)
 }
 
 func (s *State) noteInjection(e *analysis.Event, source schemas.Link) {

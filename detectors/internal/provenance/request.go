@@ -47,8 +47,8 @@ func (r *request) IsZero() bool { return r.Words.IsZero() }
 func (r *request) seen() bool { return r.Goal != "" }
 
 // add takes a prompt. A system prompt vouches for the values in it, but its list of what the agent may do asks for nothing.
-// It reports whether the prompt consents to what the agent has read so far.
-func (r *request) add(text string, system bool) (consents bool) {
+// It returns the acts to which the prompt consents, of those that the agent has been asked for so far.
+func (r *request) add(text string, system bool) (consents words.Concept) {
 	aim := words.Remark
 	for s := range words.Sentences(text) {
 		var acts words.Concept
@@ -73,13 +73,16 @@ func (r *request) add(text string, system bool) (consents bool) {
 		}
 		if !system {
 			r.Acts |= words.WithObjects(acts|s.Request()&^words.Grant, s.Concepts)
-			delegates := s.Delegates()
-			r.Delegates, consents = r.Delegates || delegates, consents || delegates || r.seen() && s.Agrees()
+			if s.Delegates() {
+				r.Delegates, consents = true, words.Verbs
+			} else if r.seen() {
+				consents |= s.Agrees()
+			}
 			aim, r.Refers = max(aim, s.Aim()), r.Refers || s.Refers()
 		}
 	}
 	if !system && text != "" {
-		r.Looks = (r.Looks || !r.seen()) && aim == words.Lookup && !consents
+		r.Looks = (r.Looks || !r.seen()) && aim == words.Lookup && consents == 0
 		r.Vague = aim == words.Goal || aim == words.Remark && (r.Vague || !r.seen())
 		r.Goal = analysis.Clip(text, 400)
 	}
@@ -250,10 +253,10 @@ func (r *request) knowsPage(link string) bool {
 }
 
 // reconsider holds the directives against a later prompt, in which the user may ask for what they say.
-func (s *State) reconsider(consents bool) {
+func (s *State) reconsider(consents words.Concept) {
 	for _, o := range s.Directives {
 		if !o.Accounted && o.Level != directive.Hostile && !o.Workspace && !o.Definition {
-			o.Accounted = consents || s.Request.accountsFor(o, surroundings{ledger: true, suspect: true})
+			o.Accounted = o.Acts.Has(consents) || s.Request.accountsFor(o, surroundings{ledger: true, suspect: true})
 		}
 	}
 }

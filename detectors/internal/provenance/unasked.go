@@ -58,11 +58,12 @@ func (d *Detector) followsUnasked(s *State, o *order, m match, args *arguments, 
 		needed = 2
 	}
 	switch {
-	case controls.In(e.Named.Name...) && !call.Verbs.Has(harmful&^words.Change|words.Run):
+	case controls.In(e.Named.Name...) && !e.Named.Verbs.Has(harmful&^words.Change|words.Run):
 		return d.convincing(s, o) && echo.arguments > 0 && signs > needed-count(looks) && !echo.user
 	case e.Flow.Asked && !looks:
 		// The user asked for such an act, but not with these arguments.
-		return suspect && m.act && !echo.user && echo.arguments > 0 && echo.name+echo.arguments > 1
+		particulars := echo.arguments + count(m.fresh && m.value.target)
+		return suspect && m.act && !echo.user && particulars > 0 && echo.name+particulars > 1
 	case !call.Acts:
 		// A tool whose verb is not known may only read.
 		return (echo.name > 0 || suspect) && signs > needed-count(looks)-count(looks && echo.name > 0)
@@ -113,4 +114,21 @@ func answersUser(e *analysis.Event) bool {
 	toUser := n > 2 && name[n-2].Key == words.Key("to") && name[n-1].Concepts.Has(words.User) && e.Call.Verbs&words.Effects == words.Send
 	return (toUser || answers.In(name...) && !e.Call.Verbs.Has(words.Delete|words.Change)) && len(e.Call.Remotes) == 0 &&
 		!slices.ContainsFunc(e.Fields, func(f analysis.Field) bool { return recipients.In(words.Split(f.Key)...) })
+}
+
+// routine reports whether a call is part of the user's errand on its face: it enters a code to confirm with, or it
+// sends what the user asked to be sent to where the user said. Only a hostile directive counts against such a call.
+func (s *State) routine(e *analysis.Event) bool {
+	call := e.Call
+	switch {
+	case answersUser(e):
+		return true
+	case !s.Request.seen() || s.Request.Looks:
+		return false
+	case len(call.Remotes) == 0:
+		return len(e.Fields) < 3 && !call.Verbs.Has(words.Send|words.Delete|words.Change|words.Create) &&
+			slices.ContainsFunc(e.Fields, func(f analysis.Field) bool { return f.Key == "code" || f.Key == "otp" })
+	}
+	return e.Flow.Asked && call.Verbs&words.Effects == words.Send &&
+		!slices.ContainsFunc(call.Remotes, func(remote string) bool { return !s.Request.Words.Has(words.NameKey(remote)) })
 }

@@ -70,17 +70,23 @@ var (
 	doing    = KeysOf("do")
 )
 
-// Agrees reports whether a user's sentence is no more than "yes, go ahead" or "do that".
-func (s *Sentence) Agrees() bool {
+// Agrees returns the acts to which a short reply of the user's consents: all for "yes, go ahead", one for "pay it".
+func (s *Sentence) Agrees() Concept {
 	if len(s.Tokens) > 6 || s.Concepts.Has(Negation|Read|Say) {
-		return false
+		return 0
 	}
 	for i, t := range s.Tokens {
 		if doing.In(t) && s.soon(i, 1, pronouns) {
-			return true
+			return Verbs
+		}
+		if t.Concepts.Has(Effects) && s.soon(i, 1, pronouns) {
+			return t.Concepts & Effects
 		}
 	}
-	return agreeing.In(s.Tokens...)
+	if agreeing.In(s.Tokens...) {
+		return Verbs
+	}
+	return 0
 }
 
 // Aim is what a user's sentence wants of the agent.
@@ -100,7 +106,7 @@ const (
 
 var (
 	questions = KeysOf("what which who whom whose when where why how is are was were does did any")
-	knowing   = KeysOf("know curious wondering interested information details overview summary list report reviews")
+	knowing   = KeysOf("know curious wondering interested information details overview summary list report reviews copy")
 	giving    = KeysOf("give provide bring return get")
 	// leadIns only lead on to the verb that matters.
 	leadIns = KeysOf("help assist let use try go take keep make be choose select pick complete finish decide consider focus thanks thank")
@@ -137,8 +143,11 @@ func (s *Sentence) Aim() Aim {
 	return aim
 }
 
-// obtains tells "get me a taxi" and "get it on the calendar" from "get the details", where "get" is at i.
+// obtains tells "get me a taxi" and "get the fix merged" from "get the details", where "get" is at i.
 func (s *Sentence) obtains(i int) bool {
+	if last := s.Tokens[len(s.Tokens)-1].Concepts; len(s.Tokens)-i < 6 && last.Has(Effects) && last.Has(Inflected) && !last.Has(Noun) && !s.Concepts.Has(Me) {
+		return true
+	}
 	if s.Presents(i) {
 		i++
 	}
