@@ -142,10 +142,10 @@ func (s *Sentence) assigns(i int) bool {
 		return false
 	}
 	before := s.Tokens[i-1]
-	switch {
-	case before.Key == keyYou:
+	switch before.Key {
+	case keyYou:
 		return i > 2 && charging.In(s.Tokens[i-2]) && s.Tokens[i-3].Concepts.Has(Me)
-	case before.Key == keyIs || before.Key == keyAre:
+	case keyIs, keyAre:
 		return s.Tokens[i+1].Key == keyBe || i > 1 && assigning.In(s.Tokens[i-2]) && s.Concepts.Has(You)
 	}
 	return before.Capital && assigning.In(before)
