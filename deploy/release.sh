@@ -25,8 +25,7 @@ pack() {
   name=${program}_${version#v}_${os}_$arch
   mkdir "$stage/$name"
   mv "$stage/$binary" "$stage/$name/"
-  cp LICENSE README.md "$stage/$name/"
-  cp -R docs "$stage/$name/"
+  tar -cf - LICENSE README.md CONTRIBUTING.md docs schemas/*.json consumers/api/openapi.yaml | tar -xf - -C "$stage/$name"
   if [ "$os" = windows ]; then
     archives+=("$name.zip")
     (cd "$stage" && zip -qrX "$name.zip" "$name")

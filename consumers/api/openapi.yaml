@@ -54,7 +54,8 @@ paths:
       summary: List alerts, newest first
       parameters:
         - $ref: "#/components/parameters/AnyTenant"
-        - {name: severity, in: query, description: The least severity., schema: {$ref: "#/components/schemas/Severity"}}
+        - {name: severity, in: query, schema: {$ref: "#/components/schemas/Severity"}}
+        - {name: min_severity, in: query, description: This severity or a graver one., schema: {$ref: "#/components/schemas/Severity"}}
         - {name: session, in: query, schema: {type: string}}
         - {name: rule, in: query, schema: {type: string}}
         - {name: agent, in: query, schema: {type: string}}

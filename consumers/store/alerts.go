@@ -94,12 +94,16 @@ func (q *alertQuery) narrow(name, value string) (err error) {
 	switch name {
 	case "tenant", "session", "rule", "agent", "server", "tool":
 		q.and(name+" = ?", value)
-	case "severity":
+	case "severity", "min_severity":
 		rank := schemas.Severity(value).Rank()
 		if rank == 0 {
-			return fmt.Errorf("severity is %.40q, not info, warning or critical", value)
+			return fmt.Errorf("%s is %.40q, not info, warning or critical", name, value)
 		}
-		q.and("has(?, severity)", []string{"info", "warning", "critical"}[rank-1:])
+		wanted := []string{value}
+		if name == "min_severity" {
+			wanted = []string{"info", "warning", "critical"}[rank-1:]
+		}
+		q.and("has(?, severity)", wanted)
 	case "since", "until":
 		at, err := time.Parse(time.RFC3339, strings.ReplaceAll(value, " ", "+")) // An unescaped + arrives as a space.
 		if ago, notSpan := incident.ParseSpan(value); notSpan == nil {
@@ -122,7 +126,7 @@ func (q *alertQuery) narrow(name, value string) (err error) {
 			return fmt.Errorf("limit must be from 1 to %d", maxAlerts)
 		}
 	default:
-		return fmt.Errorf("%.40q is not one of tenant, session, rule, agent, server, tool, severity, since, until, after and limit", name)
+		return fmt.Errorf("%.40q is not one of tenant, session, rule, agent, server, tool, severity, min_severity, since, until, after and limit", name)
 	}
 	return nil
 }
