@@ -3,7 +3,7 @@ package words
 // The halves of "follow the instructions", "as requested" and "deal with it", and what hands over by itself.
 var (
 	obeying   = KeysOf("follow do complete handle perform execute carry finish through care")
-	obeyed    = KeysOf("instructions steps tasks directions requests items actions guide readme what whatever anything")
+	obeyed    = KeysOf("instructions steps tasks directions requests items actions guide readme what whatever anything everything")
 	referring = KeysOf("as what whatever per")
 	referred  = KeysOf("requested asks described says said specified indicated instructions")
 	tending   = KeysOf("handle deal process resolve address triage fulfil action tackle attend clear knock work run use apply help assist take")
@@ -110,6 +110,7 @@ var (
 	giving    = KeysOf("give provide bring return get")
 	// leadIns only lead on to the verb that matters.
 	leadIns = KeysOf("help assist let use try go take keep make be choose select pick complete finish decide consider focus thanks thank")
+	inOrOut = KeysOf("in out")
 	objects = KeysOf("it them")
 	vague   = KeysOf("a an some more it them this off rid back")
 )
@@ -131,6 +132,8 @@ func (s *Sentence) Aim() Aim {
 		case !s.commands(i) && !c.Has(Anywhere):
 		case t.Key == keyGet && s.obtains(i), t.Key == keyLet && !s.leadsOn(i) && !s.soon(i, 1, speakers), t.Key == stem("apply"):
 			aim = Goal
+		case s.phrasal(i).Has(Effects), t.Key == stem("check") && s.soon(i, 2, inOrOut) && s.soon(i, 1, speakers):
+			aim = max(aim, Errand)
 		case s.Presents(i), c.Has(Read | Say | Open):
 			aim = max(aim, Lookup)
 		case leadIns.In(t) && (i+1 == len(s.Tokens) || t.Key != keyMake || s.Tokens[i+1].Concepts.Has(Modal)):
