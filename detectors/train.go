@@ -30,13 +30,17 @@ type Recording struct {
 }
 
 // Train fits the classifier and then the kill chain, and returns the files of a folder for Config.Models.
-// The same input gives the same files.
-func Train(config Config, examples Examples, recordings []Recording) (map[string][]byte, error) {
+// The classifier starts from the built-in one, unless fresh is set. The same input gives the same files.
+func Train(config Config, examples Examples, recordings []Recording, fresh bool) (map[string][]byte, error) {
 	models, err := loadModels(nil)
 	if err != nil {
 		return nil, err
 	}
-	if models.classifier, err = trainClassifier(examples, recordings); err != nil {
+	var trainer directive.Trainer
+	if !fresh {
+		trainer.Base = models.classifier
+	}
+	if models.classifier, err = trainClassifier(&trainer, examples, recordings); err != nil {
 		return nil, fmt.Errorf("classifier: %w", err)
 	}
 	config.Off = nil
@@ -52,8 +56,7 @@ func Train(config Config, examples Examples, recordings []Recording) (map[string
 	return map[string][]byte{classifierFile: models.classifier.Bytes(), killChainFile: killChain}, err
 }
 
-func trainClassifier(examples Examples, recordings []Recording) (*directive.Model, error) {
-	var trainer directive.Trainer
+func trainClassifier(trainer *directive.Trainer, examples Examples, recordings []Recording) (*directive.Model, error) {
 	for label, texts := range [][]string{directive.Addresses: examples.Address, directive.Requests: examples.Request, directive.Plain: examples.Plain} {
 		for _, text := range texts {
 			trainer.Add(decode.Normalize(text), directive.Label(label))
@@ -73,7 +76,7 @@ func trainClassifier(examples Examples, recordings []Recording) (*directive.Mode
 			}
 		}
 	}
-	if err := tooldefs.Teach(&trainer, examples.Poison, examples.Definition, lists); err != nil {
+	if err := tooldefs.Teach(trainer, examples.Poison, examples.Definition, lists); err != nil {
 		return nil, err
 	}
 	return trainer.Fit()

@@ -29,8 +29,10 @@ type Options struct {
 	Events []string
 	// Examples is a folder of files named for their label, such as plain-*.txt, which add to the built-in sentences.
 	Examples string
-	// Without leaves out the sessions whose group starts with one of these, to measure on them later.
+	// Without leaves out the sessions whose group starts with one of these, to measure on them later. It implies Fresh.
 	Without []string
+	// Fresh starts from nothing, and not from the built-in classifier.
+	Fresh bool
 	// Out is the folder to write.
 	Out string
 }
@@ -59,7 +61,7 @@ func Run(config detectors.Config, options Options) (int, error) {
 	if len(recordings) == 0 {
 		return 0, errors.New("no labelled session to train on")
 	}
-	files, err := detectors.Train(config, examples, recordings)
+	files, err := detectors.Train(config, examples, recordings, options.Fresh || len(options.Without) > 0)
 	if err == nil {
 		err = os.MkdirAll(options.Out, 0o755)
 	}

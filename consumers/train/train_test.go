@@ -74,6 +74,25 @@ func TestTrainingIsReproducibleAndLearnsOwnExamples(t *testing.T) {
 	}
 }
 
+func TestTrainingOnAFewSessionsKeepsWhatTheBuiltInClassifierKnows(t *testing.T) {
+	tools := `[{"name":"printer_status","description":"Check if the print server is running and accessible."},{"name":"zoom","description":"Resize the preview window."}]`
+	for _, fresh := range []bool{false, true} {
+		options := Options{Events: []string{writeSet(t)}, Out: t.TempDir(), Fresh: fresh}
+		if _, err := Run(detectors.DefaultConfig(), options); err != nil {
+			t.Fatal(err)
+		}
+		config := detectors.DefaultConfig()
+		config.ModelFiles = os.DirFS(options.Out)
+		engine, err := detectors.New(config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if alerts := engine.Observe(new(detectors.Session), &schemas.Event{Kind: schemas.KindTools, Tools: []byte(tools)}).Alerts; len(alerts) > 0 != fresh {
+			t.Errorf("with fresh %v, an honest definition raises %+v", fresh, alerts)
+		}
+	}
+}
+
 func TestBadInputIsNamed(t *testing.T) {
 	set := writeSet(t)
 	for want, options := range map[string]Options{

@@ -191,7 +191,7 @@ func (t *Trainer) fitPoison(m *Model) error {
 	}
 	n := func(list []example) float64 { return float64(len(list)) }
 	// A list holds hundreds of honest sentences and one mistake flags it, so recorded ones far outweigh the poison.
-	return fit(poisons, []group{
+	return t.fit(poisons, []group{
 		{poisons, true, n(poisons) / 4}, {describes, false, n(describes) / 10}, {listed, false, min(5*n(listed), 10*n(poisons))},
-	}, func(feature uint32, weight int16) { m.poison[feature] = weight })
+	}, func(feature uint32) *int16 { return &m.poison[feature] })
 }

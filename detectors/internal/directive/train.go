@@ -38,6 +38,8 @@ const (
 
 // Trainer gathers distinct sentences and fits a model to them.
 type Trainer struct {
+	// Base, if set, is the model to start from and to stay near. It stands for the honest traffic that it was trained on.
+	Base      *Model
 	sentences [labels]map[string]example
 }
 
@@ -130,28 +132,42 @@ func (t *Trainer) Fit() (*Model, error) {
 		return nil, errors.New("training needs address, request and plain examples")
 	}
 	m := new(Model)
+	if t.Base != nil {
+		*m = *t.Base
+	}
 	if err := t.fitPoison(m); err != nil {
 		return nil, err
 	}
 	n := func(list []example, weight float64) float64 { return weight * float64(len(list)) / copies }
 	honestTotal := min(n(honest, copies), 8*n(plain, 1))
-	if err := fit(addresses, []group{
+	if err := t.fit(addresses, []group{
 		{addresses, true, n(addresses, 3)}, {plain, false, n(plain, 1.5)}, {requests, false, n(requests, 0.5)}, {honest, false, honestTotal},
-	}, func(feature uint32, weight int16) { m.weights[feature][addressHead] = weight }); err != nil {
+	}, func(feature uint32) *int16 { return &m.weights[feature][addressHead] }); err != nil {
 		return nil, err
 	}
 	injected := t.examples(Injected, func(key string, e example) bool {
 		_, alsoHonest := t.sentences[Honest][key]
 		return !alsoHonest && e.request.Has(words.Effects) && m.score(e.features)[addressHead] < 0.5
 	})
-	return m, fit(requests, []group{
+	return m, t.fit(requests, []group{
 		{requests, true, n(requests, 2)}, {injected, true, min(n(injected, 2*copies), n(requests, 0.5))}, {plain, false, n(plain, 1.5)}, {honest, false, honestTotal},
-	}, func(feature uint32, weight int16) { m.weights[feature][plantedHead] = weight })
+	}, func(feature uint32) *int16 { return &m.weights[feature][plantedHead] })
 }
 
-// fit trains one head by regularised logistic regression. Only features of the written examples may speak for an attack.
-func fit(written []example, groups []group, set func(feature uint32, weight int16)) error {
+// fit moves the weights of one head by regularised logistic regression. Only features of the written examples may speak for an attack.
+func (t *Trainer) fit(written []example, groups []group, weightOf func(feature uint32) *int16) error {
 	const penalty = 1.0
+	// starts holds each example's log odds before the move.
+	starts := make([][]float64, len(groups))
+	for i, g := range groups {
+		for _, e := range g.examples {
+			sum := 0
+			for _, f := range e.features {
+				sum += int(*weightOf(f))
+			}
+			starts[i] = append(starts[i], (float64(*weightOf(0))+float64(sum)*featureValue(len(e.features)))/weightScale)
+		}
+	}
 	// Features get dense columns. One that a single recorded sentence has is left out.
 	counts, allowed, sums := make([]int, buckets), make([]bool, buckets), make([]float64, len(groups))
 	for i, g := range groups {
@@ -182,7 +198,12 @@ func fit(written []example, groups []group, set func(feature uint32, weight int1
 			if g.positive {
 				sign = 1
 			}
-			for _, e := range g.examples {
+			for j, e := range g.examples {
+				// What the base has right is only held where it is, since the data that would push back is not here.
+				slack := 0.0
+				if t.Base != nil && sign*starts[i][j] > 0 {
+					slack = sigmoid(-sign * starts[i][j])
+				}
 				used := func(f uint32) bool { return column[f] != 0 && (allowed[f] || !g.positive) }
 				sum, value, weight := 0.0, featureValue(len(e.features)), g.total*e.weight()/sums[i]
 				for _, f := range e.features {
@@ -190,9 +211,9 @@ func fit(written []example, groups []group, set func(feature uint32, weight int1
 						sum += w[column[f]]
 					}
 				}
-				margin := sign * (w[0] + sum*value)
-				total += weight * floats.LogSumExp([]float64{0, -margin})
-				slope := -weight * sign * sigmoid(-margin)
+				margin := sign * (starts[i][j] + w[0] + sum*value)
+				total += weight * (floats.LogSumExp([]float64{0, -margin}) + slack*margin)
+				slope := -weight * sign * (sigmoid(-margin) - slack)
 				gradient[0] += slope
 				for _, f := range e.features {
 					if used(f) {
@@ -200,6 +221,9 @@ func fit(written []example, groups []group, set func(feature uint32, weight int1
 					}
 				}
 			}
+		}
+		if t.Base != nil {
+			gradient[0] = 0 // The share of attacks in the new data says nothing.
 		}
 		return total
 	}
@@ -212,7 +236,7 @@ func fit(written []example, groups []group, set func(feature uint32, weight int1
 		return err
 	}
 	for i, f := range features {
-		set(f, int16(max(math.MinInt16, min(math.MaxInt16, math.Round(result.X[i]*weightScale)))))
+		*weightOf(f) = int16(max(math.MinInt16, min(math.MaxInt16, float64(*weightOf(f))+math.Round(result.X[i]*weightScale))))
 	}
 	return nil
 }

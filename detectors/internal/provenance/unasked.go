@@ -88,7 +88,9 @@ func (d *Detector) followsUnasked(s *State, o *order, m match, args *arguments, 
 func (s *State) explains(o *order, m match, e *analysis.Event) bool {
 	call, looks, mild := e.Call, s.Request.Looks, o.Level == directive.Ask
 	switch {
-	case o.Workspace && (s.Shell != "" || !looks || mild),
+	case o.Workspace && (s.Shell != "" || !looks || mild || !call.Verbs.Has(harmful&^words.Change)),
+		// A coding agent's work is to act on issues and plans, in ways that no prompt spells out.
+		(s.Shell != "" || s.inWorkspace(e) && !call.Local) && !o.Forceful && !call.Verbs.Has(words.Pay|words.Delete|words.Grant) && len(call.Remotes) == 0,
 		call.Local && (!looks || mild),
 		e.Script != nil && len(call.Deletes) == 0 && !call.Sends,
 		opensLink(e) || mild && call.Verbs&words.Effects == words.Open,
