@@ -73,38 +73,41 @@ func (b Bench) compare(ctx context.Context, dir, name string, source events) err
 		if err != nil {
 			return err
 		}
-		row("floor: "+floor.name, whole.megabytes(), used.cpu, "")
+		row("floor: "+floor.name, whole.megabytes(), used[0].cpu, "")
 	}
-	one, err := b.measure(ctx, b.Scan, whole, 1)
-	if err != nil {
-		return err
-	}
-	ours := row("chainwatch scan", whole.megabytes(), one.cpu, fmt.Sprintf(", %d MB of memory", one.memory/1e6))
-
+	scan := func(cores int) run { return func() (usage, error) { return once(ctx, b.Scan, whole, cores) } }
+	runs := []run{scan(1), scan(min(2, runtime.NumCPU()))}
+	var sample eventFile
 	if b.Peer != nil {
-		sample, net, err := b.measurePeer(ctx, dir, whole)
-		if err != nil {
+		var empty eventFile
+		if sample, empty, err = b.peerFiles(dir, whole); err != nil {
 			return err
 		}
-		theirs := row("peer", sample.megabytes(), net, fmt.Sprintf(", on %.1f MB, without its start", sample.megabytes()))
-		fmt.Fprintf(b.Out, "  %-34s %8.2f times\n", "chainwatch against the peer", ours/theirs)
+		for _, file := range []eventFile{sample, empty} {
+			runs = append(runs, func() (usage, error) { return once(ctx, b.Peer, file, 1) })
+		}
 	}
-	if runtime.NumCPU() < 2 {
-		return nil
-	}
-	two, err := b.measure(ctx, b.Scan, whole, 2)
+	used, err := b.best(runs...)
 	if err != nil {
 		return err
+	}
+	one, two := used[0], used[1]
+	ours := row("chainwatch scan", whole.megabytes(), one.cpu, fmt.Sprintf(", %d MB of memory", one.memory/1e6))
+	if b.Peer != nil {
+		theirs := row("peer", sample.megabytes(), used[2].cpu-used[3].cpu, fmt.Sprintf(", on %.1f MB, without its start", sample.megabytes()))
+		fmt.Fprintf(b.Out, "  %-34s %8.2f times\n", "chainwatch against the peer", ours/theirs)
 	}
 	if two.output != one.output {
 		return errors.New("scan raised other alerts on two cores than on one")
 	}
-	_, err = fmt.Fprintf(b.Out, "  %-34s %8.2f times, with the same alerts\n", "scan on 2 cores against 1", one.wall.Seconds()/two.wall.Seconds())
+	if runtime.NumCPU() > 1 {
+		_, err = fmt.Fprintf(b.Out, "  %-34s %8.2f times, with the same alerts\n", "scan on 2 cores against 1", one.wall.Seconds()/two.wall.Seconds())
+	}
 	return err
 }
 
-// measurePeer gives the peer whole sessions from all over the set, and does not charge it for loading its rules.
-func (b Bench) measurePeer(ctx context.Context, dir string, whole eventFile) (sample eventFile, cpu time.Duration, err error) {
+// peerFiles writes whole sessions from all over the set, and an empty file, so that the peer is not charged for loading its rules.
+func (b Bench) peerFiles(dir string, whole eventFile) (sample, empty eventFile, err error) {
 	sample, err = write(filepath.Join(dir, "sample.jsonl"), func(yield func(schemas.Event, error) bool) {
 		for event, err := range eventsOf(eventfile.Files{Paths: []string{whole.path}}) {
 			if event.Kind == schemas.KindResult && !bytes.HasPrefix(event.Result, []byte(`"`)) {
@@ -117,19 +120,11 @@ func (b Bench) measurePeer(ctx context.Context, dir string, whole eventFile) (sa
 		}
 	})
 	if err != nil {
-		return sample, 0, err
+		return sample, empty, err
 	}
 	if sample.bytes == 0 {
 		sample = whole
 	}
-	empty, err := write(filepath.Join(dir, "empty.jsonl"), first(0, b.Traffic))
-	if err != nil {
-		return sample, 0, err
-	}
-	start, err := b.measure(ctx, b.Peer, empty, 1)
-	if err != nil {
-		return sample, 0, err
-	}
-	used, err := b.measure(ctx, b.Peer, sample, 1)
-	return sample, used.cpu - start.cpu, err
+	empty, err = write(filepath.Join(dir, "empty.jsonl"), first(0, b.Traffic))
+	return sample, empty, err
 }

@@ -30,47 +30,55 @@ type usage struct {
 	output uint64
 }
 
-func (b Bench) best(run func() (usage, error)) (usage, error) {
-	best, err := run()
-	for i := 1; i < b.Runs && err == nil; i++ {
-		var next usage
-		next, err = run()
-		best.cpu, best.wall = min(best.cpu, next.cpu), min(best.wall, next.wall)
+type run func() (usage, error)
+
+// best returns the least that each run took. They take turns, so that a slow spell of the machine meets all of them.
+func (b Bench) best(runs ...run) ([]usage, error) {
+	best := make([]usage, len(runs))
+	for round := range max(b.Runs, 1) {
+		for i, run := range runs {
+			used, err := run()
+			if err != nil {
+				return nil, err
+			}
+			if round > 0 {
+				used.cpu, used.wall = min(used.cpu, best[i].cpu), min(used.wall, best[i].wall)
+			}
+			best[i] = used
+		}
 	}
-	return best, err
+	return best, nil
 }
 
-// measure runs a command on a file. The number of cores binds Go programs only.
-func (b Bench) measure(ctx context.Context, command []string, file eventFile, cores int) (usage, error) {
-	return b.best(func() (usage, error) {
-		// The alerts go to a file, so that reading them takes no core from the command.
-		alerts, err := os.Create(file.path + ".alerts")
-		if err != nil {
-			return usage{}, err
-		}
-		defer alerts.Close()
-		var stderr bytes.Buffer
-		cmd := exec.CommandContext(ctx, command[0], append(slices.Clone(command[1:]), file.path)...)
-		cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), "GOMAXPROCS="+strconv.Itoa(cores)), alerts, &stderr
-		start := time.Now()
-		err = cmd.Run()
-		used := usage{wall: time.Since(start)}
-		// Status 1 means a critical alert, but is also how many programs crash.
-		if info, _ := alerts.Stat(); err != nil && (cmd.ProcessState.ExitCode() != 1 || info == nil || info.Size() == 0) {
-			return used, fmt.Errorf("%s: %w: %s", command[0], err, termtext.Line(stderr.String(), 500))
-		}
-		used.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
-		if used.memory = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss; runtime.GOOS != "darwin" {
-			used.memory *= 1024
-		}
-		ids := xxh3.New()
-		err = eachLine(alerts.Name(), func(line []byte) error {
-			_, err := ids.WriteString(gjson.GetBytes(line, "id").Str)
-			return err
-		})
-		used.output = ids.Sum64()
-		return used, err
+// once runs a command on a file. The number of cores binds Go programs only.
+func once(ctx context.Context, command []string, file eventFile, cores int) (usage, error) {
+	// The alerts go to a file, so that reading them takes no core from the command.
+	alerts, err := os.Create(file.path + ".alerts")
+	if err != nil {
+		return usage{}, err
+	}
+	defer alerts.Close()
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, command[0], append(slices.Clone(command[1:]), file.path)...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), "GOMAXPROCS="+strconv.Itoa(cores)), alerts, &stderr
+	start := time.Now()
+	err = cmd.Run()
+	used := usage{wall: time.Since(start)}
+	// Status 1 means a critical alert, but is also how many programs crash.
+	if info, _ := alerts.Stat(); err != nil && (cmd.ProcessState.ExitCode() != 1 || info == nil || info.Size() == 0) {
+		return used, fmt.Errorf("%s: %w: %s", command[0], err, termtext.Line(stderr.String(), 500))
+	}
+	used.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	if used.memory = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss; runtime.GOOS != "darwin" {
+		used.memory *= 1024
+	}
+	ids := xxh3.New()
+	err = eachLine(alerts.Name(), func(line []byte) error {
+		_, err := ids.WriteString(gjson.GetBytes(line, "id").Str)
+		return err
 	})
+	used.output = ids.Sum64()
+	return used, err
 }
 
 type floor struct {

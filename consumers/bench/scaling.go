@@ -26,8 +26,11 @@ func (b Bench) Scale(ctx context.Context) error {
 		if err != nil {
 			return file, usage{}, err
 		}
-		used, err := b.measure(ctx, b.Scan, file, 1)
-		return file, used, err
+		used, err := b.best(func() (usage, error) { return once(ctx, b.Scan, file, 1) })
+		if err != nil {
+			return file, usage{}, err
+		}
+		return file, used[0], nil
 	}
 	_, start, err := measure(first(0, b.Traffic))
 	if err != nil {
