@@ -65,13 +65,13 @@ func (f Fleet) search(ctx context.Context, indicator *detectors.Indicator) error
 	if err := f.Engine.Notice(&partition, &schemas.Event{Kind: detectors.KindIndicator, Tenant: indicator.Tenant, Args: body}); err != nil {
 		return err
 	}
-	var alerts []schemas.Alert
-	for _, c := range candidates {
-		found, err := f.replay(ctx, &partition, indicator, c.Session)
-		if err != nil {
-			return err
-		}
-		alerts = append(alerts, found...)
+	sessions := make([]string, len(candidates))
+	for i, c := range candidates {
+		sessions[i] = c.Session
+	}
+	alerts, err := f.replay(ctx, &partition, indicator, sessions)
+	if err != nil {
+		return err
 	}
 	return f.report(ctx, f.Engine.Recall(indicator, alerts, time.Now().UTC()))
 }
@@ -93,12 +93,20 @@ func (f Fleet) report(ctx context.Context, outcome detectors.Outcome) error {
 	return f.Bus.Publish(ctx, bus.Events, messages...)
 }
 
-// replay judges a session as a worker would have, had it known the indicator then. An alert that a worker did raise has the same id.
-func (f Fleet) replay(ctx context.Context, partition *detectors.Session, indicator *detectors.Indicator, session string) (alerts []schemas.Alert, _ error) {
+// replay judges sessions as a worker would have, had it known the indicator then. An alert that a worker did raise has the same id.
+func (f Fleet) replay(ctx context.Context, partition *detectors.Session, indicator *detectors.Indicator, sessions []string) (alerts []schemas.Alert, _ error) {
+	if len(sessions) == 0 {
+		return nil, nil
+	}
 	var state detectors.Session
-	for event, err := range f.DB.Events(ctx, fmt.Sprintf("WHERE tenant = ? AND session = ? ORDER BY log_offset LIMIT %d", maxEvents), indicator.Tenant, session) {
+	var current string
+	clause := fmt.Sprintf("WHERE tenant = ? AND session IN ? ORDER BY session, log_offset LIMIT %d BY session", maxEvents)
+	for event, err := range f.DB.Events(ctx, clause, indicator.Tenant, sessions) {
 		if err != nil {
 			return nil, err
+		}
+		if event.Session != current {
+			state, current = detectors.Session{}, event.Session
 		}
 		for _, alert := range f.observe(partition, &state, &event) {
 			if alert.Group == indicator.Group {
