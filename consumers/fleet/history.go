@@ -8,6 +8,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/pause"
 	"github.com/chainwatch/chainwatch/internal/service"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -18,10 +19,13 @@ const (
 	maxEvents     = 5000
 	// storeWait bounds the wait for the store, which under steady load may never have nothing to read.
 	storeWait = 30 * time.Second
+	// A search reads all of a tenant's events. Resting this many times as long keeps a wave of attacks from taking over ClickHouse.
+	restFactor = 9
 )
 
 // searchHistory looks for the earlier victims of each new indicator. While ClickHouse is away, the log keeps them.
 func (f Fleet) searchHistory(ctx context.Context, claim *bus.Claim) error {
+	var rested time.Time
 	return each(ctx, claim, func(indicator *detectors.Indicator, published time.Time) error {
 		if indicator.Withdrawn || indicator.Renewed || time.Now().After(indicator.Expires) {
 			return nil
@@ -29,9 +33,14 @@ func (f Fleet) searchHistory(ctx context.Context, claim *bus.Claim) error {
 		waiting, cancel := context.WithDeadline(ctx, published.Add(storeWait))
 		_ = service.CatchUp(waiting, f.Bus, bus.Group{Topic: bus.Events, Name: f.Store})
 		cancel()
+		if !pause.For(ctx, time.Until(rested)) {
+			return ctx.Err()
+		}
+		started := time.Now()
 		if err := f.search(ctx, indicator); err != nil {
 			return fmt.Errorf("search history for an indicator: %w", err)
 		}
+		rested = time.Now().Add(restFactor * time.Since(started))
 		return nil
 	})
 }
