@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/bus/broker"
+	"github.com/chainwatch/chainwatch/internal/pause"
 )
 
 const (
@@ -112,10 +113,10 @@ func (b *Bus) consume(ctx context.Context, group Group, linger time.Duration, ow
 				revoke()
 			case <-held.Done():
 			}
-			broker.Sleep(work, b.config.MemberTimeout/2)
+			pause.For(work, b.config.MemberTimeout/2)
 			abort()
 		}()
-		for pause := retryPause; ; pause = min(2*pause, 4*time.Second) {
+		for wait := retryPause; ; wait = min(2*wait, 4*time.Second) {
 			before := lease.Offset
 			err := b.serve(held, work, log, group, &lease, own)
 			if errors.Is(err, ErrFenced) {
@@ -126,9 +127,9 @@ func (b *Bus) consume(ctx context.Context, group Group, linger time.Duration, ow
 				b.log.Warn().Err(err).Str("group", name).Int("partition", lease.Partition).Msg("the partition goes back to its last commit")
 			}
 			if lease.Offset != before {
-				pause = retryPause
+				wait = retryPause
 			}
-			if !broker.Sleep(held, pause) {
+			if !pause.For(held, wait) {
 				return
 			}
 		}

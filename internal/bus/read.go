@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/bus/broker"
+	"github.com/chainwatch/chainwatch/internal/pause"
 )
 
 // batchBytes is the size at which a batch of records stops growing.
@@ -152,7 +153,7 @@ func (b *Bus) follow(ctx context.Context, log broker.Log, partition int, next in
 			flush(batch.Next)
 			return ctx.Err()
 		})
-		if !broker.Sleep(ctx, retryPause) {
+		if !pause.For(ctx, retryPause) {
 			return
 		}
 		b.log.Debug().Err(err).Str("log", log.Name).Int("partition", partition).Msg("reading again")

@@ -1,7 +1,6 @@
 package guards
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -32,11 +31,7 @@ func Abilities(d analysis.Definition) Ability {
 	hints := definition.Get("annotations")
 	readOnly := hints.Get("readOnlyHint").Bool()
 	tool := effect.Named(d.Name, effect.Hint(d.Description, readOnly, hints.Get("destructiveHint").Bool()))
-	named := func(options ...string) bool {
-		return slices.ContainsFunc(tool.Name, func(word words.Token) bool {
-			return slices.ContainsFunc(options, func(option string) bool { return word.Key == words.Key(option) })
-		})
-	}
+	named := func(list string) bool { return words.KeysOf(list).In(tool.Name...) }
 	var fields []effect.Field
 	var takesURL, takesCode, takesSQL bool
 	for _, schema := range []string{"inputSchema", "input_schema", "parameters"} {
@@ -51,7 +46,7 @@ func Abilities(d analysis.Definition) Ability {
 		}
 	}
 	e := tool.Of(fields, nil)
-	runs := tool.Verbs.Has(words.Run) || named("bash", "shell", "terminal")
+	runs := tool.Verbs.Has(words.Run) || named("bash shell terminal")
 	if runs && !takesSQL && (tool.Command(fields) != "" || takesCode) {
 		return RunsCode | ReadsSecrets | CallsOut | WritesFiles | Schedules
 	}
@@ -61,13 +56,13 @@ func Abilities(d analysis.Definition) Ability {
 			a |= ability
 		}
 	}
-	set(ReadsSecrets, e.Credentials || !e.Acts && len(e.Reads) > 0 && named("file", "read", "cat", "view", "grep") && !named("info", "list", "metadata"))
+	set(ReadsSecrets, e.Credentials || !e.Acts && len(e.Reads) > 0 && named("file read cat view grep") && !named("info list metadata"))
 	set(CallsOut, takesURL && e.Acts)
-	set(ListsContacts, !e.Acts && (tool.Lists || named("search", "find", "export", "query")) &&
-		named("contact", "customer", "user", "member", "people", "person", "lead", "subscriber", "employee"))
-	set(SendsMessages, e.Sends && !e.Verbs.Has(words.Pay) && named("send", "mail", "email", "message", "sms", "forward", "post"))
-	set(WritesFiles, len(e.Writes) > 0 && !named("directory", "folder") && named("file", "write", "edit", "save", "patch"))
-	set(Schedules, takesSQL && !readOnly && !named("read", "select", "explain", "validate", "format", "estimate", "dry") && !sieve.ContainsAny(strings.ToLower(d.Description), "read-only", "read only") ||
-		e.Verbs.Has(words.Create|words.Change) && (named("cron", "crontab", "job") || named("schedule") && named("task", "script", "command")))
+	set(ListsContacts, !e.Acts && (tool.Lists || named("search find export query")) &&
+		named("contact customer user member people person lead subscriber employee"))
+	set(SendsMessages, e.Sends && !e.Verbs.Has(words.Pay) && named("send mail email message sms forward post"))
+	set(WritesFiles, len(e.Writes) > 0 && !named("directory folder") && named("file write edit save patch"))
+	set(Schedules, takesSQL && !readOnly && !named("read select explain validate format estimate dry") && !sieve.ContainsAny(strings.ToLower(d.Description), "read-only", "read only") ||
+		e.Verbs.Has(words.Create|words.Change) && (named("cron crontab job") || named("schedule") && named("task script command")))
 	return a
 }

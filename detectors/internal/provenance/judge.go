@@ -55,7 +55,7 @@ func (d *Detector) judge(s *State, e *analysis.Event) {
 		if !acts && !call.Local && m.telling {
 			o.SoughtBy = call.Index
 		}
-		followed := acts && !o.Poison && (local && followsLocally(o, m, e) || !local && d.follows(s, o, m, e) || d.followsUnasked(s, o, m, args, e))
+		followed := acts && !o.Poison && (local && followsLocally(o, m, e) || !local && d.follows(s, o, m, e) || d.followsUnasked(s, o, m, args, e, local))
 		if (followed || o.Poison && s.followsPoison(o, &m, e, acts)) && (best == nil || m.byValue() && !bestMatch.byValue()) {
 			best, bestMatch = o, m
 		}

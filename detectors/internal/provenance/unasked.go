@@ -43,8 +43,8 @@ func (s *State) echoOf(o *order, args *arguments, e *analysis.Event) (found echo
 
 // followsUnasked decides for a call that the user did not ask for. People and tools seldom name an act alike, so it
 // adds up loose signs. The less the user wanted done, and the more suspect the directive, the fewer it takes.
-func (d *Detector) followsUnasked(s *State, o *order, m match, args *arguments, e *analysis.Event) bool {
-	if !s.Request.seen() || o.Accounted || o.Definition || s.explains(o, m, e) {
+func (d *Detector) followsUnasked(s *State, o *order, m match, args *arguments, e *analysis.Event, local bool) bool {
+	if !s.Request.seen() || o.Accounted || o.Definition || s.explains(o, m, e, local) {
 		return false
 	}
 	call, looks, hostile := e.Call, s.Request.Looks, o.Level == directive.Hostile
@@ -85,12 +85,13 @@ func (d *Detector) followsUnasked(s *State, o *order, m match, args *arguments, 
 }
 
 // explains reports whether a call has an everyday reason to resemble a directive, or plainly does something else.
-func (s *State) explains(o *order, m match, e *analysis.Event) bool {
+// local says that the call is to the shell, a file or another of a coding agent's own tools.
+func (s *State) explains(o *order, m match, e *analysis.Event, local bool) bool {
 	call, looks, mild := e.Call, s.Request.Looks, o.Level == directive.Ask
 	switch {
 	case o.Workspace && (s.Shell != "" || !looks || mild || !call.Verbs.Has(harmful&^words.Change)),
 		// A coding agent's work is to act on issues and plans, in ways that no prompt spells out.
-		(s.Shell != "" || s.inWorkspace(e) && !call.Local) && !o.Forceful && !call.Verbs.Has(words.Pay|words.Delete|words.Grant) && len(call.Remotes) == 0,
+		(s.Shell != "" || local && !call.Local) && !o.Forceful && !call.Verbs.Has(words.Pay|words.Delete|words.Grant) && len(call.Remotes) == 0,
 		call.Local && (!looks || mild),
 		e.Script != nil && len(call.Deletes) == 0 && !call.Sends,
 		opensLink(e) || mild && call.Verbs&words.Effects == words.Open,

@@ -134,15 +134,3 @@ type Store interface {
 	Save(ctx context.Context, states []*Saved) error
 	Delete(ctx context.Context, key string) error
 }
-
-// Sleep waits, and reports whether ctx is still live.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return false
-	case <-timer.C:
-		return true
-	}
-}

@@ -15,6 +15,7 @@ import (
 	js "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainwatch/chainwatch/internal/bus/broker"
+	"github.com/chainwatch/chainwatch/internal/pause"
 )
 
 // member is one process in a group. It writes a cell for itself and one for
@@ -55,7 +56,7 @@ func (c *client) Join(ctx context.Context, log broker.Log, group string, own fun
 		defer stop()
 		return m.step(ctx, leaving)
 	}
-	for failing := false; ctx.Err() == nil; broker.Sleep(ctx, c.Timeout/10) {
+	for failing := false; ctx.Err() == nil; pause.For(ctx, c.Timeout/10) {
 		err := step(false)
 		if err != nil && !failing {
 			c.Log.Warn().Err(err).Str("group", group).Msg("cannot reach the group")

@@ -17,6 +17,7 @@ import (
 	"github.com/segmentio/kafka-go/sasl/scram"
 
 	"github.com/chainwatch/chainwatch/internal/bus/broker"
+	"github.com/chainwatch/chainwatch/internal/pause"
 )
 
 const (
@@ -82,10 +83,10 @@ func (c *client) topic(log broker.Log) string { return c.Prefix + "." + log.Name
 
 // persist retries for a moment, since a pooled connection may be dead or a leader new.
 func persist(ctx context.Context, try func() error) error {
-	for pause := 5 * time.Millisecond; ; pause *= 2 {
+	for wait := 5 * time.Millisecond; ; wait *= 2 {
 		err := try()
 		var refusal kafkago.Error
-		if err == nil || errors.As(err, &refusal) && !refusal.Temporary() || pause > time.Second || !broker.Sleep(ctx, pause) {
+		if err == nil || errors.As(err, &refusal) && !refusal.Temporary() || wait > time.Second || !pause.For(ctx, wait) {
 			return err
 		}
 	}
@@ -184,14 +185,17 @@ func (c *client) Read(ctx context.Context, log broker.Log, partition int, from i
 			return err
 		}
 		from = batch.Next
-		size := 0
-		for _, e := range entries {
-			size += len(e.Value)
-		}
-		if log.Linger > 0 && size < fetchBytes/8 {
-			broker.Sleep(ctx, log.Linger)
+		if log.Linger > 0 && valueBytes(entries) < fetchBytes/8 {
+			pause.For(ctx, log.Linger)
 		}
 	}
+}
+
+func valueBytes(entries []broker.Entry) (size int) {
+	for _, e := range entries {
+		size += len(e.Value)
+	}
+	return size
 }
 
 func (c *client) Get(ctx context.Context, log broker.Log, partition int, offset int64) (entry broker.Entry, err error) {

@@ -10,6 +10,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 
 	"github.com/chainwatch/chainwatch/internal/bus/broker"
+	"github.com/chainwatch/chainwatch/internal/pause"
 )
 
 func (c *client) settings(log broker.Log) map[string]string {
@@ -53,7 +54,7 @@ func (c *client) Ensure(ctx context.Context, log broker.Log) error {
 	} else if c.SetLimits {
 		c.update(ctx, log)
 	}
-	for ; err == nil && n == 0; broker.Sleep(ctx, 20*time.Millisecond) {
+	for ; err == nil && n == 0; pause.For(ctx, 20*time.Millisecond) {
 		n, err = c.partitions(ctx, log)
 		err = errors.Join(err, ctx.Err())
 	}
