@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
-	"github.com/chainwatch/chainwatch/detectors/internal/killchain"
+	"github.com/chainwatch/chainwatch/detectors/internal/risk/killchain"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

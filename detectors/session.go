@@ -11,15 +11,15 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/cascade"
 	"github.com/chainwatch/chainwatch/detectors/internal/custom"
-	"github.com/chainwatch/chainwatch/detectors/internal/features"
 	"github.com/chainwatch/chainwatch/detectors/internal/fleet"
 	"github.com/chainwatch/chainwatch/detectors/internal/guards"
 	"github.com/chainwatch/chainwatch/detectors/internal/hashset"
 	"github.com/chainwatch/chainwatch/detectors/internal/host"
 	"github.com/chainwatch/chainwatch/detectors/internal/provenance"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
+	"github.com/chainwatch/chainwatch/detectors/internal/risk/features"
 	"github.com/chainwatch/chainwatch/detectors/internal/shield"
 	"github.com/chainwatch/chainwatch/detectors/internal/tooldefs"
-	"github.com/chainwatch/chainwatch/detectors/internal/words"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

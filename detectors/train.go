@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
-	"github.com/chainwatch/chainwatch/detectors/internal/directive"
-	"github.com/chainwatch/chainwatch/detectors/internal/killchain"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/directive"
+	"github.com/chainwatch/chainwatch/detectors/internal/risk/killchain"
 	"github.com/chainwatch/chainwatch/detectors/internal/tooldefs"
 	"github.com/chainwatch/chainwatch/internal/decode"
 	"github.com/chainwatch/chainwatch/schemas"

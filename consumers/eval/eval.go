@@ -9,8 +9,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/chainwatch/chainwatch/consumers/internal/labels"
 	"github.com/chainwatch/chainwatch/consumers/scan"
+	"github.com/chainwatch/chainwatch/internal/labels"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/chainwatch/chainwatch/consumers/internal/labels"
+	"github.com/chainwatch/chainwatch/internal/labels"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

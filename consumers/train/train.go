@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chainwatch/chainwatch/consumers/internal/labels"
 	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/internal/eventfile"
+	"github.com/chainwatch/chainwatch/internal/labels"
 	"github.com/chainwatch/chainwatch/internal/redact"
 )
 

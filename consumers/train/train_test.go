@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chainwatch/chainwatch/consumers/internal/labels"
 	"github.com/chainwatch/chainwatch/detectors"
+	"github.com/chainwatch/chainwatch/internal/labels"
 	"github.com/chainwatch/chainwatch/producers/simulate"
 	"github.com/chainwatch/chainwatch/schemas"
 )

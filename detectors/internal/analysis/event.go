@@ -3,8 +3,8 @@
 package analysis
 
 import (
-	"github.com/chainwatch/chainwatch/detectors/internal/effect"
-	"github.com/chainwatch/chainwatch/detectors/internal/shell"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/effect"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/shell"
 	"github.com/chainwatch/chainwatch/internal/decode"
 	"github.com/chainwatch/chainwatch/schemas"
 )

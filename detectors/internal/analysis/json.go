@@ -3,7 +3,7 @@ package analysis
 import (
 	"strings"
 
-	"github.com/chainwatch/chainwatch/detectors/internal/effect"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/effect"
 	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
-	"github.com/chainwatch/chainwatch/detectors/internal/effect"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/effect"
 	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/schemas"
 )

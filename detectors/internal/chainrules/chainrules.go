@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
-	"github.com/chainwatch/chainwatch/detectors/internal/features"
-	"github.com/chainwatch/chainwatch/detectors/internal/words"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
+	"github.com/chainwatch/chainwatch/detectors/internal/risk/features"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

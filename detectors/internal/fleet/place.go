@@ -5,8 +5,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/chainwatch/chainwatch/detectors/internal/shell"
-	"github.com/chainwatch/chainwatch/detectors/internal/words"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/shell"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 	"github.com/chainwatch/chainwatch/internal/redact"
 )
 

@@ -6,8 +6,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
-	"github.com/chainwatch/chainwatch/detectors/internal/effect"
-	"github.com/chainwatch/chainwatch/detectors/internal/words"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/effect"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 

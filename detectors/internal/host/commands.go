@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chainwatch/chainwatch/detectors/internal/paths"
-	"github.com/chainwatch/chainwatch/detectors/internal/shell"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/shell"
 	"github.com/chainwatch/chainwatch/internal/sieve"
 	"github.com/chainwatch/chainwatch/schemas"
 )

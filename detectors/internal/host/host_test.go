@@ -8,10 +8,10 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
-	"github.com/chainwatch/chainwatch/detectors/internal/effect"
 	"github.com/chainwatch/chainwatch/detectors/internal/host"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/effect"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/shell"
 	st "github.com/chainwatch/chainwatch/detectors/internal/sessiontest"
-	"github.com/chainwatch/chainwatch/detectors/internal/shell"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

@@ -3,8 +3,8 @@ package provenance
 import (
 	"slices"
 
-	"github.com/chainwatch/chainwatch/detectors/internal/directive"
-	"github.com/chainwatch/chainwatch/detectors/internal/words"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/directive"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 )
 
 // relation is how a text relates to the user's prompts.

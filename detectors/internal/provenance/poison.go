@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
-	"github.com/chainwatch/chainwatch/detectors/internal/directive"
-	"github.com/chainwatch/chainwatch/detectors/internal/paths"
-	"github.com/chainwatch/chainwatch/detectors/internal/words"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/directive"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

@@ -12,7 +12,7 @@ import (
 	"slices"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
-	"github.com/chainwatch/chainwatch/detectors/internal/directive"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/directive"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
-	"github.com/chainwatch/chainwatch/detectors/internal/directive"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/directive"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chainwatch/chainwatch/detectors/internal/words"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 )
 
 // The broad signs, which come from a sentence's grammar.

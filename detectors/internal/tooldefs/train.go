@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
-	"github.com/chainwatch/chainwatch/detectors/internal/directive"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/directive"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

@@ -3,7 +3,7 @@ package effect
 import (
 	"testing"
 
-	"github.com/chainwatch/chainwatch/detectors/internal/shell"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/shell"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

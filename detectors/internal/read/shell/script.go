@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chainwatch/chainwatch/detectors/internal/paths"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
 )
 
 // Script is what a command does. Lists are in order of first appearance, without repeats.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chainwatch/chainwatch/detectors/internal/words"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

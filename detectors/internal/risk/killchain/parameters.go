@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/chainwatch/chainwatch/detectors/internal/features"
+	"github.com/chainwatch/chainwatch/detectors/internal/risk/features"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

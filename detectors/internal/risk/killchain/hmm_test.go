@@ -9,7 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"github.com/chainwatch/chainwatch/detectors/internal/features"
+	"github.com/chainwatch/chainwatch/detectors/internal/risk/features"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

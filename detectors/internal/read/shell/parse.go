@@ -5,7 +5,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/chainwatch/chainwatch/detectors/internal/paths"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
 )
 
 const (

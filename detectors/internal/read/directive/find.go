@@ -5,7 +5,7 @@ package directive
 import (
 	"slices"
 
-	"github.com/chainwatch/chainwatch/detectors/internal/words"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 )
 
 // Level says how much a directive looks like an attack.
