@@ -1,6 +1,7 @@
 package detectors
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -76,10 +77,15 @@ func (s *Session) MarshalBinary() ([]byte, error) {
 	return json.Marshal(&s.state, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 }
 
-// UnmarshalBinary restores a checkpoint.
+// UnmarshalBinary restores a checkpoint. For one of a later release, the error wraps errors.ErrUnsupported.
 func (s *Session) UnmarshalBinary(data []byte) error {
 	s.state = state{}
-	if err := json.Unmarshal(data, &s.state, jsontext.AllowDuplicateNames(true)); err != nil {
+	err := json.Unmarshal(data, &s.state, jsontext.AllowDuplicateNames(true))
+	// The version is written first, so it is known even if the rest has another shape.
+	if s.state.Version > checkpointVersion {
+		return fmt.Errorf("session checkpoint: its version is %d, and this release reads %d: %w", s.state.Version, checkpointVersion, errors.ErrUnsupported)
+	}
+	if err != nil {
 		return fmt.Errorf("session checkpoint: %w", err)
 	}
 	if s.state.Version != checkpointVersion {

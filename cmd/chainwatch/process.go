@@ -205,6 +205,7 @@ func (p *process) mountProbes() {
 	if p.db != nil {
 		checks = append(checks, service.Check{Name: "clickhouse", Ask: p.db.Ready})
 	}
+	checks = append(checks, service.Check{Name: "states", Ask: p.bus.CheckStates})
 	p.mux.Handle("GET /readyz", service.Health(checks...))
 
 	p.metrics.MustRegister(service.BacklogMetrics(p.bus),

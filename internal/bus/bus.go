@@ -10,6 +10,7 @@ import (
 	"hash/fnv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -91,6 +92,9 @@ type Bus struct {
 	ensured sync.Map // by log name: a *creation
 	lanes   sync.Map // by laneKey: a *lane
 	groups  sync.Map // by Group: the *atomic.Int64 of messages missed
+
+	// refused counts the partitions that wait for a newer release.
+	refused atomic.Int64
 }
 
 // Open connects for a server. It creates what is missing, gives the logs the

@@ -79,9 +79,10 @@ func (c *Claim) Each(ctx context.Context, take func([]Record) error) error {
 
 // Consume joins a group and calls own, in a goroutine, for each partition that
 // this process is given. A new group starts at the oldest record. If own fails,
-// it is called again from the last commit. Its context outlives Claim.Records by
-// half the member timeout, so that it can finish. Consume rides out broker
-// failures, and returns once ctx has ended and every own has returned.
+// it is called again from the last commit, but after ErrNewer the partition waits
+// for another process. Its context outlives Claim.Records by half the member
+// timeout, so that it can finish. Consume rides out broker failures, and returns
+// once ctx has ended and every own has returned.
 func (b *Bus) Consume(ctx context.Context, topic Topic, name string, own func(context.Context, *Claim) error) error {
 	return b.consume(ctx, Group{topic, name}, 0, own)
 }
@@ -123,6 +124,13 @@ func (b *Bus) consume(ctx context.Context, group Group, linger time.Duration, ow
 				b.log.Info().Str("group", name).Int("partition", lease.Partition).Msg("another process took the partition")
 				return
 			}
+			if errors.Is(err, ErrNewer) {
+				b.log.Error().Err(err).Str("group", name).Int("partition", lease.Partition).Msg("the partition waits until this process is upgraded")
+				b.refused.Add(1)
+				defer b.refused.Add(-1)
+				<-held.Done()
+				return
+			}
 			if err != nil {
 				b.log.Warn().Err(err).Str("group", name).Int("partition", lease.Partition).Msg("the partition goes back to its last commit")
 			}
@@ -134,6 +142,14 @@ func (b *Bus) consume(ctx context.Context, group Group, linger time.Duration, ow
 			}
 		}
 	})
+}
+
+// CheckStates fails while this process holds a partition that stopped at ErrNewer.
+func (b *Bus) CheckStates(context.Context) error {
+	if b.refused.Load() > 0 {
+		return ErrNewer
+	}
+	return nil
 }
 
 // serve feeds one call of own.

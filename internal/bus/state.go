@@ -26,6 +26,9 @@ const (
 // that comes with it is empty, and may be saved in its place.
 var ErrCorrupt = errors.New("the saved state is damaged")
 
+// ErrNewer says that a saved state is whole, but beyond this build. It must stay as it is.
+var ErrNewer = errors.New("a newer release of chainwatch saved this state")
+
 // State is what a group remembers of one key, as of an offset.
 type State struct {
 	// Value is nil for a key that was never saved, or has expired.
@@ -89,8 +92,10 @@ func (s *States) Load(ctx context.Context, key string) (*State, error) {
 			}
 			block = append(block, part.Value...)
 		}
+	} else if head[0] > stateParts {
+		return nil, fmt.Errorf("%w: it is in format %d", ErrNewer, head[0])
 	} else if head[0] != stateWhole {
-		return nil, fmt.Errorf("a saved state is in format %d, which this build cannot read: upgrade chainwatch", head[0])
+		return state, ErrCorrupt
 	}
 	if state.Value, err = s2.Decode(nil, block); err != nil {
 		return state, ErrCorrupt

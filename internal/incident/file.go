@@ -1,6 +1,9 @@
 package incident
 
 import (
+	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -24,6 +27,15 @@ type File struct {
 	Cases []Case `json:"cases"`
 	// Applied holds the latest alert and triage ids, to drop repeats.
 	Applied []string `json:"applied"`
+}
+
+// UnmarshalBinary reads a file that was saved as JSON. For one of a later release, the error wraps errors.ErrUnsupported.
+func (f *File) UnmarshalBinary(data []byte) error {
+	err := json.Unmarshal(data, f)
+	if f.V > Version {
+		return fmt.Errorf("incident file: its version is %d, and this release reads %d: %w", f.V, Version, errors.ErrUnsupported)
+	}
+	return err
 }
 
 // Case is an incident with what is needed to recognise more of the same.

@@ -6,6 +6,7 @@ import (
 	"encoding"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -49,7 +50,8 @@ func unmarshal(data []byte, state any) error {
 	return json.Unmarshal(data, state)
 }
 
-// load reads a state from the bus. One that cannot be read begins again, or its partition would stop for good.
+// load reads a state from the bus. A damaged one begins again, or its partition would stop for good.
+// One of a newer release does stop the partition, since an upgrade can go on from it.
 func (p *partition[In, S]) load(ctx context.Context, key string) (*entry[S], error) {
 	stored, err := p.store.Load(ctx, "state/"+key)
 	if err != nil && !errors.Is(err, bus.ErrCorrupt) {
@@ -58,6 +60,9 @@ func (p *partition[In, S]) load(ctx context.Context, key string) (*entry[S], err
 	e := &entry[S]{state: new(S), offset: stored.Offset, key: key, stored: stored, size: int64(len(stored.Value)), used: time.Now()}
 	if len(stored.Value) > 0 {
 		err = p.guard(func() error { return unmarshal(stored.Value, e.state) })
+		if errors.Is(err, errors.ErrUnsupported) {
+			return nil, fmt.Errorf("%w: %.200q: %w", bus.ErrNewer, key, err)
+		}
 		p.metrics.restored.Inc()
 	}
 	if stored.Value = nil; err != nil {

@@ -76,7 +76,11 @@ func (r *runner[In, S]) own(ctx context.Context, claim *bus.Claim) (err error) {
 		r.metrics.states.Sub(float64(len(p.entries)))
 		r.metrics.stateBytes.Sub(float64(p.stateBytes))
 	}()
-	return p.loop(ctx)
+	if err = p.loop(ctx); errors.Is(err, bus.ErrNewer) && p.watch.noted {
+		// The next owner would take the note for a crash, and in the end make the record a dead letter.
+		err = errors.Join(err, p.watch.write(ctx, nil))
+	}
+	return err
 }
 
 func (p *partition[In, S]) loop(ctx context.Context) (err error) {

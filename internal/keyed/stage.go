@@ -27,7 +27,8 @@ var ErrSkip = errors.New("skip this record")
 
 // Stage is a function from records to messages, with a state S for each key.
 // A new state is the zero S. It is saved by its MarshalBinary and UnmarshalBinary
-// methods if *S has them, and as JSON otherwise. Partitions run concurrently.
+// methods if *S has them, and as JSON otherwise. UnmarshalBinary marks a state of a
+// newer release with errors.ErrUnsupported. Partitions run concurrently.
 type Stage[In, S any] struct {
 	// Name is the consumer group, in lower-case letters.
 	Name  string

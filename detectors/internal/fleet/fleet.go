@@ -9,6 +9,7 @@ package fleet
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -77,10 +78,15 @@ func (s *State) MarshalBinary() ([]byte, error) {
 	return json.Marshal(&s.subject, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 }
 
-// UnmarshalBinary restores a checkpoint.
+// UnmarshalBinary restores a checkpoint. For one of a later release, the error wraps errors.ErrUnsupported.
 func (s *State) UnmarshalBinary(data []byte) error {
 	s.subject = subject{}
-	if err := json.Unmarshal(data, &s.subject, jsontext.AllowDuplicateNames(true)); err != nil {
+	err := json.Unmarshal(data, &s.subject, jsontext.AllowDuplicateNames(true))
+	// The version is written first, so it is known even if the rest has another shape.
+	if s.subject.Version > version {
+		return fmt.Errorf("fleet checkpoint: its version is %d, and this release reads %d: %w", s.subject.Version, version, errors.ErrUnsupported)
+	}
+	if err != nil {
 		return fmt.Errorf("fleet checkpoint: %w", err)
 	}
 	if s.subject.Version != version {
