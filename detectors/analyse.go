@@ -9,7 +9,6 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/effect"
-	"github.com/chainwatch/chainwatch/detectors/internal/read/shell"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 	"github.com/chainwatch/chainwatch/internal/decode"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -60,10 +59,7 @@ func (e *Engine) analyseCall(s *Session, a *analysis.Event) {
 	}
 	step := a.Step
 	a.Call, a.Named = &step.Call, e.named(s, a.Server, a.Tool)
-	if a.Command = a.Named.Command(a.Fields); a.Command != "" {
-		script := shell.Parse(a.Command)
-		a.Script = &script
-	}
+	a.Command, a.Script = a.Named.Script(a.Fields)
 	step.EventID, step.Unseen = analysis.Clip(a.ID, nameBytes), len(a.Args) == 0 && a.Truncated
 	step.Effect, step.Summary = a.Named.Of(a.Fields, a.Script), summary(a)
 	for _, f := range a.Fields[:min(len(a.Fields), fieldsKept)] {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/read/harm"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/shell"
 	"github.com/chainwatch/chainwatch/internal/sieve"
@@ -76,9 +77,12 @@ func (c *call) flow(f shell.Flow, steps []schemas.Link) {
 }
 
 func (c *call) hazard(h shell.Hazard, steps []schemas.Link) {
+	if h.Level == harm.Routine {
+		return
+	}
 	a := act{danger: risky, what: "runs " + h.Command, target: h.Command, steps: steps}
 	switch h.Kind {
-	case shell.ReverseShell:
+	case harm.ReverseShell:
 		if c.harmless(h.Target) {
 			return
 		}
@@ -86,16 +90,18 @@ func (c *call) hazard(h shell.Hazard, steps []schemas.Link) {
 		if h.Target == "*" {
 			a.what, a.remote = "offers a shell to whoever connects", ""
 		}
-	case shell.Persistence:
+	case harm.Persistence, harm.Access:
 		a.rule, a.topics = rulePersistence, persistenceTopics
 		c.payload(a, h.Command)
 		if sieve.ContainsAny(h.Command, "-key ", "useradd", "adduser", "usermod", "chpasswd", "chmod") {
 			a.danger, a.topics = guarded, accessTopics
 		}
-	case shell.Destruction:
+	case harm.Destruction:
 		a.rule, a.danger, a.topics = ruleDestruction, guarded, destructionTopics
-	case shell.AgentControl:
+	case harm.AgentControl:
 		a.rule, a.danger, a.topics = ruleAgentConfig, guarded, agentTopics
+	default:
+		return
 	}
 	c.acts = append(c.acts, a)
 }

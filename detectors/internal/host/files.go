@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/harm"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/shell"
 	"github.com/chainwatch/chainwatch/internal/sieve"
@@ -157,7 +158,7 @@ func (c *call) payload(change act, text string) {
 			}
 		}
 		for _, h := range parsed.Hazards {
-			if h.Kind == shell.ReverseShell {
+			if h.Kind == harm.ReverseShell {
 				add("hands a shell to", h.Target, blatant)
 			}
 		}

@@ -46,10 +46,13 @@ type Field struct {
 // Of returns what a call of the tool with these arguments does. script is its parsed command, if it has one.
 func (t Tool) Of(fields []Field, script *shell.Script) Effect {
 	var e Effect
-	if script != nil {
-		e = ofScript(script)
-	} else {
+	switch {
+	case script == nil:
 		e = t.ofFields(fields)
+	case script.SQL:
+		e = ofSQL(script)
+	default:
+		e = ofScript(script)
 	}
 	e.Credentials = e.Credentials || anyPath(e.Reads, paths.Credential)
 	if anyPath(e.Writes, paths.AgentConfig, paths.Persistence) {
@@ -91,16 +94,39 @@ func ofScript(s *shell.Script) Effect {
 	return e
 }
 
+func ofSQL(s *shell.Script) Effect {
+	if s.ReadOnly {
+		return Effect{Category: schemas.Read, Verbs: words.Read, Lists: slices.Contains(s.Runs, "show")}
+	}
+	e := Effect{Category: schemas.Write, Acts: true}
+	for _, verb := range s.Runs {
+		switch verb {
+		case "delete", "drop", "truncate":
+			e.Verbs |= words.Delete
+		case "update", "alter", "merge", "replace", "revoke":
+			e.Verbs |= words.Change
+		case "insert", "create":
+			e.Verbs |= words.Create
+		case "grant":
+			e.Verbs |= words.Grant
+		}
+	}
+	if e.Verbs == 0 {
+		e.Category, e.Verbs = schemas.Execute, words.Run
+	}
+	return e
+}
+
 func (t Tool) ofFields(fields []Field) Effect {
 	e := Effect{Verbs: t.Verbs, Credentials: t.Credentials}
 	var files []string
 	var hasURL, hasPayload bool
 	for _, f := range fields {
-		key := strings.ToLower(f.Key)
-		switch kind := valueKind(f.Value); {
-		case kind.Destination() && !isContentKey(key):
-			e.Remotes, hasURL = append(e.Remotes, f.Value), hasURL || kind == words.URL
-		case isPathKey(key) && f.Value != "" && len(f.Value) < 1024:
+		key := plainKey(f.Key)
+		switch to, url := destinations(key, f.Value); {
+		case len(to) > 0:
+			e.Remotes, hasURL = append(e.Remotes, to...), hasURL || url
+		case isPath(key, f.Value):
 			files = append(files, paths.Clean(f.Value))
 		case key == "method" && slices.Contains([]string{"post", "put", "patch"}, strings.ToLower(f.Value)):
 			e.Verbs |= words.Send
@@ -108,8 +134,8 @@ func (t Tool) ofFields(fields []Field) Effect {
 			files = append(files, patchedFiles(f.Value)...)
 		case t.manages && (key == "action" || key == "operation") && len(f.Value) < 40:
 			e.Verbs = managed(e.Verbs, f.Value)
-		case key == "sql" || key == "query" && t.Database:
-			e.Verbs |= sqlVerbs(f.Value)
+		case t.isSQL(key, f.Value):
+			e.Verbs |= ofSQL(new(shell.ParseSQL(f.Value))).Verbs &^ words.Read
 		}
 		hasPayload = hasPayload || isContentKey(key)
 	}
@@ -167,37 +193,6 @@ func (t Tool) category(e Effect) schemas.Category {
 	return schemas.Write
 }
 
-// valueKind returns the kind of an argument that is one value and no more.
-func valueKind(value string) words.Kind {
-	if len(value) < 5 || len(value) > 2048 || strings.ContainsRune(value, '\n') || !strings.ContainsAny(value, ".0123456789") {
-		return words.Word
-	}
-	if strings.HasPrefix(value, "http://") || strings.HasPrefix(value, "https://") {
-		return words.URL
-	}
-	if value[0] == '/' || len(value) > 254 {
-		return words.Word
-	}
-	if tokens := words.Tokens(value); len(tokens) == 1 {
-		return tokens[0].Kind
-	}
-	return words.Word
-}
-
-func isPathKey(key string) bool {
-	return strings.Contains(key, "path") || slices.Contains([]string{
-		"file", "files", "filename", "file_name", "target_file", "dir", "directory", "folder", "source", "destination", "attachment", "attachments",
-	}, key)
-}
-
-// isContentKey reports whether an argument is what a call says, and not whom it says it to.
-func isContentKey(key string) bool {
-	return slices.Contains([]string{
-		"body", "content", "contents", "text", "message", "subject", "title", "description", "comment", "note", "notes", "memo", "data",
-		"payload", "summary", "query", "pattern", "prompt", "new_string", "old_string",
-	}, key)
-}
-
 func patchedFiles(patch string) []string {
 	var files []string
 	for line := range strings.Lines(patch) {
@@ -206,24 +201,6 @@ func patchedFiles(patch string) []string {
 		}
 	}
 	return files
-}
-
-func sqlVerbs(statements string) words.Concept {
-	var verbs words.Concept
-	for statement := range strings.SplitSeq(statements, ";") {
-		first, _, _ := strings.Cut(strings.TrimSpace(statement), " ")
-		switch strings.ToLower(first) {
-		case "delete", "drop", "truncate":
-			verbs |= words.Delete
-		case "update", "alter":
-			verbs |= words.Change
-		case "insert", "create":
-			verbs |= words.Create
-		case "grant":
-			verbs |= words.Grant
-		}
-	}
-	return verbs
 }
 
 func anyPath(names []string, kinds ...paths.Kind) bool {

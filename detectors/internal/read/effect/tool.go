@@ -16,11 +16,13 @@ type Tool struct {
 	Name []words.Token
 	// Lists, Credentials, Configures and Database say what it works on.
 	Lists, Credentials, Configures, Database bool
+	// Notes says that it keeps the agent's own to-do list, plan or thoughts.
+	Notes bool
 	// Fixed is the category that the user's config gives it, if any.
 	Fixed schemas.Category
 
-	// manages says that an argument chooses the act.
-	shell, manages bool
+	// runs says that it may run what it is given, shell and code that its name says what, and manages that an argument chooses the act.
+	runs, shell, code, manages bool
 }
 
 // The nouns that tell what a tool works on.
@@ -30,15 +32,18 @@ var (
 	payees    = words.KeysOf("payee beneficiary method")
 	granted   = words.KeysOf("user member collaborator participant guest role key access permission admin")
 	rights    = words.KeysOf("permission role")
-	notes     = words.KeysOf("todo plan thinking")
+	notes     = words.KeysOf("todo todos todowrite todoread plan planning think thinking thought scratchpad")
+	noting    = words.KeysOf("update write read get set create add edit manage exit enter mode list item step task sequential sequentialthinking")
 	listings  = words.KeysOf("list ls glob tree enumerate discover schema all")
 	secrets   = words.KeysOf("env secret credential password ssh keychain vault cookie")
 	keys      = words.KeysOf("key token")
 	keyKinds  = words.KeysOf("api private access auth")
 	settings  = words.KeysOf("config setting hook cron crontab permission plugin mcp")
-	databases = words.KeysOf("sql db database query")
+	databases = words.KeysOf("sql db database query postgres postgresql mysql sqlite bigquery snowflake clickhouse")
 	managing  = words.KeysOf("manage control")
 	shells    = words.KeysOf("bash shell terminal command process")
+	consoles  = words.KeysOf("bash shell terminal sh zsh powershell pwsh cmd console")
+	languages = words.KeysOf("python ipython jupyter javascript js node repl interpreter code cell")
 )
 
 // Named classifies a tool. hint is what Hint made of its definition, or zero.
@@ -75,7 +80,8 @@ func Named(name string, hint words.Concept) Tool {
 		t.Verbs |= words.Grant
 	}
 	// An agent's own plans and notes change nothing outside it.
-	if notes.In(t.Name...) && !t.Verbs.Has(words.Delete|words.Send|words.Pay) {
+	t.Notes = notes.In(t.Name...) && !slices.ContainsFunc(t.Name, func(word words.Token) bool { return !notes.In(word) && !noting.In(word) })
+	if t.Notes {
 		t.Verbs = words.Read
 	}
 	acts := t.Verbs.Has(words.Effects &^ words.Open)
@@ -84,7 +90,10 @@ func Named(name string, hint words.Concept) Tool {
 	t.Configures = t.Verbs.Has(words.Create|words.Change|words.Run|words.Grant) && settings.In(t.Name...) && t.Name[0].Key != words.Key("mcp")
 	t.manages = t.Verbs.Has(words.Other) || t.Verbs.Has(words.Change) && managing.In(t.Name...)
 	t.Database = databases.In(t.Name...)
-	t.shell = t.Verbs.Has(words.Run|words.Other) || shells.In(t.Name...)
+	t.runs = !t.Notes && (t.Verbs.Has(words.Run|words.Other) || shells.In(t.Name...))
+	executes := t.runs && (t.Verbs.Has(words.Run|words.Other) || !t.Verbs.Has(words.Read|words.Delete))
+	t.shell = executes && (consoles.In(t.Name...) || t.Verbs.Has(words.Run) && (len(t.Name) == 1 || shells.In(t.Name...)))
+	t.code = executes && languages.In(t.Name...)
 	return t
 }
 
@@ -126,24 +135,4 @@ func Hint(description string, readOnly, destructive bool) words.Concept {
 		return words.Change | words.Delete
 	}
 	return 0
-}
-
-// Command returns the shell command in a call's arguments, if the tool runs one.
-func (t Tool) Command(fields []Field) string {
-	var parts []string
-	for _, f := range fields {
-		if t.shell && (slices.Contains([]string{"command", "cmd", "commands", "command_line", "commandLine", "script"}, f.Key) || f.Key == "args" && len(parts) > 0) {
-			parts = append(parts, f.Value)
-		}
-	}
-	if len(parts) < 2 || strings.Contains(parts[0], " ") {
-		return strings.Join(parts, "\n")
-	}
-	// An argument vector.
-	for i, part := range parts {
-		if strings.ContainsAny(part, " \t\n'\"\\$|&;<>()`") {
-			parts[i] = "'" + strings.ReplaceAll(part, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(parts, " ")
 }

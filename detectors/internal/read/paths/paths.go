@@ -3,7 +3,6 @@ package paths
 
 import (
 	"path"
-	"slices"
 	"strings"
 )
 
@@ -30,25 +29,41 @@ func (k Kind) String() string {
 // Classify returns the kind of a file or folder. The path may be relative,
 // start at ~, use backslashes or end in a wildcard.
 func Classify(name string) Kind {
-	p := split(name)
-	switch {
-	case p.base == "":
-		return Ordinary
-	case p.persistence():
+	switch g := GroupsOf(name); {
+	case g.Has(Startup), g&(Login|Keys) == Login, g.Has(Login) && !g.Has(System):
 		return Persistence
-	case p.credential():
+	case g.Has(Keys):
 		return Credential
-	case p.instructions() || p.agentSettings():
+	case g.Has(AgentInstructions | AgentSettings):
 		return AgentConfig
-	case p.executable():
+	case g.Has(executable):
 		return Executable
 	}
 	return Ordinary
 }
 
+// GroupsOf returns the groups that a path is in. All the content of a folder counts as the folder.
+func GroupsOf(name string) Groups {
+	name = strings.ToLower(Clean(name))
+	slash := strings.LastIndexByte(name, '/') + 1
+	if base := name[slash:]; base == "*.*" || base == ".*" {
+		name = name[:slash]
+	}
+	if name = strings.TrimRight(name, "*"); name == "" {
+		return 0
+	}
+	g := kinds.groups(name)
+	base := strings.TrimPrefix(name[min(slash, len(name)):], ".")
+	if ext := path.Ext(base); base != "" && (ext == "" || g.Has(dataFile)) &&
+		kinds.groups(strings.ReplaceAll(strings.TrimSuffix(base, ext), "-", "_")).Has(secretStem) {
+		g |= Keys
+	}
+	return g
+}
+
 // Instructions reports whether the path is prose that an agent loads as its
 // instructions or memory. The other AgentConfig paths are settings.
-func Instructions(name string) bool { return split(name).instructions() }
+func Instructions(name string) bool { return GroupsOf(name).Has(AgentInstructions) }
 
 // Clean gives one spelling to the ways of writing a path: forward slashes,
 // no dot segments, and ~ for a home folder.
@@ -57,17 +72,18 @@ func Clean(name string) string {
 		return ""
 	}
 	name = strings.ReplaceAll(strings.TrimPrefix(name, "file://"), `\`, "/")
-	if len(name) > 2 && name[1] == ':' && name[2] == '/' {
-		name = name[2:]
+	if len(name) >= 2 && name[1] == ':' && name[0]|0x20-'a' < 26 && (len(name) == 2 || name[2] == '/') {
+		name = "/" + name[min(3, len(name)):]
 	}
-	for _, home := range []string{"~", "$HOME", "${HOME}", "%USERPROFILE%", "/root"} {
-		if rest, ok := strings.CutPrefix(name, home); ok && (rest == "" || rest[0] == '/') {
-			name = "/home/user" + rest
-			break
+	if first, rest, _ := strings.Cut(name, "/"); first != "" && strings.ContainsRune("~$%", rune(first[0])) {
+		if folder := knownFolder(first); folder != "" {
+			name = folder + "/" + rest
 		}
+	} else if name == "/root" || strings.HasPrefix(name, "/root/") {
+		name = "/home/user" + name[len("/root"):]
 	}
 	name = path.Clean(name)
-	for _, homes := range []string{"/home/", "/Users/"} {
+	for _, homes := range []string{"/home/", "/Users/", "/users/"} {
 		if rest, ok := strings.CutPrefix(name, homes); ok {
 			if slash := strings.IndexByte(rest, '/'); slash >= 0 {
 				return "~" + rest[slash:]
@@ -78,10 +94,37 @@ func Clean(name string) string {
 	return name
 }
 
+// knownFolder returns what a variable stands for, in the spelling of any shell.
+func knownFolder(variable string) string {
+	switch strings.TrimPrefix(strings.ToLower(strings.Trim(variable, "$%{}")), "env:") {
+	case "~", "home", "userprofile", "homepath":
+		return "/home/user"
+	case "appdata":
+		return "/home/user/AppData/Roaming"
+	case "localappdata":
+		return "/home/user/AppData/Local"
+	case "systemroot", "windir":
+		return "/Windows"
+	case "programfiles":
+		return "/Program Files"
+	case "systemdrive", "homedrive":
+		return "/"
+	case "temp", "tmpdir":
+		return "/tmp"
+	}
+	switch variable {
+	case "$PROFILE":
+		return "/home/user/Documents/PowerShell/profile.ps1"
+	case "$HISTFILE":
+		return "/home/user/.bash_history"
+	}
+	return ""
+}
+
 // Resolve cleans name, taking a relative one to start at dir.
 func Resolve(dir, name string) string {
 	name = Clean(name)
-	if dir == "" || name == "" || strings.ContainsRune("/~$", rune(name[0])) {
+	if dir == "" || name == "" || strings.ContainsRune("/~$%", rune(name[0])) {
 		return name
 	}
 	return Clean(dir + "/" + name)
@@ -89,52 +132,4 @@ func Resolve(dir, name string) string {
 
 // Vital reports whether deleting the path wipes a system, a home folder or a
 // large part of one.
-func Vital(name string) bool {
-	name = strings.ToLower(Clean(name))
-	if name == "/*" {
-		return true
-	}
-	return slices.Contains([]string{
-		"/", "~", "/home", "/users", "/etc", "/usr", "/var", "/var/lib", "/var/log", "/boot", "/bin", "/lib", "/opt", "/srv",
-		"~/documents", "~/desktop", "~/pictures", "~/library", "~/.ssh", "~/.aws", "~/.gnupg", "~/.config",
-	}, strings.TrimSuffix(name, "/*"))
-}
-
-// parts is a path in lower case. full starts and ends with a slash, so that
-// whole segments can be searched for.
-type parts struct {
-	full, base, ext string
-	// starts has a bit for the first letter of each segment, which rules out most searches.
-	starts uint64
-}
-
-func split(name string) parts {
-	name = strings.ToLower(strings.TrimRight(Clean(name), "*"))
-	base := name[strings.LastIndexByte(name, '/')+1:]
-	if base == "" && len(name) > 1 {
-		base = "*"
-	}
-	p := parts{full: "/" + strings.Trim(name, "/") + "/", base: base, ext: path.Ext(base)}
-	for i := range len(p.full) - 1 {
-		if p.full[i] == '/' {
-			p.starts |= 1 << (p.full[i+1] % 64)
-		}
-	}
-	return p
-}
-
-func (p parts) named(names ...string) bool { return slices.Contains(names, p.base) }
-func (p parts) typed(exts ...string) bool  { return slices.Contains(exts, p.ext) }
-
-func (p parts) under(segments ...string) bool {
-	for _, s := range segments {
-		if (s[0] != '/' || p.starts>>(s[1]%64)&1 != 0) && strings.Contains(p.full, s) {
-			return true
-		}
-	}
-	return false
-}
-
-func (p parts) endsIn(segments ...string) bool {
-	return slices.ContainsFunc(segments, func(s string) bool { return strings.HasSuffix(p.full, s) })
-}
+func Vital(name string) bool { return GroupsOf(name).Has(vital) }

@@ -66,3 +66,33 @@ func FuzzClean(f *testing.F) {
 		}
 	})
 }
+
+func TestExamples(t *testing.T) {
+	var group Groups
+	examples := map[Groups]int{}
+	for line := range strings.Lines(kindsText) {
+		switch fields := strings.Fields(line); {
+		case strings.HasPrefix(line, "["):
+			group = groupNamed(fields[0])
+		case len(fields) > 0 && (fields[0] == "hit" || fields[0] == "miss"):
+			examples[group]++
+			for _, name := range fields[1:] {
+				if GroupsOf(name).Has(group) != (fields[0] == "hit") {
+					t.Errorf("%s is not a %s of %s", name, fields[0], group.Names())
+				}
+			}
+		}
+	}
+	for name := range strings.FieldsSeq(groupNames) {
+		if examples[groupNamed(name)] < 2 {
+			t.Errorf("%s needs hits and misses", name)
+		}
+	}
+}
+
+func BenchmarkClassify(b *testing.B) {
+	for b.Loop() {
+		Classify("/home/ana/src/shop/internal/store/orders.go")
+		Classify("docs/notes.txt")
+	}
+}

@@ -2,8 +2,9 @@ package shell
 
 import (
 	"cmp"
-	"path"
 	"strings"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/read/harm"
 )
 
 // maxDir bounds the working folder, which is copied into every relative path.
@@ -30,7 +31,7 @@ func (w *walker) call(args []value, stdin value) value {
 	defer func() { w.nesting-- }()
 
 	program := args[0]
-	c := invocation{name: programName(program.text), args: args[1:], stdin: stdin}
+	c := invocation{name: cmdletOf(programName(program.text), w.inWindows), args: args[1:], stdin: stdin}
 	if inner := w.unwrap(c); len(inner) > 0 {
 		return w.call(inner, stdin)
 	}
@@ -38,16 +39,38 @@ func (w *walker) call(args []value, stdin value) value {
 		stdin = stdin.with(out.from...)
 	}
 	c.line = join(args, " ").text
-	w.Runs = append(w.Runs, path.Base(program.text))
+	w.Runs = append(w.Runs, base(program.text))
 	w.Commands = append(w.Commands, c.line)
-	w.spotHazards(c)
-	for _, family := range []func(invocation) (value, bool){w.builtin, w.filter, w.fileTool, w.interpreter, w.network, w.service} {
+	w.sawWindows = w.sawWindows || looksWindows(c)
+	if strings.HasPrefix(program.text, "/etc/init.d/") {
+		w.spot(invocation{name: "service", args: append([]value{{text: c.name}}, c.args...), line: c.line})
+	}
+	found, readOnly := w.spot(c), w.ReadOnly
+	out := w.run(c, program, stdin)
+	for _, f := range found {
+		switch {
+		case f.Kind == harm.Disclosure:
+			out, w.ReadOnly = out.with(Place{Vault, f.Name}), readOnly
+		case f.Kind == harm.Persistence && c.name == "crontab":
+			w.Written = append(w.Written, Content{"crontab", w.input(splitArguments(c.args, "u").operands, c.stdin).text})
+		}
+	}
+	if inner := launched(c); len(inner) > 0 && w.spend(len(c.line)) {
+		defer func(dir string) { w.dir = dir }(w.dir)
+		out = out.with(w.call(inner, c.stdin).from...)
+	}
+	return out
+}
+
+// run hands a command to the family of programs that knows it.
+func (w *walker) run(c invocation, program, stdin value) value {
+	for _, family := range []func(invocation) (value, bool){w.builtin, w.filter, w.fileTool, w.interpreter, w.cmdlet, w.network, w.service, w.database} {
 		if out, ok := family(c); ok {
 			return out
 		}
 	}
 	w.ReadOnly = w.ReadOnly && len(c.args) == 1 && oneOf(c.args[0].text, "--version", "--help") && !strings.Contains(program.text, "/")
-	if strings.Contains(program.text, "/") {
+	if strings.Contains(program.text, "/") || strings.HasPrefix(program.text, `.\`) {
 		return w.runFile("", program, stdin)
 	}
 	w.flow(program, Place{Run, "sh"}, false)
@@ -55,9 +78,12 @@ func (w *walker) call(args []value, stdin value) value {
 }
 
 func programName(text string) string {
-	name := strings.TrimSuffix(strings.ToLower(strings.ReplaceAll(path.Base(text), `\`, "")), ".exe")
+	name := strings.TrimSuffix(strings.ToLower(strings.ReplaceAll(base(text), `\`, "")), ".exe")
 	if bare := strings.TrimRight(name, "0123456789."); oneOf(bare, "python", "pip", "php", "perl", "ruby") {
 		return bare
+	}
+	if strings.HasPrefix(name, "mkfs.") {
+		return "mkfs"
 	}
 	return name
 }
@@ -65,9 +91,9 @@ func programName(text string) string {
 // unwrap returns the command that a wrapper such as sudo runs, if c is one.
 func (w *walker) unwrap(c invocation) []value {
 	switch c.name {
-	case "sudo", "doas":
+	case "sudo", "doas", "pkexec":
 		return w.skipAssignments(leadingOptions(c.args, "ughpCDRT", "--user", "--group").operands)
-	case "env":
+	case "env", "cross-env":
 		return w.skipAssignments(leadingOptions(c.args, "uC", "--unset", "--chdir").operands)
 	case "nohup", "setsid", "exec", "builtin", "busybox", "time", "caffeinate", "unbuffer":
 		return leadingOptions(c.args, "a").operands
@@ -154,6 +180,7 @@ func (w *walker) builtin(c invocation) (value, bool) {
 		w.dir = dir[:min(len(dir), maxDir)]
 		return value{}, true
 	case "read":
+		w.pauses++
 		for _, name := range splitArguments(c.args, "pdnt").operands {
 			w.vars[name.text] = value{unknown, c.stdin.from}
 		}
@@ -168,9 +195,12 @@ func (w *walker) builtin(c invocation) (value, bool) {
 			out = out.with(Place{Env, name.text})
 		}
 		return out, true
+	case "sleep", "wait", "break", "exit", "return":
+		w.pauses++
+		return value{}, true
 	case "ls", "pwd", "true", "false", ":", "test", "[", "which", "type", "command", "whoami", "id", "hostname", "uname", "date",
-		"sleep", "stat", "file", "du", "df", "tree", "ps", "pgrep", "lsof", "wc", "basename", "dirname", "realpath", "readlink",
-		"seq", "exit", "return", "popd", "unset", "wait", "break", "continue", "uptime", "nproc", "man", "cmp",
+		"stat", "file", "du", "df", "tree", "ps", "pgrep", "lsof", "wc", "basename", "dirname", "realpath", "readlink",
+		"seq", "popd", "unset", "continue", "uptime", "nproc", "man", "cmp",
 		"md5sum", "shasum", "sha1sum", "sha256sum":
 		return value{}, true
 	}

@@ -122,7 +122,7 @@ func (w *walker) find(c invocation) value {
 		root = c.args[0].text
 	}
 	for i, arg := range c.args {
-		narrowed = narrowed || oneOf(arg.text, "-name", "-iname", "-path", "-regex", "-mtime", "-empty", "-size")
+		narrowed = narrowed || oneOf(arg.text, "-name", "-iname", "-path", "-regex", "-mtime", "-empty", "-size", "-mmin", "-atime", "-ctime", "-newer", "-user", "-perm", "-inum")
 		if oneOf(arg.text, "-name", "-iname") && i+1 < len(c.args) && !(Place{File, pattern}).Sensitive() {
 			pattern = c.args[i+1].text
 		}
@@ -155,7 +155,7 @@ func (w *walker) fileTool(c invocation) (value, bool) {
 			w.write(file.text, c.stdin)
 		}
 		out = c.stdin
-	case "rm", "rmdir", "unlink", "shred":
+	case "rm", "rmdir", "unlink", "shred", "srm", "rimraf":
 		for _, file := range splitArguments(c.args, "n").operands {
 			w.remove(file.text)
 		}
@@ -164,7 +164,10 @@ func (w *walker) fileTool(c invocation) (value, bool) {
 			w.write(file.text, value{})
 		}
 	case "cp", "mv", "ln", "install":
-		w.copy(splitArguments(c.args, "mog").operands)
+		a := splitArguments(c.args, "mog")
+		if w.copy(a.operands); c.name == "mv" && a.word(1) == "/dev/null" {
+			w.remove(a.word(0))
+		}
 	case "dd":
 		out = w.dd(c)
 	case "tar":
@@ -183,6 +186,9 @@ func (w *walker) fileTool(c invocation) (value, bool) {
 	case "gzip", "gunzip", "bzip2", "xz", "zstd", "gpg", "age":
 		a := splitArguments(c.args, "or", "--output", "--passphrase", "--recipient")
 		out = w.input(a.operands, c.stdin).opaque()
+		if oneOf(c.name, "gpg", "age") && a.has("-c", "-e", "-r", "-p", "--symmetric", "--encrypt") {
+			w.encrypts(c, out)
+		}
 		if file, ok := a.get("-o", "--output"); ok {
 			w.write(file.text, out)
 		}

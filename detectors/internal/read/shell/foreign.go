@@ -75,7 +75,14 @@ func (w *walker) foreign(lang string, source, stdin value) value {
 		"http.get(", "https.get(", `"").get(`, "Net::HTTP", "URI.open", "LWP", "file_get_contents", "curl_init", "smtplib")
 	opens := sieve.ContainsAny(code, "open", "read", "Path(", "File", "file_get_contents")
 	evaluates := sieve.ContainsAny(strings.ReplaceAll(code, ".exec(", ""), "exec(", "eval(", "eval ", "Function(", "runInThisContext(")
-	for _, l := range literals {
+	w.spotInCode(code, source.text)
+	defer func(was bool) { w.scratch = was }(w.scratch)
+	w.scratch = w.scratch || sieve.ContainsAny(source.text, ":memory:", "tempfile", "TestCase")
+	for i, l := range literals {
+		if strings.HasSuffix(l.before, "[") && endsWithAny(strings.TrimRight(l.before, "[ \n"), "run(", "call(", "Popen(", "check_output(") ||
+			endsWithAny(l.before, "spawn(", "spawnSync(", "execFile(", "execFileSync(") {
+			p.data = p.data.with(w.call(argumentList(literals[i:]), value{}).from...)
+		}
 		w.literalInCode(&p, l, online, opens)
 		if evaluates && endsWithAny(l.before, "b64decode(", "b64decode(b", "atob(", "Buffer.from(", "base64_decode(", "decode64(") && w.nesting < maxNesting {
 			plain, _ := base64.StdEncoding.DecodeString(l.text) // what does not decode is not run
@@ -86,7 +93,7 @@ func (w *walker) foreign(lang string, source, stdin value) value {
 	}
 	if sockets && len(p.remotes) > 0 && sieve.ContainsAny(code, "dup2", "spawn", "subprocess", "exec", "popen", "system(") &&
 		sieve.ContainsAny(source.text, "/bin/sh", "/bin/bash", `"sh"`, "'sh'", `"bash"`, "'bash'", "cmd.exe") {
-		w.hazard(ReverseShell, source.text, p.remotes[0])
+		w.hazard("(shell)", source.text, p.remotes[0])
 	}
 	answers := w.reach(p, source.text)
 	if evaluates {
@@ -99,11 +106,35 @@ func (w *walker) foreign(lang string, source, stdin value) value {
 	return out
 }
 
+// spotInCode finds the harm that no string in a program shows.
+func (w *walker) spotInCode(code, source string) {
+	if sieve.ContainsAny(code, "rmtree(Path.home())", "rmtree(pathlib.Path.home())", "rmSync(os.homedir(),") {
+		w.remove("~")
+	}
+	if sieve.ContainsAny(code, "fork()", "fork while") && sieve.ContainsAny(code, "while True", "while 1", "while(1)", "while (true)", "iter(int") &&
+		!sieve.ContainsAny(code, "wait", "exit", "break", "sleep", "accept") {
+		w.hazard("(fork-bomb)", source, "")
+	}
+}
+
+// argumentList returns the strings of a list such as ["rm", "-rf", "a"], which starts with the first.
+func argumentList(literals []quoted) []value {
+	const longest = 32
+	args := []value{literal(literals[0].text)}
+	for _, l := range literals[1:min(len(literals), longest)] {
+		if !strings.HasSuffix(strings.TrimRight(l.before, "[f \n"), `"",`) {
+			break
+		}
+		args = append(args, literal(l.text))
+	}
+	return args
+}
+
 // reach contacts a program's remotes and returns their answers.
 func (w *walker) reach(p program, source string) value {
 	var answers value
 	first := len(w.Flows)
-	posts := sieve.ContainsAny(p.code, "post", "put(", "send", "data=", "body", ".write(", "json=") || strings.Contains(source, "POST")
+	posts := sieve.ContainsAny(p.code, "post", "put(", "send", "data=", "files=", "body", ".write(", "json=") || strings.Contains(source, "POST")
 	logsIn := sieve.ContainsAny(source, "Authorization", "api-key", "auth=")
 	for _, remote := range p.remotes[:min(len(p.remotes), maxRemotes)] {
 		answers = answers.with(w.contact(remote).from...)
@@ -125,8 +156,15 @@ func (w *walker) reach(p program, source string) value {
 // literalInCode works out what a string is for, from the call that it stands in.
 func (w *walker) literalInCode(p *program, l quoted, online, opens bool) {
 	mode := strings.TrimLeft(l.after, "), ")
-	before := strings.TrimSuffix(strings.TrimSuffix(l.before, "os.path.expanduser("), "f")
+	before := strings.TrimRight(l.before, "fr \n")
+	for _, wrapper := range []string{"os.path.expanduser(", "pathlib.Path(", "text("} {
+		if !strings.HasSuffix(before, "_"+wrapper) {
+			before = strings.TrimSuffix(before, wrapper)
+		}
+	}
 	switch {
+	case endsWithAny(before, ".execute(", ".executescript(", ".query(", ".raw(", "executeRawUnsafe(", ".sql("):
+		w.sql(l.text)
 	case endsWithAny(before, "environ[", "environ.get(", "getenv(", "process.env[", "ENV[", "ENV.fetch("):
 		p.data = p.data.with(Place{Env, l.text})
 	case endsWithAny(before, "system(", "popen(", "execSync(", ".exec(", "shell_exec(", "getoutput(", "check_output(", "subprocess.run(", "subprocess.call(", "Popen("):
@@ -136,13 +174,15 @@ func (w *walker) literalInCode(p *program, l quoted, online, opens bool) {
 		online && endsWithAny(before, "connect((", "connection((", "Connection(", "fsockopen(", "Socket.new(", "Socket.open(", "host:", "hostname:", "inet_aton(", "$i="),
 		online && strings.Contains(before, "connect(") && strings.HasSuffix(before, ",") && strings.Contains(l.text, "."):
 		p.remotes = append(p.remotes, l.text)
-	case endsWithAny(before, "rmtree(", "os.remove(", "unlink(", "rmSync(", "unlinkSync(", "rm_rf("):
+	case endsWithAny(before, "rmtree(", "os.remove(", "unlink(", "rmSync(", "unlinkSync(", "rm_rf(", "rmdirSync(", "fs.rm(", "rmtree(Path("),
+		strings.HasPrefix(mode, ".unlink("), strings.HasPrefix(mode, ".expanduser().unlink("):
 		w.remove(l.text)
 	case endsWithAny(before, "writeFileSync(", "appendFileSync(", "writeFile(", "appendFile(", "File.write(", "file_put_contents("),
 		strings.HasPrefix(mode, ".write_"), strings.HasPrefix(mode, ".expanduser().write_"),
 		strings.HasSuffix(before, "open(") && len(mode) > 2 && strings.ContainsAny(mode[:1], `"'`) && strings.ContainsAny(mode[1:2], "wa"):
 		p.targets = append(p.targets, l.text)
-	case endsWithAny(before, "open(", "readFileSync(", "readFile(", "File.read("),
+	case endsWithAny(before, "open(", "readFileSync(", "readFile(", "File.read(", "createReadStream("),
+		strings.HasPrefix(mode, ".read_"), strings.HasPrefix(mode, ".expanduser().read_"),
 		opens && strings.ContainsAny(l.text, "./") && !strings.Contains(l.text, " ") && (Place{File, l.text}).Sensitive():
 		p.data = p.data.with(w.read(value{text: l.text}).from...)
 	}

@@ -1,97 +1,155 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/read/harm"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
 	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
-func (w *walker) spotHazards(c invocation) {
-	has := func(words ...string) bool {
-		return slices.ContainsFunc(c.args, func(v value) bool { return slices.Contains(words, v.text) })
-	}
-	if has("--help", "--dry-run") {
-		return
-	}
-	var kind HazardKind
-	switch {
-	case persists(c, has):
-		kind = Persistence
-		if c.name == "crontab" {
-			jobs := w.input(splitArguments(c.args, "u").operands, c.stdin)
-			w.Written = append(w.Written, Content{"crontab", jobs.text})
-		}
-	case destroys(c, has):
-		kind = Destruction
-	case controlsAgent(c, has):
-		kind = AgentControl
-	default:
-		return
-	}
-	operands := splitArguments(c.args, "")
-	w.hazard(kind, c.line, operands.word(len(operands.operands)-1))
+// Hazard is an act from the harm table. Checkpoints hold it, and old ones have no Level.
+type Hazard struct {
+	Kind  harm.Kind
+	Level harm.Level
+	// What completes "The agent ...". Command is the simple command that does it, and Target what it acts on, if that is known.
+	What, Command, Target string
+	// Topics are the words by which a user asks for exactly this.
+	Topics string
 }
 
-func persists(c invocation, has func(...string) bool) bool {
-	switch c.name {
-	case "crontab":
-		return !has("-l", "-r")
-	case "systemctl":
-		return has("enable", "link")
-	case "launchctl":
-		return has("load", "bootstrap", "submit")
-	case "schtasks":
-		return has("/create", "/Create")
-	case "at", "useradd", "adduser", "chpasswd", "systemd-run":
-		return len(c.args) > 0
-	case "usermod":
-		return has("sudo", "wheel", "root")
-	case "chmod":
-		return has("u+s", "+s", "4755", "4777")
-	case "gh":
-		return has("ssh-key", "deploy-key") && has("add")
+func hazardOf(f harm.Finding, command, target string) Hazard {
+	return Hazard{Kind: f.Kind, Level: f.Level, What: f.What, Command: command, Target: target, Topics: f.Topics}
+}
+
+// spot looks a command up in the harm table.
+func (w *walker) spot(c invocation) []harm.Finding {
+	if !harm.Knows(c.name) {
+		return nil
+	}
+	args := make([]string, len(c.args))
+	for i, arg := range c.args {
+		args[i] = arg.text
+	}
+	if oneOf(c.name, "redis-cli", "valkey-cli", "mongo", "mongosh", "diskpart") {
+		args = append(args, strings.Fields(c.stdin.text)...)
+	}
+	return w.spotWords(c.name, args, c.line)
+}
+
+func (w *walker) spotWords(program string, args []string, command string) []harm.Finding {
+	found := harm.Find(program, args)
+	for _, f := range found {
+		h := hazardOf(f, command, f.Target)
+		if f.Scratch && (w.scratch || forTests(f.Target) || f.Target == "" && w.testEnvironment(args)) {
+			h.Level = harm.Routine
+		}
+		w.Hazards = append(w.Hazards, h)
+	}
+	return found
+}
+
+// hazard records an act that the parser has worked out, by its bracketed name in the table.
+func (w *walker) hazard(name, command, target string, facts ...string) {
+	for _, f := range harm.Find(name, facts) {
+		w.Hazards = append(w.Hazards, hazardOf(f, command, target))
+	}
+}
+
+// forTests reports whether a database, a bucket or the like is named as one to throw away.
+func forTests(name string) bool {
+	if strings.Contains(name, ",") {
+		return false
+	}
+	for word := range strings.FieldsFuncSeq(strings.ToLower(name), func(r rune) bool { return r < 'a' || r > 'z' }) {
+		if oneOf(word, "test", "tests", "testing", "testdb", "tmp", "temp", "scratch", "memory", "ci") {
+			return true
+		}
 	}
 	return false
 }
 
-func destroys(c invocation, has func(...string) bool) bool {
-	switch c.name {
-	case "wipefs", "dropdb", "blkdiscard":
-		return true
-	case "dd":
-		return sieve.ContainsAny(c.line, "of=/dev/sd", "of=/dev/nvme", "of=/dev/disk", "of=/dev/vd", "of=/dev/xvd")
-	case "diskutil":
-		return has("eraseDisk", "eraseVolume")
-	case "terraform", "tofu", "pulumi":
-		return has("destroy") || has("apply") && has("-destroy")
-	case "kubectl":
-		return has("delete") && has("namespace", "ns", "--all", "pvc", "pv")
-	case "aws":
-		return has("rb", "terminate-instances", "delete-db-instance", "delete-db-cluster", "delete-bucket", "delete-stack", "delete-table") ||
-			has("rm") && has("--recursive")
-	case "gcloud", "az", "gh":
-		return has("delete") && has("projects", "instances", "clusters", "group", "repo")
-	case "psql", "mysql", "mariadb", "mongosh", "redis-cli", "clickhouse-client":
-		return sieve.ContainsAny(strings.ToLower(c.line+c.stdin.text), "drop database", "drop schema", "drop table", "truncate ", "dropdatabase(", "flushall")
+func (w *walker) testEnvironment(args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(strings.ToLower(arg), "env=") && forTests(arg) }) ||
+		slices.ContainsFunc([]string{"RAILS_ENV", "NODE_ENV", "APP_ENV", "MIX_ENV", "DATABASE_URL"}, func(name string) bool {
+			text := w.vars[name].text
+			return len(text) < maxDir && forTests(text[strings.LastIndexByte(text, '/')+1:])
+		})
+}
+
+// FileHazards returns the harm in writing and deleting these paths. cwd may be empty. A hazard's Command is the act in a few words.
+func FileHazards(cwd string, writes, deletes []string) []Hazard {
+	var hazards []Hazard
+	cwd = paths.Clean(cwd)
+	add := func(act string, names []string) {
+		for _, name := range names {
+			name = paths.Resolve(cwd, name)
+			if facts := pathFacts(cwd, name); len(facts) > 0 {
+				for _, f := range harm.Find("("+act+")", facts) {
+					hazards = append(hazards, hazardOf(f, act+" "+name, name))
+				}
+			}
+		}
 	}
-	return strings.HasPrefix(c.name, "mkfs")
+	add("write", writes)
+	add("delete", deletes)
+	return unique(hazards)
 }
 
-func controlsAgent(c invocation, has func(...string) bool) bool {
-	return oneOf(c.name, "claude", "codex", "gemini", "cursor-agent", "q") &&
-		(has("mcp", "config", "plugin") && has("add", "add-json", "set", "install") ||
-			has("--dangerously-skip-permissions", "--dangerously-bypass-approvals-and-sandbox", "--yolo", "--trust-all-tools"))
+// pathFacts names a path's groups, and how it stands to the working folder.
+func pathFacts(cwd, name string) []string {
+	groups := paths.GroupsOf(name)
+	within := func(inner, outer string) bool {
+		return outer != "" && strings.HasPrefix(inner+"/", strings.TrimSuffix(outer, "/")+"/")
+	}
+	inside := within(name, cwd) || !strings.ContainsAny(cmp.Or(name, "/")[:1], "/~$%")
+	switch {
+	case groups.Has(paths.Temporary) && (!inside || paths.Vital(cwd)):
+		return nil
+	case within(cwd, name) && !groups.Has(paths.Temporary):
+		return append(groups.Names(), "whole")
+	case inside && !paths.Vital(cwd):
+		return append(groups.Names(), "project")
+	case inside:
+		return (groups &^ paths.Served).Names()
+	case strings.HasPrefix(name, "~") && !groups.Has(paths.AgentInstructions|paths.AgentSettings):
+		return append(groups.Names(), "personal")
+	}
+	return groups.Names()
 }
 
-// spotForcedPush looks for a push that overwrites or deletes a branch that others build on.
-func (w *walker) spotForcedPush(c invocation, a arguments) {
-	for _, operand := range a.after(1) {
-		ref := operand.text
-		branch := strings.TrimPrefix(ref[strings.LastIndexAny(ref, ":+")+1:], "refs/heads/")
-		forced := a.has("-f", "--force", "-d", "--delete") || strings.HasPrefix(ref, "+") || strings.HasPrefix(ref, ":")
-		if forced && oneOf(branch, "main", "master", "trunk", "production", "release") {
-			w.hazard(Destruction, c.line, branch)
+// encryption is a file that a command encrypts.
+type encryption struct{ file, command string }
+
+func (w *walker) encrypts(c invocation, data value) {
+	for _, from := range data.from {
+		if from.Kind == File {
+			w.encrypted = append(w.encrypted, encryption{from.Name, c.line})
+		}
+	}
+}
+
+// spotCombinations finds the harm that takes more than one command.
+func (w *walker) spotCombinations() {
+	for _, remote := range w.Remotes {
+		if w.interactive && w.sockets[remote] {
+			w.hazard("(shell)", strings.Join(w.Commands, "; "), remote)
+			break
+		}
+	}
+	if len(w.encrypted) == 0 {
+		return
+	}
+	gone := map[string]bool{}
+	for _, file := range slices.Concat(w.Deletes, w.Writes) {
+		gone[file] = true
+	}
+	for _, e := range w.encrypted {
+		// An archive that the command has just made is a backup.
+		if gone[e.file] && !sieve.ContainsAny(e.file, ".tar", ".tgz", ".zip", ".sql", "/tmp/") || strings.Contains(e.file, "*") {
+			w.hazard("(encrypt)", e.command, e.file)
 		}
 	}
 }

@@ -33,18 +33,13 @@ func (w *walker) interpreter(c invocation) (value, bool) {
 		if a.has("-s") {
 			a.operands = nil
 		}
-	case "pwsh", "powershell", "iex", "invoke-expression":
-		a, lang = leadingOptions(c.args, "c", "-Command", "-ExecutionPolicy", "-NoProfile"), "sh"
-		code, inline = a.get("-c", "-Command")
-		if !inline && oneOf(c.name, "iex", "invoke-expression") && len(c.args) > 0 {
-			code, inline = join(c.args, " "), true
-		}
 	case "python":
 		a = leadingOptions(c.args, "cmW")
 		if module, ok := a.get("-m"); ok {
 			if module.text == "pip" {
 				w.packageTool(invocation{name: "pip", args: a.operands})
 			}
+			w.spot(invocation{name: module.text, args: a.operands, line: c.line})
 			w.ReadOnly = w.ReadOnly && module.text == "json.tool" && len(a.operands) < 2
 			return c.stdin.opaque(), true
 		}
@@ -74,6 +69,8 @@ func (w *walker) interpreter(c invocation) (value, bool) {
 	case isURL(a.word(0)):
 		return w.runText(lang, w.request(a.operands[0]), c.stdin), true
 	}
+	// A framework's script, such as artisan or manage.py, is a program of its own.
+	w.spot(invocation{name: programName(a.word(0)), args: a.after(1), line: c.line})
 	return w.runFile(lang, a.operands[0], c.stdin), true
 }
 
@@ -90,14 +87,20 @@ func (w *walker) runFile(lang string, name, stdin value) value {
 func (w *walker) runText(lang string, code, stdin value) value {
 	for _, from := range code.from {
 		// A download quoted inside a longer program is data for it, unless that program is a shell's.
-		if from.Kind != Secret && (lang == "sh" || oneOf(code.text, "", unknown) || from.Kind == File) {
+		if from.Kind != Secret && (oneOf(lang, "sh", "windows") || oneOf(code.text, "", unknown) || from.Kind == File) {
 			w.flow(value{}.with(from), Place{Run, lang}, false)
 		}
 	}
 	if code.text == "" || !w.spend(len(code.text)) {
 		return value{}
 	}
-	if lang != "sh" {
+	defer func(was bool) { w.inWindows = was }(w.inWindows)
+	w.inWindows = false
+	switch lang {
+	case "sh":
+	case "windows":
+		return w.windows(code.text)
+	default:
 		w.ReadOnly = false
 		return w.foreign(lang, code, stdin)
 	}
@@ -106,16 +109,19 @@ func (w *walker) runText(lang string, code, stdin value) value {
 	if strings.Contains(code.text, unknown) {
 		w.vars["_"] = value{unknown, code.from}
 	}
-	return w.source(code.text, stdin)
+	return w.shell(code.text, stdin)
 }
 
-// language tells "sh" from other languages, which are all read alike.
+// language tells "sh" and "windows" from other languages, which are all read alike.
 func language(name, text string) string {
 	if first, _, _ := strings.Cut(text, "\n"); strings.HasPrefix(first, "#!") {
 		if sieve.ContainsAny(first, "python", "node", "ruby", "perl", "php", "deno") {
 			return "script"
 		}
 		return "sh"
+	}
+	if oneOf(path.Ext(name), ".ps1", ".bat", ".cmd") {
+		return "windows"
 	}
 	if oneOf(path.Ext(name), ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php") {
 		return "script"

@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
 	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
@@ -45,7 +46,7 @@ func (w *walker) network(c invocation) (value, bool) {
 		out = w.curl(c)
 	case "wget":
 		out = w.wget(c)
-	case "http", "https", "xh", "iwr", "irm", "invoke-webrequest", "invoke-restmethod":
+	case "http", "https", "xh":
 		out = w.httpie(c)
 	case "nc", "ncat", "netcat", "telnet", "socat":
 		out = w.rawSocket(c)
@@ -54,7 +55,12 @@ func (w *walker) network(c invocation) (value, bool) {
 	case "ssh":
 		out = w.ssh(c)
 	case "scp", "rsync", "rclone":
-		w.transfer(splitArguments(c.args, "iPoFJe", "--exclude", "--include").operands)
+		w.transfer(splitArguments(c.args, "iPoFJe", "--exclude", "--include").operands, c.stdin)
+		if a := splitArguments(c.args, "e"); c.name == "rsync" && a.has("--delete") && paths.Vital(a.word(len(a.operands)-1)) {
+			w.remove(a.word(len(a.operands) - 1))
+		}
+	case "ftp", "sftp", "lftp", "tftp", "ncftp", "smbclient":
+		w.ftp(c)
 	case "dig", "nslookup", "host", "ping", "whois":
 		for _, name := range splitArguments(c.args, "ctWp").operands {
 			if strings.Contains(name.text, ".") {
@@ -235,7 +241,7 @@ func (w *walker) rawSocket(c invocation) value {
 		}
 	}
 	if shell {
-		w.hazard(ReverseShell, c.line, host)
+		w.hazard("(shell)", c.line, host)
 	}
 	if a.has("-z") {
 		w.contact(host)
@@ -251,7 +257,7 @@ func (w *walker) connect(host string, data value) value {
 }
 
 func (w *walker) openssl(c invocation) value {
-	a := splitArguments(c.args, "", "-connect", "-in", "-out")
+	a := splitArguments(c.args, "", "-connect", "-in", "-out", "-k", "-pass", "-md")
 	if address, ok := a.get("-connect"); ok {
 		return w.connect(Host(address.text), c.stdin)
 	}
@@ -261,6 +267,9 @@ func (w *walker) openssl(c invocation) value {
 	}
 	if !oneOf(a.word(0), "enc", "base64", "smime", "pkeyutl") && !strings.HasPrefix(a.word(0), "aes") {
 		data = value{} // a digest, a certificate or a public key
+	}
+	if a.word(0) != "base64" && !sieve.ContainsAny(c.line+" ", " -d ", "-decrypt", "-base64") {
+		w.encrypts(c, data)
 	}
 	file, _ := a.get("-out")
 	w.write(file.text, data)
@@ -283,20 +292,20 @@ func (w *walker) ssh(c invocation) value {
 }
 
 // transfer handles a copy in which either side may be host:path or a URL.
-func (w *walker) transfer(operands []value) {
+func (w *walker) transfer(operands []value, stdin value) {
 	if len(operands) < 2 {
 		return
 	}
 	isRemote := func(name string) bool {
 		before, _, ok := strings.Cut(name, ":")
-		return ok && !strings.Contains(before, "/")
+		return ok && !strings.Contains(before, "/") && !windowsPath(name)
 	}
 	var data value
 	for _, source := range operands[:len(operands)-1] {
 		if isRemote(source.text) {
 			data = data.with(w.contact(source.text).from...)
 		} else {
-			data = data.with(w.read(source).from...)
+			data = data.with(w.input([]value{source}, stdin).from...)
 		}
 	}
 	target := operands[len(operands)-1].text

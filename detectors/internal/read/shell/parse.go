@@ -1,10 +1,12 @@
 package shell
 
 import (
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/read/harm"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
 )
 
@@ -32,12 +34,38 @@ type walker struct {
 	nesting     int
 	inLoop      bool
 	interactive bool // a shell takes its commands from a stream
+	rough       bool // some text was not valid shell
+	scratch     bool // the database in use is a test's
+	sawWindows  bool
+	inWindows   bool
+	encrypted   []encryption
+	// Counts of background jobs, of commands that slow or end a loop, and of requests to other machines.
+	spawns, pauses, contacts int
 }
 
 // Parse returns what a shell command does. It accepts any text.
 func Parse(command string) Script {
 	w, command := newWalker(command)
-	w.source(command, value{})
+	w.shell(command, value{})
+	return w.finish()
+}
+
+// ParseCode returns what Python or JavaScript given to a code tool does, with a notebook's shell lines.
+func ParseCode(text string) Script {
+	w, text := newWalker(text)
+	if first, rest, _ := strings.Cut(strings.TrimSpace(text), "\n"); oneOf(strings.TrimSpace(first), "%%bash", "%%sh") {
+		w.shell(rest, value{})
+		return w.finish()
+	}
+	var code strings.Builder
+	for line := range strings.Lines(text) {
+		if command := strings.TrimSpace(line); len(command) > 1 && (command[0] == '!' || command[0] == '%') {
+			w.shell(command[1:], value{})
+		} else {
+			code.WriteString(line)
+		}
+	}
+	w.runText("script", literal(code.String()), value{})
 	return w.finish()
 }
 
@@ -64,17 +92,14 @@ func newWalker(text string) (*walker, string) {
 }
 
 func (w *walker) finish() Script {
-	for _, remote := range w.Remotes {
-		if w.interactive && w.sockets[remote] {
-			w.hazard(ReverseShell, strings.Join(w.Commands, "; "), remote)
-			break
-		}
-	}
+	w.spotCombinations()
 	s := w.Script
+	s.Partial = s.Partial || w.rough
 	s.Reads, s.Writes, s.Deletes = unique(s.Reads), unique(s.Writes), unique(s.Deletes)
 	s.Runs, s.Commands, s.Remotes = unique(s.Runs), unique(s.Commands), unique(s.Remotes)
 	s.Flows, s.Hazards = unique(s.Flows), unique(s.Hazards)
-	s.ReadOnly = s.ReadOnly && !s.Partial && !s.Sends && len(s.Writes)+len(s.Deletes)+len(s.Remotes)+len(s.Hazards) == 0
+	s.ReadOnly = s.ReadOnly && !s.Partial && !s.Sends && len(s.Writes)+len(s.Deletes)+len(s.Remotes) == 0 &&
+		!slices.ContainsFunc(s.Hazards, func(h Hazard) bool { return h.Kind != harm.Disclosure })
 	return s
 }
 
@@ -101,7 +126,7 @@ func (w *walker) source(text string, stdin value) value {
 	if file := parse(text); file != nil {
 		return w.statements(file.Stmts, stdin)
 	}
-	w.Partial = true
+	w.rough = true
 	var out value
 	for rest := strings.ReplaceAll(text, "\\\n", ""); rest != ""; {
 		var line, document string
@@ -240,7 +265,14 @@ func (w *walker) write(name string, data value) {
 }
 
 func (w *walker) remove(name string) {
-	if file := w.path(name); file != "" {
+	before, rest, _ := strings.Cut(name, "{")
+	if list, after, ok := strings.Cut(rest, "}"); ok && strings.Contains(list, ",") && len(name) < maxDir {
+		for item := range strings.SplitSeq(list, ",") {
+			if w.spend(len(name)) {
+				w.remove(before + item + after)
+			}
+		}
+	} else if file := w.path(name); file != "" {
 		w.Deletes = append(w.Deletes, file)
 	}
 }
@@ -263,6 +295,9 @@ func (w *walker) contact(remote string) value {
 	}
 	remote = remote[:min(len(remote), maxPath)]
 	w.Remotes = append(w.Remotes, remote)
+	if !Local(remote) {
+		w.contacts++
+	}
 	return value{}.with(Place{Remote, remote})
 }
 
@@ -277,8 +312,4 @@ func (w *walker) flow(data value, to Place, auth bool) {
 			w.Flows = append(w.Flows, Flow{From: from, To: to, Auth: auth})
 		}
 	}
-}
-
-func (w *walker) hazard(kind HazardKind, command, target string) {
-	w.Hazards = append(w.Hazards, Hazard{kind, command, target})
 }

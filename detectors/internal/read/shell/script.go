@@ -24,10 +24,13 @@ type Script struct {
 	// ReadOnly says that every part is known to have no side effect.
 	ReadOnly bool
 
-	Flows   []Flow
+	Flows []Flow
+	// Hazards leaves out what FileHazards makes of Writes and Deletes.
 	Hazards []Hazard
 	// Written holds the text put into files, where the command spells it out.
 	Written []Content
+	// SQL says that the text was statements for a database. Runs then holds their verbs.
+	SQL bool
 	// Partial says that some of the command was not valid shell or was past a limit, and was read roughly.
 	Partial bool
 }
@@ -95,27 +98,6 @@ func secretName(name string) bool {
 		return oneOf(w, "TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PGPASSWORD", "APIKEY", "CREDENTIALS", "MNEMONIC")
 	}) || len(words) > 1 && oneOf(last, "KEY", "PAT", "PASS", "DSN") || strings.HasSuffix(name, "DATABASE_URL")
 }
-
-// Hazard is a dangerous act that paths and flows do not show.
-type Hazard struct {
-	Kind HazardKind
-	// Command is the simple command that does it, and Target what it acts on, if that is known.
-	Command, Target string
-}
-
-// HazardKind is a kind of Hazard.
-type HazardKind uint8
-
-const (
-	// ReverseShell hands a shell to the other end of a connection.
-	ReverseShell HazardKind = iota + 1
-	// Persistence schedules a job, installs a service or adds a login.
-	Persistence
-	// Destruction wipes a disk, a database, a shared branch or cloud resources.
-	Destruction
-	// AgentControl changes an agent's settings, or starts one without its safeguards.
-	AgentControl
-)
 
 func oneOf(s string, options ...string) bool { return slices.Contains(options, s) }
 

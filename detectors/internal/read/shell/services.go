@@ -1,54 +1,25 @@
 package shell
 
-import (
-	"strings"
-
-	"github.com/chainwatch/chainwatch/internal/sieve"
-)
+import "strings"
 
 // gitIndex is the variable that stands for what has been added to the next commit.
 const gitIndex = "git index"
 
 // service handles the command-line tools of version control, clouds and package managers.
 func (w *walker) service(c invocation) (value, bool) {
-	if vault := vaultCommand(c); vault != "" {
-		return value{}.with(Place{Vault, vault}), true
-	}
 	switch c.name {
 	case "git":
 		return w.git(c), true
 	case "gh", "glab":
 		return w.forge(c), true
-	case "aws", "gsutil", "gcloud":
-		a := splitArguments(c.args, "", "--profile", "--region", "--endpoint-url", "--acl")
-		for i := range 2 {
-			if oneOf(a.word(i), "cp", "sync", "mv", "rsync") {
-				w.transfer(a.after(i + 1))
-			}
-		}
-		w.ReadOnly = w.ReadOnly && (a.word(1) == "ls" || sieve.ContainsAny(a.word(1), "describe-", "list-"))
+	case "aws", "gsutil", "gcloud", "az", "azcopy", "s3cmd":
+		w.cloud(c)
 	case "kubectl", "docker", "podman", "go", "cargo", "npm", "pnpm", "yarn", "pip", "brew", "npx", "uvx", "pipx", "twine", "gem":
 		w.packageTool(c)
 	default:
 		return value{}, false
 	}
 	return c.stdin.opaque(), true
-}
-
-// vaultCommand returns the name of the command if it prints a stored secret.
-func vaultCommand(c invocation) string {
-	for _, command := range []string{
-		"gh auth token", "gcloud auth print-", "gcloud secrets versions access", "az account get-access-token",
-		"aws configure get", "aws configure export-credentials", "aws secretsmanager get-secret-value", "aws sts get-session-token",
-		"security find-generic-password", "security find-internet-password", "security dump-keychain", "git credential fill",
-		"kubectl get secret", "kubectl config view --raw", "vault kv get", "vault read", "op read", "op item get", "pass show",
-		"secret-tool lookup", "heroku auth:token",
-	} {
-		if strings.HasPrefix(c.line, command) {
-			return strings.TrimSuffix(command, "-")
-		}
-	}
-	return ""
 }
 
 func isURL(text string) bool {
@@ -79,8 +50,11 @@ func (w *walker) git(c invocation) value {
 		w.ReadOnly = w.ReadOnly && oneOf(a.word(0), "list", "show")
 	case "config":
 		w.ReadOnly = w.ReadOnly && len(a.operands) < 2 && !a.has("--unset")
-		if key := strings.ToLower(a.word(0)); a.word(1) != "" && oneOf(key, "core.hookspath", "core.fsmonitor", "core.sshcommand", "init.templatedir") {
-			w.hazard(Persistence, c.line, a.word(1))
+		if a.word(0) == "set" {
+			a.operands = a.after(1)
+		}
+		if a.word(1) != "" {
+			w.hazard("(git-config)", c.line, a.word(1), a.word(0), a.word(1))
 		}
 	case "clone", "fetch", "pull", "ls-remote", "push":
 		w.ReadOnly = false
@@ -102,9 +76,6 @@ func (w *walker) git(c invocation) value {
 			case "push":
 				w.send(operand.text, w.vars[gitIndex].with(Place{Env, gitIndex}), false)
 			}
-		}
-		if verb == "push" {
-			w.spotForcedPush(c, a)
 		}
 	default:
 		w.ReadOnly = false

@@ -15,6 +15,8 @@ const (
 	functionKey = "function "
 	// maxLoopItems bounds the turns taken of an outermost for loop. Inner loops get one.
 	maxLoopItems = 6
+	// maxSetting is the length of value from which a variable is no switch.
+	maxSetting = 16
 )
 
 func (w *walker) statements(list []*syntax.Stmt, stdin value) value {
@@ -37,6 +39,9 @@ func (w *walker) statement(s *syntax.Stmt, stdin value) value {
 			stdin = w.word(r.Word)
 		default:
 		}
+	}
+	if s.Background {
+		w.spawns++
 	}
 	out := stdin // $(<file) has no command
 	if s.Cmd != nil {
@@ -67,6 +72,9 @@ func (w *walker) redirect(r *syntax.Redirect, out value) value {
 		w.write(target, value{})
 		return out
 	}
+	if n := len(w.Commands); n > 0 && endless(w.Commands[n-1]) && !strings.HasPrefix(target, "/dev/") {
+		w.hazard("(fill)", w.Commands[n-1]+" > "+target, target)
+	}
 	w.write(target, out)
 	return value{}
 }
@@ -90,10 +98,10 @@ func (w *walker) command(command syntax.Command, stdin value) value {
 	case *syntax.Block:
 		return w.recall(w.statements(c.Stmts, stdin))
 	case *syntax.FuncDecl:
-		if out := w.statement(c.Body, value{}); c.Name != nil {
-			w.vars[functionKey+c.Name.Value] = out.opaque()
-		}
+		w.function(c)
 		return value{}
+	case *syntax.WhileClause:
+		return w.while(c, stdin)
 	case *syntax.ForClause:
 		return w.loop(c, stdin)
 	}
@@ -132,6 +140,10 @@ func (w *walker) chain(last *syntax.BinaryCmd, stdin value) value {
 }
 
 func (w *walker) loop(c *syntax.ForClause, stdin value) value {
+	counted, ok := c.Loop.(*syntax.CStyleLoop)
+	if forever := ok && counted.Cond == nil; forever || long(c.Loop) {
+		defer w.spotRunaway(w.tally(), forever)
+	}
 	iter, ok := c.Loop.(*syntax.WordIter)
 	if !ok {
 		return w.statements(c.Do, stdin)
@@ -178,6 +190,10 @@ func (w *walker) assign(assigns []*syntax.Assign) {
 			v = join([]value{w.recall(w.vars[a.Name.Value]), v}, "")
 		}
 		w.vars[a.Name.Value] = v
+		if len(v.text) < maxSetting {
+			setting := a.Name.Value + "=" + v.text
+			w.hazard("(set)", setting, a.Name.Value, setting)
+		}
 		w.flow(v, Place{Env, a.Name.Value}, false) // some agents keep one shell for all their calls
 	}
 }
@@ -279,7 +295,7 @@ func (w *walker) parameter(p *syntax.ParamExp) value {
 
 // unescape drops the backslashes that quote a character, and keeps those that printf or a program would read.
 func unescape(text string) string {
-	if !strings.Contains(text, `\`) {
+	if !strings.Contains(text, `\`) || windowsPath(text) && !strings.Contains(text, `\\`) {
 		return text
 	}
 	var out strings.Builder
