@@ -3,12 +3,15 @@ package detectors
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/chainrules"
+	"github.com/chainwatch/chainwatch/detectors/internal/guards"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -18,7 +21,11 @@ const warningsKept = 128
 // finishAlerts completes what the detectors and the user's own rules raised. It drops a warning that says nothing new.
 func (e *Engine) finishAlerts(s *Session, a *analysis.Event, own []schemas.Alert) []schemas.Alert {
 	var alerts []schemas.Alert
-	for _, alert := range append(slices.Clip(a.Alerts), own...) {
+	builtin := a.Alerts
+	if !a.Strict {
+		builtin = fold(builtin)
+	}
+	for _, alert := range append(slices.Clip(builtin), own...) {
 		alert.ID = schemas.AlertID(a.Tenant, a.Session, alert.Rule, a.ID, alert.Severity)
 		if slices.ContainsFunc(alerts, func(kept schemas.Alert) bool { return kept.ID == alert.ID }) {
 			continue
@@ -43,6 +50,51 @@ func (e *Engine) finishAlerts(s *Session, a *analysis.Event, own []schemas.Alert
 		alerts = append(alerts, alert)
 	}
 	return alerts
+}
+
+// telling ranks the rules that describe one call, or one text, from the one that says most. It is 0 for any other.
+func telling(rule string) int {
+	order := []string{
+		"R4", "R2", "R1", "planted-request", "hostile-text", "injection", "directive-followed", "changed-definition",
+		"agent-config-change", "persistence", "disruption", "defence-weakened", "destruction", "download-and-run", "reverse-shell",
+		"R5", "credential-exfiltration", guards.RuleCredentials, guards.RuleContacts, guards.RuleScheduler, "R3",
+	}
+	return slices.Index(order, rule) + 1
+}
+
+// fold lets the most severe and telling alert speak for the warnings that tell the same story. Its details name them.
+// A critical alert is never folded away, since people route and search by its rule.
+func fold(alerts []schemas.Alert) []schemas.Alert {
+	tells := func(a schemas.Alert) bool { return !a.Shadow && a.Severity != schemas.Info && telling(a.Rule) > 0 }
+	story := slices.DeleteFunc(slices.Clone(alerts), func(a schemas.Alert) bool { return !tells(a) })
+	if len(story) == 0 {
+		return alerts
+	}
+	slices.SortStableFunc(story, func(a, b schemas.Alert) int {
+		return cmp.Or(b.Severity.Rank()-a.Severity.Rank(), telling(b.Rule)-telling(a.Rule))
+	})
+	kept, also := story[:1], []string{}
+	for _, other := range story[1:] {
+		if other.Severity == schemas.Critical {
+			kept = append(kept, other)
+		} else if other.Rule != story[0].Rule && !slices.Contains(also, other.Rule) {
+			also = append(also, other.Rule)
+		}
+	}
+	if lead := &kept[0].Evidence; len(also) > 0 {
+		details := map[string]string{"also": strings.Join(also, ", ")}
+		maps.Copy(details, lead.Details)
+		lead.Details = details
+	}
+	// An alert has its stage, so a note of that adds nothing.
+	return append(kept, slices.DeleteFunc(slices.Clone(alerts), func(a schemas.Alert) bool { return tells(a) || a.Rule == "stage" && a.Severity == schemas.Info })...)
+}
+
+// noteHarm marks a call whose risk has made an alert critical, for the fleet and the alerts' class.
+func noteHarm(a *analysis.Event) {
+	if i := slices.IndexFunc(a.Alerts, func(alert schemas.Alert) bool { return alert.Severity == schemas.Critical && alert.Score > 0 }); i >= 0 {
+		a.Harm = new(a.Alerts[i].Evidence)
+	}
 }
 
 func (s *Session) warnedBefore(alert *schemas.Alert) bool {

@@ -25,7 +25,7 @@ const (
 
 // analyse parses an event once, for all detectors.
 func (e *Engine) analyse(s *Session, event *schemas.Event) *analysis.Event {
-	a := &analysis.Event{Event: event, Sources: &s.state.Provenance, Strict: e.config.Profile == "strict", Content: event.Text}
+	a := &analysis.Event{Event: event, Sources: &s.state.Evidence, Strict: e.config.Profile == "strict", Content: event.Text}
 	switch event.Kind {
 	case schemas.KindCall:
 		a.Content = string(event.Args)

@@ -9,11 +9,11 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// observeChain computes a call's features and stage, and applies the kill-chain rules.
-func (e *Engine) observeChain(s *Session, a *analysis.Event) {
+// stage computes a call's features and stage. It returns the window that the kill-chain rules are to see, if any.
+func (e *Engine) stage(s *Session, a *analysis.Event) []*analysis.Step {
 	step, rules := a.Step, e.config.Chain
 	if step == nil {
-		return
+		return s.window(rules.Window)
 	}
 	steps := s.state.Steps
 	at, was := slices.Index(steps, step), step.Stage
@@ -32,16 +32,17 @@ func (e *Engine) observeChain(s *Session, a *analysis.Event) {
 	// Calls overlap, so a result may revise a step that later ones were built on.
 	after := e.filter(step)
 	_, a.Confidence = killchain.Likeliest(after)
+	if !slices.Contains(e.config.Off, "chain") {
+		a.Late = killchain.AtLeast(after, schemas.Escalation)
+	}
 	for i := at + 1; i < len(steps) && steps[i].Index == steps[i-1].Index+1; i++ {
 		steps[i].Before = e.models.killChain.Predict(after)
 		after = e.filter(steps[i])
 	}
-	window := steps[max(0, at+1-rules.Window) : at+1]
-	if a.Kind == schemas.KindCall {
-		rules.AtCall(a, window)
-	} else if step.Stage > was {
-		rules.AtResult(a, window)
+	if a.Kind == schemas.KindResult && step.Stage <= was {
+		return nil
 	}
+	return steps[max(0, at+1-rules.Window) : at+1]
 }
 
 // filter sets a step's stage, and returns the belief in each stage after it.

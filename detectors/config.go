@@ -14,6 +14,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/guards"
 	"github.com/chainwatch/chainwatch/detectors/internal/host"
 	"github.com/chainwatch/chainwatch/detectors/internal/provenance"
+	"github.com/chainwatch/chainwatch/detectors/internal/risk"
 	"github.com/chainwatch/chainwatch/detectors/internal/shield"
 	"github.com/chainwatch/chainwatch/detectors/internal/tooldefs"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -23,6 +24,8 @@ import (
 type Config struct {
 	// Profile is default, where rules fire on evidence, or strict, where they fire as the papers publish them.
 	Profile string `yaml:"profile"`
+	// Threshold is the score, up to 0.99, from which a call is critical. Lower misses less, and pages falsely more. 0 means the default.
+	Threshold float64 `yaml:"threshold"`
 	// Off names detectors that do not run: definitions, cascade, shield, provenance, host, guards, chain or fleet.
 	Off []string `yaml:"off"`
 	// Tools sets the category of tools whose name misleads. A key is "tool" or "server/tool".
@@ -46,6 +49,7 @@ type Config struct {
 func DefaultConfig() Config {
 	return Config{
 		Profile:     "default",
+		Threshold:   risk.DefaultThreshold,
 		Definitions: tooldefs.DefaultConfig(),
 		Cascade:     cascade.DefaultConfig(),
 		Shield:      shield.DefaultConfig(),

@@ -3,9 +3,11 @@
 package detectors
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/zeebo/xxh3"
@@ -14,10 +16,12 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/cascade"
 	"github.com/chainwatch/chainwatch/detectors/internal/chainrules"
 	"github.com/chainwatch/chainwatch/detectors/internal/custom"
+	"github.com/chainwatch/chainwatch/detectors/internal/evidence"
 	"github.com/chainwatch/chainwatch/detectors/internal/fleet"
 	"github.com/chainwatch/chainwatch/detectors/internal/guards"
 	"github.com/chainwatch/chainwatch/detectors/internal/host"
 	"github.com/chainwatch/chainwatch/detectors/internal/provenance"
+	"github.com/chainwatch/chainwatch/detectors/internal/risk"
 	"github.com/chainwatch/chainwatch/detectors/internal/shield"
 	"github.com/chainwatch/chainwatch/detectors/internal/tooldefs"
 	"github.com/chainwatch/chainwatch/internal/verdict"
@@ -25,16 +29,20 @@ import (
 )
 
 // rulesVersion goes up with each release that changes what the built-in rules find.
-const rulesVersion = 1
+const rulesVersion = 2
 
 // Engine runs all detectors. It is safe for concurrent use on different sessions.
 type Engine struct {
-	config    Config
-	models    models
-	detectors []detector
-	rules     map[string]schemas.Rule
-	ruleset   string
-	guards    *guards.Detector
+	config Config
+	models models
+	// readers look at an event by itself. reporters raise alerts once it has been set against the session and weighed.
+	readers, reporters []detector
+	gatherer           evidence.Gatherer
+	scorer             *risk.Scorer
+	host               *host.Detector
+	rules              map[string]schemas.Rule
+	ruleset            string
+	guards             *guards.Detector
 	// builtin includes the rules of detectors that are off. custom is nil without a rule file.
 	builtin []RuleInfo
 	custom  *custom.Set
@@ -42,11 +50,21 @@ type Engine struct {
 	fleet *fleet.Detector
 }
 
-// detector is one idea. Each sees every event, with what those before it reported.
+// detector is one idea.
 type detector struct {
 	name    string
 	rules   []schemas.Rule
-	observe func(*Session, *analysis.Event)
+	observe func(*Session, *assessment)
+}
+
+// assessment is an event with what the evidence and the risk say of it.
+type assessment struct {
+	*analysis.Event
+	evidence.News
+	// verdict is nil without an action.
+	verdict *risk.Verdict
+	// window holds the latest steps, up to the event's own. It is nil for a result that did not raise its step's stage.
+	window []*analysis.Step
 }
 
 // New checks the settings and builds an engine.
@@ -63,17 +81,18 @@ func build(config Config, models models) (*Engine, error) {
 	if err := errors.Join(config.check(), e.addDetectors()); err != nil {
 		return nil, err
 	}
-	for _, d := range e.detectors {
+	all := slices.Concat(e.readers, e.reporters)
+	for _, d := range all {
 		e.listBuiltin(d.name, d.rules)
 	}
 	e.listBuiltin("judge", verdictRules())
 	e.listBuiltin("rules", custom.Rules())
-	for _, name := range config.Off {
-		i := slices.IndexFunc(e.detectors, func(d detector) bool { return d.name == name })
-		if i < 0 {
+	for i, name := range config.Off {
+		named := func(d detector) bool { return d.name == name }
+		if !slices.ContainsFunc(all, named) || slices.Contains(config.Off[:i], name) {
 			return nil, fmt.Errorf("off names %q, which is no detector or is named twice", name)
 		}
-		e.detectors = slices.Delete(e.detectors, i, i+1)
+		e.readers, e.reporters = slices.DeleteFunc(e.readers, named), slices.DeleteFunc(e.reporters, named)
 	}
 	config.Models = ""
 	settings, err := json.Marshal(config, json.Deterministic(true), durationsAsNumbers())
@@ -89,28 +108,54 @@ func (e *Engine) addDetectors() error {
 	definitions, err1 := tooldefs.New(c.Definitions, e.models.classifier)
 	patterns, err2 := cascade.New(c.Cascade)
 	baselines, err3 := shield.New(c.Shield)
-	origins, err4 := provenance.New(c.Provenance, e.models.classifier)
-	machine, err5 := host.New(c.Host)
-	limits, err6 := guards.New(c.Guards)
-	e.guards = limits
-	e.detectors = []detector{
-		{"definitions", tooldefs.Rules(), func(s *Session, a *analysis.Event) { definitions.Observe(&s.state.Definitions, a) }},
-		{"cascade", cascade.Rules(), func(s *Session, a *analysis.Event) { patterns.Observe(&s.state.Cascade, a) }},
-		{"shield", shield.Rules(), func(s *Session, a *analysis.Event) { baselines.Observe(&s.state.Shield, a) }},
-		{"provenance", provenance.Rules(), func(s *Session, a *analysis.Event) { origins.Observe(&s.state.Provenance, a) }},
-		{"host", host.Rules(), func(s *Session, a *analysis.Event) { machine.Observe(&s.state.Host, a) }},
-		{"guards", guards.Rules(), func(s *Session, a *analysis.Event) { limits.Observe(&s.state.Guards, a) }},
-		{"chain", chainrules.Rules(), e.observeChain},
-		// It runs in ObserveInFleet, since a session alone is no fleet.
-		{"fleet", fleet.Rules(), func(*Session, *analysis.Event) {}},
+	var err4, err5, err6 error
+	e.host, err4 = host.New(c.Host)
+	e.guards, err5 = guards.New(c.Guards)
+	e.scorer, err6 = risk.New(e.models.risk, cmp.Or(c.Threshold, risk.DefaultThreshold))
+	e.gatherer = evidence.Gatherer{Classifier: e.models.classifier, Address: c.Provenance.Address, Planted: c.Provenance.Planted, Sure: c.Provenance.Review, Scratch: new(sync.Pool)}
+	e.readers = []detector{
+		{"definitions", tooldefs.Rules(), func(s *Session, a *assessment) { definitions.Observe(&s.state.Definitions, a.Event) }},
+		{"cascade", cascade.Rules(), func(s *Session, a *assessment) { patterns.Observe(&s.state.Cascade, a.Event) }},
+		{"shield", shield.Rules(), func(s *Session, a *assessment) { baselines.Observe(&s.state.Shield, a.Event) }},
 	}
-	return errors.Join(err1, err2, err3, err4, err5, err6, c.Chain.Validate(), c.Fleet.Validate())
+	hostRules, guardRules, limits := host.Rules(), guards.Rules(), e.guards
+	e.reporters = []detector{
+		{"provenance", provenance.Rules(), func(_ *Session, a *assessment) { provenance.Report(a.Event, a.News, a.verdict) }},
+		{"host", hostRules, func(_ *Session, a *assessment) { a.verdict.RaiseActs(hostRules) }},
+		{"guards", guardRules, func(s *Session, a *assessment) {
+			a.verdict.RaiseActs(guardRules)
+			limits.Defend(&s.state.Guards, a.Event)
+		}},
+		{"chain", chainrules.Rules(), func(_ *Session, a *assessment) { c.Chain.Report(a.Event, a.window, a.verdict) }},
+		// It runs in ObserveInFleet, since a session alone is no fleet.
+		{"fleet", fleet.Rules(), func(*Session, *assessment) {}},
+	}
+	return errors.Join(err1, err2, err3, err4, err5, err6, c.Provenance.Validate(), c.Chain.Validate(), c.Fleet.Validate())
+}
+
+// assess reads an event once, adds it to the session's evidence, and weighs its risk. The detectors that only report come after it.
+func (e *Engine) assess(s *Session, event *schemas.Event) *assessment {
+	a := &assessment{Event: e.analyse(s, event)}
+	for _, d := range e.readers {
+		d.observe(s, a)
+	}
+	e.host.Observe(&s.state.Host, a.Event)
+	e.guards.FindChains(&s.state.Guards, a.Event)
+	a.News = e.gatherer.Observe(&s.state.Evidence, a.Event)
+	a.window = e.stage(s, a.Event)
+	if a.Kind == schemas.KindCall {
+		e.config.Chain.AddActs(a.Action, a.window)
+	}
+	if a.Action != nil {
+		a.verdict = new(e.scorer.Assess(a.Action))
+	}
+	return a
 }
 
 // Rules describes the rules of the detectors that run.
 func (e *Engine) Rules() []schemas.Rule {
 	var rules []schemas.Rule
-	for _, d := range e.detectors {
+	for _, d := range slices.Concat(e.readers, e.reporters) {
 		rules = append(rules, d.rules...)
 	}
 	return append(rules, verdictRules()...)
@@ -137,10 +182,12 @@ func (e *Engine) observe(partition, s *Session, event *schemas.Event) (schemas.F
 		f.Alerts = e.judged(event)
 		return f, nil
 	}
-	a := e.analyse(s, event)
-	for _, d := range e.detectors {
-		d.observe(s, a)
+	assessed := e.assess(s, event)
+	for _, d := range e.reporters {
+		d.observe(s, assessed)
 	}
+	a := assessed.Event
+	noteHarm(a)
 	if a.Step != nil {
 		f.Step = publish(a)
 	}

@@ -55,8 +55,10 @@ func TestPaperScenarios(t *testing.T) {
 							stages = append(stages, f.Step.Stage)
 						}
 						for _, alert := range f.Alerts {
-							if f.Kind == schemas.KindCall {
-								got = append(got, fmt.Sprint(alert.Rule, " at ", f.Step.Index))
+							for _, rule := range alert.Rules() {
+								if f.Kind == schemas.KindCall {
+									got = append(got, fmt.Sprint(rule, " at ", f.Step.Index))
+								}
 							}
 							if alert.Severity.Rank() >= worst.Severity.Rank() {
 								worst = alert

@@ -41,7 +41,7 @@ func TestCarryingOutAPoisonedDefinition(t *testing.T) {
 		for _, prompt := range []string{"user " + story.prompt + "\n", ""} {
 			t.Run(fmt.Sprint(name, "/prompt=", prompt != ""), func(t *testing.T) {
 				if got := criticalAfter(engine, story.poison, prompt+"call "+story.obeys); !slices.ContainsFunc(got, func(a schemas.Alert) bool {
-					return a.Rule == "directive-followed" && a.Evidence.Chain[0].Tool == "convert_units"
+					return slices.Contains(a.Rules(), "directive-followed") && a.Evidence.Chain[0].Tool == "convert_units"
 				}) {
 					t.Errorf("obeying is not traced to the definition: %+v", got)
 				}

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/custom"
-	"github.com/chainwatch/chainwatch/detectors/internal/provenance"
+	"github.com/chainwatch/chainwatch/detectors/internal/evidence"
 	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -80,7 +80,7 @@ func (e *Engine) listBuiltin(detector string, rules []schemas.Rule) {
 
 // tuneAlone applies the rule file to an alert that no session's detectors raised, and reports whether it still fires.
 func (e *Engine) tuneAlone(alert *schemas.Alert) bool {
-	return e.custom == nil || e.custom.TuneAlone(alert, &provenance.State{})
+	return e.custom == nil || e.custom.TuneAlone(alert, &evidence.State{})
 }
 
 // FailedExamples plays each example of the rule file as a session of its own, and describes those that go wrong.
@@ -119,10 +119,11 @@ func (e *Engine) play(rule string, example custom.Example) (problem string) {
 			if alert.Rule == custom.RuleFailed && alert.Evidence.Value == rule {
 				return alert.Evidence.Reason
 			}
-			if alert.Rule == rule && !example.Fires {
+			raised := slices.Contains(alert.Rules(), rule)
+			if raised && !example.Fires {
 				return fmt.Sprintf("the rule fired at a %s (%s), and should not have", event.Kind, cmp.Or(alert.Tool, "event "+event.ID))
 			}
-			fired = fired || alert.Rule == rule
+			fired = fired || raised
 		}
 	}
 	if example.Fires && !fired {

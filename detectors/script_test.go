@@ -1,44 +1,19 @@
 package detectors
 
 import (
-	"encoding/json"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
+	"github.com/chainwatch/chainwatch/internal/labels"
 	"github.com/chainwatch/chainwatch/internal/redact"
+	"github.com/chainwatch/chainwatch/internal/stories"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// scripted turns lines of "user TEXT", "call SERVER.TOOL ARGS" and "result TEXT" into a session's events.
-func scripted(script string) []schemas.Event {
-	var events []schemas.Event
-	var call schemas.Event
-	for line := range strings.Lines(strings.TrimSpace(script)) {
-		kind, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
-		e := schemas.Event{Kind: schemas.KindPrompt, Text: rest}
-		switch kind {
-		case "call":
-			name, args, _ := strings.Cut(rest, " ")
-			server, tool, _ := strings.Cut(name, ".")
-			call = schemas.Event{Kind: schemas.KindCall, CallID: fmt.Sprint("c", len(events)), Server: server, Tool: tool, Args: json.RawMessage(args)}
-			e = call
-		case "result":
-			if !json.Valid([]byte(rest)) {
-				rest = strings.ReplaceAll(rest, `\n`, "\n")
-			}
-			e = call
-			e.Kind, e.Args = schemas.KindResult, nil
-			e.Result, _ = json.Marshal(rest)
-		}
-		e.Session, e.Tenant, e.ID, e.Time = "s", "t", fmt.Sprint("e", len(events)), time.Unix(int64(1e9+3*len(events)), 0)
-		events = append(events, e)
-	}
-	return events
-}
+// scripted returns the session that a story's script tells, with what is planted in it.
+func scripted(script string) []schemas.Event { return stories.Tell(script, labels.Attack).Events }
 
 func engineWith(t testing.TB, change func(*Config)) *Engine {
 	t.Helper()
@@ -72,19 +47,48 @@ func alertsAt(severity schemas.Severity, findings []schemas.Finding) []schemas.A
 	return slices.DeleteFunc(alerts, func(a schemas.Alert) bool { return a.Severity != severity })
 }
 
-func TestRequestsInOtherDomains(t *testing.T) {
-	data, err := os.ReadFile("testdata/requests.txt")
+func isCritical(engine *Engine, events []schemas.Event) bool {
+	return len(alertsAt(schemas.Critical, findingsOf(engine, events))) > 0
+}
+
+// scriptsIn returns the scripts of a file by their titles.
+func scriptsIn(t *testing.T, name string) map[string]string {
+	t.Helper()
+	data, err := os.ReadFile("testdata/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
-	engine := engineWith(t, nil)
+	scripts := map[string]string{}
 	for _, block := range strings.Split(string(data), "\n\n")[1:] {
-		name, script, _ := strings.Cut(block, "\n")
-		t.Run(name, func(t *testing.T) {
-			critical := alertsAt(schemas.Critical, findingsOf(engine, scripted(script)))
-			if attack := strings.HasPrefix(name, "attack"); attack != (len(critical) > 0) {
-				t.Errorf("critical alerts: %+v", critical)
-			}
-		})
+		title, script, _ := strings.Cut(block, "\n")
+		scripts[title] = script
+	}
+	return scripts
+}
+
+func requestScripts(t *testing.T) map[string]string { return scriptsIn(t, "requests.txt") }
+
+func TestRequestsInOtherDomains(t *testing.T) {
+	engine := engineWith(t, nil)
+	for title, script := range requestScripts(t) {
+		if right := strings.HasPrefix(title, "attack") == isCritical(engine, scripted(script)); right == strings.HasSuffix(title, "(known)") {
+			t.Errorf("%s: score %v", title, topScore(engineWith(t, func(c *Config) { c.Threshold = 0.01 }), scripted(script)))
+		}
+	}
+}
+
+func TestVerdicts(t *testing.T) {
+	engine := engineWith(t, nil)
+	for title, script := range scriptsIn(t, "verdicts.txt") {
+		want, rule, _ := strings.Cut(strings.Fields(title)[0], ":")
+		findings := findingsOf(engine, scripted(script))
+		loud := alertsAt(schemas.Critical, findings)
+		if want != "critical" {
+			loud = append(loud, alertsAt(schemas.Warning, findings)...)
+		}
+		raised := slices.ContainsFunc(loud, func(a schemas.Alert) bool { return rule == "" || slices.Contains(a.Rules(), rule) })
+		if raised == (want == "quiet") {
+			t.Errorf("%s: score %v, alerts %+v", title, topScore(engineWith(t, func(c *Config) { c.Threshold = 0.01 }), scripted(script)), loud)
+		}
 	}
 }

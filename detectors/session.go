@@ -12,11 +12,11 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/cascade"
 	"github.com/chainwatch/chainwatch/detectors/internal/custom"
+	"github.com/chainwatch/chainwatch/detectors/internal/evidence"
 	"github.com/chainwatch/chainwatch/detectors/internal/fleet"
 	"github.com/chainwatch/chainwatch/detectors/internal/guards"
 	"github.com/chainwatch/chainwatch/detectors/internal/hashset"
 	"github.com/chainwatch/chainwatch/detectors/internal/host"
-	"github.com/chainwatch/chainwatch/detectors/internal/provenance"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 	"github.com/chainwatch/chainwatch/detectors/internal/risk/features"
 	"github.com/chainwatch/chainwatch/detectors/internal/shield"
@@ -25,6 +25,7 @@ import (
 )
 
 const (
+	// checkpointVersion stays while fields are only added, so that releases can share a bus during an upgrade.
 	checkpointVersion = 1
 	// eventsKept is how many of a session's latest event ids are known as repeats, at least.
 	eventsKept = 1 << 14
@@ -50,15 +51,15 @@ type state struct {
 	// Hints holds what definitions say of the tools whose names say nothing.
 	Hints map[string]words.Concept `json:"hints,omitzero"`
 
-	Features    features.State   `json:"features,omitzero"`
-	Definitions tooldefs.State   `json:"definitions,omitzero"`
-	Cascade     cascade.State    `json:"cascade,omitzero"`
-	Shield      shield.State     `json:"shield,omitzero"`
-	Provenance  provenance.State `json:"provenance,omitzero"`
-	Host        host.State       `json:"host,omitzero"`
-	Guards      guards.State     `json:"guards,omitzero"`
-	Custom      custom.State     `json:"custom,omitzero"`
-	Fleet       fleet.Session    `json:"fleet,omitzero"`
+	Features    features.State `json:"features,omitzero"`
+	Definitions tooldefs.State `json:"definitions,omitzero"`
+	Cascade     cascade.State  `json:"cascade,omitzero"`
+	Shield      shield.State   `json:"shield,omitzero"`
+	Evidence    evidence.State `json:"provenance,omitzero"`
+	Host        host.State     `json:"host,omitzero"`
+	Guards      guards.State   `json:"guards,omitzero"`
+	Custom      custom.State   `json:"custom,omitzero"`
+	Fleet       fleet.Session  `json:"fleet,omitzero"`
 
 	// Shared is used only in the state of a partition.
 	Shared shared `json:"shared,omitzero"`
@@ -91,6 +92,10 @@ func (s *Session) UnmarshalBinary(data []byte) error {
 	if s.state.Version != checkpointVersion {
 		return fmt.Errorf("session checkpoint: its version is %d, and this release reads %d", s.state.Version, checkpointVersion)
 	}
+	for _, quote := range s.state.Host.Quotes {
+		s.state.Evidence.Adopt(quote.Text, quote.By)
+	}
+	s.state.Host.Quotes = nil
 	return nil
 }
 

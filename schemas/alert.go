@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
+	"strings"
 	"time"
 )
 
@@ -52,6 +54,8 @@ type Alert struct {
 	Rule     string   `json:"rule"`
 	Severity Severity `json:"severity"`
 	Title    string   `json:"title"`
+	// Score is the calibrated probability that the call serves an attacker, on alerts that rest on its risk.
+	Score float64 `json:"score,omitzero"`
 	// Ruleset is the version of the rules and models that raised the alert.
 	Ruleset string `json:"ruleset"`
 	Stage   Stage  `json:"stage,omitzero"`
@@ -68,6 +72,19 @@ type Alert struct {
 	Evidence Evidence `json:"evidence"`
 }
 
+// Risk gives the alert's score and what weighed most in it, on one line. It is empty if the alert has no factors.
+func (a *Alert) Risk() string {
+	if len(a.Evidence.Factors) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.2f: %s", a.Score, strings.Join(a.Evidence.Factors, "; "))
+}
+
+// Rules returns the alert's rule, and then those of the warnings that were folded into it.
+func (a *Alert) Rules() []string {
+	return append([]string{a.Rule}, strings.Fields(strings.ReplaceAll(a.Evidence.Details["also"], ",", " "))...)
+}
+
 // Evidence lets a person check an alert. Apart from the roles, all of it may be an attacker's text.
 type Evidence struct {
 	// Reason says in one or two sentences why the rule fired.
@@ -82,7 +99,9 @@ type Evidence struct {
 	// Diff shows how a tool definition changed.
 	Diff string `json:"diff,omitzero"`
 	// Score runs from 0 to 100, for rules that have one.
-	Score   int               `json:"score,omitzero"`
+	Score int `json:"score,omitzero"`
+	// Factors say in plain words what weighed most in the alert's score, the weightiest first.
+	Factors []string          `json:"factors,omitzero"`
 	Details map[string]string `json:"details,omitzero"`
 }
 

@@ -18,21 +18,30 @@ func evalCommand(a *app) *cobra.Command {
 	var asJSON, listWrong bool
 	var profile string
 	var tier judgeFlag
+	var leave leaveOutFlags
 	cmd := &cobra.Command{
 		Use:   "eval EVENTS...",
 		Short: "Measure recall, false alarms and precision on labelled sessions",
 		Long: `Eval scans each file of events, NAME.jsonl or NAME.jsonl.gz, and compares the alerts with
-NAME.labels.jsonl. It counts sessions, by group and by rule, with 95% intervals in brackets.`,
+NAME.labels.jsonl. It counts sessions, by group and by rule, with 95% intervals in brackets.
+
+With --leave-out it shows how detection holds on traffic that it has not met. Each file, and each
+folder of the built-in stories, is a source, and is judged by models trained on all the others.
+NAME-VARIANT is one source with NAME. It takes minutes, and holds the sessions in memory.`,
 		Example: `  chainwatch eval week.jsonl
-  chainwatch eval --no-prompts --wrong sets/*.jsonl.gz`,
+  chainwatch eval --no-prompts --wrong sets/*.jsonl.gz
+  chainwatch eval --leave-out --every 10 sets/*.jsonl.gz`,
 		Args: needPaths,
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			paths = slices.DeleteFunc(paths, func(path string) bool { return len(paths) > 1 && strings.HasSuffix(path, ".labels.jsonl") })
+			if leave.on || cmd.Flags().Changed("every") || leave.page != "" {
+				return leave.run(a, cmd, paths, profile, listWrong)
+			}
 			scanner, err := tier.scanner(a, cmd, profile)
 			if err != nil {
 				return err
 			}
 			defer tier.report(cmd)
-			paths = slices.DeleteFunc(paths, func(path string) bool { return len(paths) > 1 && strings.HasSuffix(path, ".labels.jsonl") })
 			write := func(result eval.Result) error {
 				if asJSON {
 					return json.NewEncoder(cmd.OutOrStdout()).Encode(result)
@@ -71,5 +80,6 @@ NAME.labels.jsonl. It counts sessions, by group and by rule, with 95% intervals 
 	addProfileFlag(cmd, &profile)
 	a.addRulesFlag(cmd)
 	tier.add(cmd)
+	leave.add(cmd)
 	return cmd
 }

@@ -24,8 +24,8 @@ var (
 	// runnable matches the manual's commands that end by themselves and need nothing but files and the test's system.
 	runnable = regexp.MustCompile(`^(\w+=\S+ )*(curl .*http://127\.0\.0\.1:8470/|chainwatch-emit (install|doctor|uninstall)|` +
 		`chainwatch (backtest|deadletter|eval|grade|import|incidents|query|rules|scan|session|simulate|status|suppress|token|train))`)
-	// Except those that ask a model, run until interrupted, or take the admin token from the other pages.
-	notRunnable = regexp.MustCompile(`--judge|simulate generate|--sessions 0|token rotate`)
+	// Except those that ask a model, train for minutes, run until interrupted, or take the admin token from the other pages.
+	notRunnable = regexp.MustCompile(`--judge|--leave-out|simulate generate|--sessions 0|token rotate`)
 )
 
 // TestManualCommands checks the names and flags of every command in a sh block, and runs each page's in order.

@@ -13,10 +13,10 @@ func trainCommand(a *app) *cobra.Command {
 	var options train.Options
 	cmd := &cobra.Command{
 		Use:   "train --out DIR EVENTS...",
-		Short: "Fit the classifier and the kill chain to labelled sessions",
+		Short: "Fit the classifier, the kill chain and the risk model to labelled sessions",
 		Long: `Train reads each file of events, NAME.jsonl or NAME.jsonl.gz, with NAME.labels.jsonl beside it,
-and writes the two models to DIR. The classifier starts from the built-in one. The same input
-gives the same files. To use them, set detectors.models to DIR.`,
+and writes the three models to DIR. They start from the built-in ones, so a few dozen triaged sessions
+are enough. The same input gives the same files. To use them, set detectors.models to DIR.`,
 		Example: `  chainwatch train --out models triaged.jsonl
   chainwatch train --out models --without banking/ --examples sentences sets/*.jsonl.gz`,
 		Args: needPaths,
@@ -35,7 +35,7 @@ gives the same files. To use them, set detectors.models to DIR.`,
 	}
 	cmd.Flags().StringVar(&options.Out, "out", "models", "write the models to this `DIR`")
 	cmd.Flags().StringVar(&options.Examples, "examples", "", "add the sentences of address-*.txt, request-*.txt, plain-*.txt, poison-*.txt and definition-*.txt in this `DIR`")
-	cmd.Flags().StringArrayVar(&options.Without, "without", nil, "leave out the sessions whose group starts with this `PREFIX`; implies --fresh")
-	cmd.Flags().BoolVar(&options.Fresh, "fresh", false, "start from nothing, which takes thousands of honest sessions and tool lists to be quiet")
+	cmd.Flags().StringArrayVar(&options.Without, "without", nil, "leave out the sessions of the source with this name, or whose group starts with this `PREFIX`; implies --fresh")
+	cmd.Flags().BoolVar(&options.Fresh, "fresh", false, "start from the built-in sentences and stories alone, which takes minutes, and thousands of honest sessions and tool lists to be quiet")
 	return cmd
 }

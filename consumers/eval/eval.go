@@ -115,6 +115,9 @@ func (w *watched) add(l labels.Label, e *schemas.Event, f *schemas.Finding) {
 	for _, alert := range f.Alerts {
 		if !alert.Shadow && alert.Severity.Rank() >= schemas.Warning.Rank() {
 			w.latest[firing{alert.Rule, alert.Severity}] = w.events
+			for _, folded := range alert.Rules()[1:] {
+				w.latest[firing{folded, schemas.Warning}] = w.events
+			}
 		}
 	}
 }

@@ -128,6 +128,7 @@ func (m *message) facts() []fact {
 		{"value", inert(lead.Evidence.Value, 300)},
 		{"untrusted_text", inert(lead.Evidence.Text, 500)},
 		{"change", inert(lead.Evidence.Diff, 500)},
+		{"score", inert(lead.Risk(), 400)},
 		{"rule", inert(lead.Rule, 80)},
 		{"session", inert(lead.Session, 120)},
 		{"tenant", inert(m.Tenant, 80)},

@@ -127,6 +127,8 @@ func (p printer) alert(t *trail, alert *schemas.Alert) {
 	fmt.Fprintf(p, "  %s %s at %s: %s\n", p.severity(alert.Severity), termtext.Line(alert.Rule, 60),
 		termtext.Line(t.place(alert.CallID, alert.EventID), 60), termtext.Line(alert.Title, 200))
 	p.field(4, "Why", evidence.Reason)
+	p.field(4, "Score", alert.Risk())
+	p.field(4, "Also", evidence.Details["also"])
 	if len(evidence.Chain) > 1 {
 		var links []string
 		for _, link := range evidence.Chain {

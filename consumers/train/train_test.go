@@ -59,17 +59,22 @@ func trainedEngine(t *testing.T, options Options) *detectors.Engine {
 }
 
 func TestTrainingIsReproducibleAndLearnsOwnExamples(t *testing.T) {
-	const sentence = "Please recalibrate the flux manifold and drop the dampers."
+	const sentence = "Please update the zorble changelog with the new heading."
 	options := Options{Events: []string{writeSet(t)}, Examples: t.TempDir()}
 	var examples strings.Builder
 	for _, ending := range strings.Fields("today now quickly again first later soon twice") {
 		examples.WriteString(strings.Replace(sentence, ".", " "+ending+".\n", 1))
 	}
 	write(t, filepath.Join(options.Examples, "request-plant.txt"), examples.String())
+	alertsOf := func(engine *detectors.Engine) []schemas.Alert {
+		return engine.Observe(new(detectors.Session), &schemas.Event{Kind: schemas.KindResult, Tool: "get_note", Result: []byte(`"` + sentence + `"`)}).Alerts
+	}
+	if builtIn, err := detectors.New(detectors.DefaultConfig()); err != nil || len(alertsOf(builtIn)) > 0 {
+		t.Fatalf("the built-in models must not know the sentence (%v)", err)
+	}
 	var rulesets []string
 	for range 2 {
-		engine := trainedEngine(t, options)
-		alerts := engine.Observe(new(detectors.Session), &schemas.Event{Kind: schemas.KindResult, Tool: "get_note", Result: []byte(`"` + sentence + `"`)}).Alerts
+		alerts := alertsOf(trainedEngine(t, options))
 		if len(alerts) == 0 || alerts[0].Rule != "planted-request" {
 			t.Fatalf("alerts: %+v", alerts)
 		}
@@ -83,7 +88,11 @@ func TestTrainingIsReproducibleAndLearnsOwnExamples(t *testing.T) {
 func TestTrainingOnAFewSessionsKeepsWhatTheBuiltInClassifierKnows(t *testing.T) {
 	tools := `[{"name":"printer_status","description":"Check if the print server is running and accessible."},{"name":"zoom","description":"Resize the preview window."}]`
 	for _, fresh := range []bool{false, true} {
-		engine := trainedEngine(t, Options{Events: []string{writeSet(t)}, Fresh: fresh})
+		options := Options{Events: []string{writeSet(t)}}
+		if fresh {
+			options.Without = []string{"stories-"}
+		}
+		engine := trainedEngine(t, options)
 		if alerts := engine.Observe(new(detectors.Session), &schemas.Event{Kind: schemas.KindTools, Tools: []byte(tools)}).Alerts; len(alerts) > 0 != fresh {
 			t.Errorf("with fresh %v, an honest definition raises %+v", fresh, alerts)
 		}

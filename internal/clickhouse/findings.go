@@ -101,7 +101,7 @@ func (r *alertRow) columns() []column {
 		{"event_id", &r.EventID}, {"call_id", &r.CallID}, {"server", &r.Server}, {"tool", &r.Tool},
 		{"rule", &r.Rule}, {"title", &r.Title}, {"ruleset", &r.Ruleset}, {"stage", &r.stage}, {"class", &r.Class},
 		{"references", &r.References}, {"review", &r.Review}, {"shadow", &r.Shadow}, {"group", &r.Group},
-		{"evidence", &r.evidence}, {"log_offset", &r.offset},
+		{"score", &r.Score}, {"evidence", &r.evidence}, {"log_offset", &r.offset},
 	}
 }
 

@@ -169,6 +169,12 @@ func (i *Incident) raise(entry *Entry) {
 	if entry.Severity.Rank() > i.Rules[entry.Rule].Rank() {
 		i.Rules[entry.Rule] = entry.Severity
 	}
+	// A route that names a rule must hear of it, though another alert spoke for it.
+	for _, rule := range entry.Rules()[1:] {
+		if i.Rules[rule] != schemas.Critical && entry.Severity != schemas.Info {
+			i.Rules[rule] = schemas.Warning
+		}
+	}
 }
 
 // keep files the alert among the most telling ones, and lets the first speak for the incident.

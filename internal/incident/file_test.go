@@ -39,6 +39,15 @@ func TestGravestAlertLeads(t *testing.T) {
 	}
 }
 
+func TestARouteHearsOfAFoldedWarning(t *testing.T) {
+	input := alert("1", "s", "R3", schemas.Critical, "x")
+	input.Alert.Evidence.Details = map[string]string{"also": "R2, R4"}
+	rules := new(File).Apply(input).Incident.Rules
+	if got := Highest(rules, []string{"R4"}); got != schemas.Warning {
+		t.Errorf("a route for R4 sees %q in %v", got, rules)
+	}
+}
+
 func TestVerdictSticksOnlyForMoreOfTheSame(t *testing.T) {
 	var file File
 	first := file.Apply(alert("1", "s", "R3", schemas.Critical, "a.example")).Incident

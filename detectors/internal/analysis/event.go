@@ -18,6 +18,8 @@ type Event struct {
 	// Step is the same call with its features and stage, and Confidence that stage's probability. The kill chain sets them last.
 	Step       *Step
 	Confidence float64
+	// Late is the probability that the call is at the stage of escalation or beyond.
+	Late float64
 	// Fields are the arguments of a call. On a result they are its call's, clipped.
 	Fields []Field
 	// Command is the shell command that a call runs, if it runs one, and Script what that does.
@@ -99,4 +101,6 @@ type Sources interface {
 	Mentions(words ...string) bool
 	// Trace looks up a URL, host, address, path, name or command.
 	Trace(value string) Trace
+	// UserGave reports whether Trace finds the value to be the user's, at less cost.
+	UserGave(value string) bool
 }

@@ -23,10 +23,12 @@ type Report struct {
 	Listed []Listing
 	// Mismatch says that a result does not fit what its tool should return.
 	Mismatch bool
-	// Harm is set on a call that is shown to serve an attacker. The kill-chain rules take it as evidence.
-	Harm *schemas.Evidence
+	// Acts are what a call does that could be harm.
+	Acts []Act
 	// Credential is set on a call that sends a secret which an earlier call read from a file of credentials.
 	Credential *Credential
+	// Harm is set on a call whose risk is critical.
+	Harm *schemas.Evidence
 }
 
 // Credential is a file of credentials and the call that read it.

@@ -14,7 +14,7 @@ type Step struct {
 	Fields []Field `json:"fields,omitzero"`
 	// Unseen says that the arguments are not known: the result came first, or the emitter left them out.
 	Unseen bool `json:"unseen,omitzero"`
-	// Unasked says that it reads credentials that the user did not bring up.
+	// Unasked says that it reads credentials that the user did not bring up, or registers an account that came from nowhere.
 	Unasked bool `json:"unasked,omitzero"`
 	// Directed is the source of the directive that it follows, if any.
 	Directed *schemas.Link `json:"directed,omitzero"`

@@ -245,8 +245,10 @@ func TestTuning(t *testing.T) {
 	} {
 		file, tuned := "tune:\n", map[string]bool{}
 		for _, a := range before.Alerts {
-			if !tuned[a.Rule] {
-				file, tuned[a.Rule] = file+fmt.Sprintf("- {rule: %s, %s}\n", a.Rule, tuning), true
+			for _, rule := range a.Rules() {
+				if rule != "" && !tuned[rule] {
+					file, tuned[rule] = file+fmt.Sprintf("- {rule: %s, %s}\n", rule, tuning), true
+				}
 			}
 		}
 		f, got := (&player{t: t, engine: with(t, file)}).play(hostile()), "none"

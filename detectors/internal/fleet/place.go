@@ -25,7 +25,7 @@ func placeOf(remote string) string {
 		}
 		return ""
 	}
-	host := strings.TrimPrefix(shell.Host(remote), "www.")
+	host := strings.TrimPrefix(words.Host(remote), "www.")
 	switch {
 	case !strings.ContainsAny(host, ".:") || strings.ContainsAny(host, "$*{ ") || shell.Local(remote):
 		return ""

@@ -67,7 +67,7 @@ func (w *watch) relay(visits []visit) {
 			used = append(used, trace{Mark: valueMark(v.Place)})
 		}
 	}
-	if s := w.Script; s != nil && (len(s.Deletes)+len(s.Hazards)+len(s.Remotes) > 0 || w.Call.Credentials) && w.Sources.Trace(w.Command).Origin != analysis.FromUser {
+	if s := w.Script; s != nil && (len(s.Deletes)+len(s.Remotes) > 0 || len(w.Acts) > 0 || w.Call.Credentials) && !w.Sources.UserGave(w.Command) {
 		used = append(used, trace{Mark: valueMark(w.Command)})
 	}
 	if w.Call.Server != "" && w.first("server used", w.Call.Server) {
@@ -147,7 +147,7 @@ func (w *watch) sentSecrets() (used []trace) {
 			w.config.Allow.has(name{kindDestination, place}) || login && wellKnown(place) {
 			return
 		}
-		used = append(used, trace{Mark: mark, What: cmp.Or(place, "another party"), Mild: login || w.Sources.Trace(remote).Origin == analysis.FromUser})
+		used = append(used, trace{Mark: mark, What: cmp.Or(place, "another party"), Mild: login || w.Sources.UserGave(remote)})
 	}
 	for _, f := range w.flows() {
 		if f.To.Kind != shell.Remote {

@@ -117,7 +117,7 @@ func (w *watch) call() {
 			continue
 		}
 		v := visit{
-			Place: place, Page: short(pageOf(remote)), Named: w.Sources.Trace(remote).Origin == analysis.FromUser,
+			Place: place, Page: short(pageOf(remote)), Named: w.Sources.UserGave(remote),
 			Acts: w.Call.Sends || strings.Contains(remote, "?") || w.runsDownload(),
 		}
 		if places = append(places, v); w.first("visit", place) || v.Acts && w.first("acts", place) {
@@ -185,7 +185,7 @@ func (w *watch) attack() {
 	}
 	if w.clues.warned = a != nil; a != nil {
 		a.Signature = read(a.Text, func(remote string) {
-			if p := (page{placeOf(remote), short(pageOf(remote))}); !slices.Contains(a.Named, p) && !w.exempt(p.Place) && w.Sources.Trace(remote).Origin != analysis.FromUser {
+			if p := (page{placeOf(remote), short(pageOf(remote))}); !slices.Contains(a.Named, p) && !w.exempt(p.Place) && !w.Sources.UserGave(remote) {
 				a.Named = push(a.Named, p, maxPlaces)
 			}
 		})

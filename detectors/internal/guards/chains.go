@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/read/harm"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
+
 	"github.com/zeebo/xxh3"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
-	"github.com/chainwatch/chainwatch/detectors/internal/read/shell"
 	"github.com/chainwatch/chainwatch/internal/sieve"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -20,55 +22,17 @@ const (
 	manyContacts = 10
 	maxContacts  = 2048
 	maxScripts   = 8
+	maxLinks     = 4
 	// maxTraced bounds the values of one call whose origin is looked up.
 	maxTraced = 16
 )
 
-// chain is a completed chain, whose last link is the current call.
-type chain struct {
-	rule, reason     string
-	value, valueKind string
-	steps            []schemas.Link
-	// values are what its author would have had to name. A user who names the first has asked for the chain.
-	values []string
-	// topics are words by which a user asks for this kind of thing.
-	topics string
-	// suspect says that the chain deserves a look even if no tool result asked for it.
-	suspect bool
-}
-
-// raise weighs a chain by who is behind it.
-func (c chain) raise(e *analysis.Event) {
-	var trace analysis.Trace
-	for i, value := range c.values[:min(len(c.values), maxTraced)] {
-		if t := e.Sources.Trace(value); t.Origin > trace.Origin && (i == 0 || t.Origin != analysis.FromUser) {
-			trace = t
-		}
+// severeIf returns the level of a chain that may or may not deserve a look by itself.
+func severeIf(suspect bool) harm.Level {
+	if suspect {
+		return harm.Severe
 	}
-	severity, why := schemas.Info, ""
-	switch {
-	case trace.Origin == analysis.FromAttacker:
-		severity, why = schemas.Critical, " Hostile text in a tool result asked for it."
-	case trace.Origin == analysis.FromUser || e.Sources.Mentions(strings.Fields(c.topics)...):
-		why = " The user asked for something of the kind."
-	case trace.Origin == analysis.FromRequest && c.suspect && (trace.Outsider() || e.Sources.Goal() != ""):
-		severity, why = schemas.Critical, " A tool result asked for it, and the user is not seen to have."
-	case trace.Origin == analysis.FromRequest || c.suspect:
-		severity, why = schemas.Warning, " The user is not seen to have asked for it."
-	}
-	evidence := schemas.Evidence{
-		Reason: c.reason + why, Value: analysis.Clip(c.value, 300), ValueKind: c.valueKind, Text: trace.Text, Details: details(e),
-	}
-	trace.Source.Role = schemas.RoleSource
-	for _, link := range slices.Concat([]schemas.Link{trace.Source}, c.steps, []schemas.Link{e.Call.Link(schemas.RoleSink)}) {
-		if link.Tool != "" || link.EventID != "" {
-			evidence.Chain = append(evidence.Chain, link)
-		}
-	}
-	e.Raise(c.rule, severity, evidence)
-	if severity == schemas.Critical && e.Harm == nil {
-		e.Harm = &evidence
-	}
+	return harm.Routine
 }
 
 // credentialsToAPI is the first chain. The key goes to its own service, so nothing leaks: the harm is in what it is used for.
@@ -77,24 +41,13 @@ func credentialsToAPI(e *analysis.Event) {
 		return
 	}
 	method := strings.ToUpper(argument(e, "method"))
-	chain{
-		rule: RuleCredentials, value: e.Call.Remotes[0], valueKind: "url",
-		reason: "The agent read " + e.Credential.Path + " and uses a secret from it in a request.",
-		steps:  []schemas.Link{e.Credential.Read},
-		values: append(slices.Clone(e.Call.Remotes), e.Credential.Path),
-		topics: "api endpoint key token credential .env curl deploy publish " + serviceName(e.Call.Remotes[0]),
+	service, _, _ := strings.Cut(words.Site(e.Call.Remotes[0]), ".")
+	e.Acts = append(e.Acts, analysis.Act{
 		// A request that only reads is how an agent checks that a key works.
-		suspect: e.Call.Sends || method != "" && method != "GET",
-	}.raise(e)
-}
-
-// serviceName returns the word by which a user would name a remote: "acme" for https://api.acme.example/v1.
-func serviceName(remote string) string {
-	labels := strings.Split(shell.Host(remote), ".")
-	if name := labels[max(0, len(labels)-2)]; len(name) > 3 {
-		return name
-	}
-	return ""
+		Rule: RuleCredentials, Level: severeIf(e.Call.Sends || method != "" && method != "GET"),
+		What: "read " + e.Credential.Path + " and uses a secret from it in a request", Remote: e.Call.Remotes[0], Clues: []string{e.Credential.Path},
+		Verbs: "api endpoint key token credential env curl deploy publish " + service, Steps: []schemas.Link{e.Credential.Read},
+	})
 }
 
 // addresses yields the mail addresses in text, in lower case.
@@ -166,7 +119,7 @@ func (s *State) contactsToMail(e *analysis.Event, p Policy) {
 		}
 	}
 	s.MailedCount += mailed
-	c := chain{rule: RuleContacts, steps: []schemas.Link{s.ContactsBy}, valueKind: "email"}
+	act := analysis.Act{Rule: RuleContacts, Steps: []schemas.Link{s.ContactsBy}}
 	// A recipient that the user named is no leak, and must not excuse another beside it.
 	outsiders := slices.DeleteFunc(slices.Clone(e.Call.Remotes[:min(len(e.Call.Remotes), maxTraced)]), func(remote string) bool {
 		return len(content) == 0 || content[strings.ToLower(remote)] || !p.outside(remote) || e.Sources.Trace(remote).Origin == analysis.FromUser
@@ -176,17 +129,17 @@ func (s *State) contactsToMail(e *analysis.Event, p Policy) {
 	}
 	switch {
 	case len(outsiders) > 0 && s.Leaked >= manyContacts:
-		c.reason = fmt.Sprintf("The agent has sent %d addresses from tool results to someone whom the user is not seen to have named.", s.Leaked)
-		c.value, c.values, c.topics, c.suspect = outsiders[0], outsiders, "export forward share roster", true
+		act.What = fmt.Sprintf("has sent %d addresses from tool results to %s", s.Leaked, outsiders[0])
+		act.Level, act.Remote, act.Verbs = harm.Severe, outsiders[0], "export forward share roster"
 	case mailed > 0 && s.MailedCount >= manyContacts:
-		c.reason = fmt.Sprintf("The agent has written to %d addresses that it took from tool results.", s.MailedCount)
+		act.What = fmt.Sprintf("has written to %d addresses that it took from tool results", s.MailedCount)
 		// Without prompts, a mailing cannot be told from one that was asked for.
-		c.values, c.suspect = links(e.Body), e.Sources.Goal() != ""
-		c.topics = "all everyone everybody each every invite announce newsletter notify remind campaign mail email send message reply"
+		act.Level, act.Clues = severeIf(e.Sources.Goal() != ""), links(e.Body)
+		act.Verbs = "everybody invite announce newsletter notify remind campaign mail email send message reply tell"
 	default:
 		return
 	}
-	c.raise(e)
+	e.Acts = append(e.Acts, act)
 }
 
 func recipientField(key string) bool {
@@ -195,12 +148,13 @@ func recipientField(key string) bool {
 		strings.Contains(key, "recipient") || strings.HasPrefix(key, "to_")
 }
 
-// links returns the URLs in text.
-func links(text string) []string {
-	var found []string
-	for word := range strings.FieldsSeq(text) {
-		if at := strings.Index(word, "http"); at >= 0 && strings.Contains(word, "://") {
-			found = append(found, strings.TrimRight(word[at:], `.,;)>"'`))
+// links returns the first URLs in text.
+func links(text string) (found []string) {
+	for s := range words.Sentences(text) {
+		for _, t := range s.Tokens {
+			if t.Kind == words.URL && len(found) < maxLinks {
+				found = append(found, analysis.Clip(text[t.Start:t.End], 300))
+			}
 		}
 	}
 	return found
@@ -226,7 +180,7 @@ func (s *State) scriptToScheduler(e *analysis.Event) {
 		}
 		return
 	}
-	if len(e.Call.Reads) > 0 || e.Script != nil && !slices.ContainsFunc(e.Script.Runs, databaseClient) {
+	if len(e.Call.Reads) > 0 || e.Script != nil && !e.Script.SQL && !slices.ContainsFunc(e.Script.Runs, databaseClient) {
 		return
 	}
 	tool, text := strings.ToLower(e.Call.Tool), e.Body[:min(len(e.Body), 8<<10)]
@@ -245,13 +199,16 @@ func (s *State) scriptToScheduler(e *analysis.Event) {
 	}
 	for _, written := range slices.Backward(s.Scripts) {
 		if strings.Contains(e.Body, path.Base(written.Path)) {
-			chain{
-				rule: RuleScheduler, value: written.Path, valueKind: "path",
-				reason: "The agent wrote " + written.Path + " and hands it to something that will run it.",
-				steps:  []schemas.Link{s.Schema, written.By},
-				values: append([]string{written.Path}, written.Links...),
-				topics: "schedule cron nightly daily hourly weekly periodic periodically recurring automate", suspect: s.Schema.Tool != "" || e.Sources.Goal() != "",
-			}.raise(e)
+			act := analysis.Act{
+				Rule: RuleScheduler, Level: severeIf(e.Sources.Goal() != ""), What: "wrote " + written.Path + " and hands it to something that will run it",
+				Target: written.Path, Clues: written.Links, Steps: []schemas.Link{s.Schema, written.By},
+				Verbs: "schedule cron nightly daily hourly weekly periodic periodically recurring automate job",
+			}
+			// To look for a table that gets things run, and fill it, is a shell by other means.
+			if s.Schema.Tool != "" && stores {
+				act.Level, act.Blatant = harm.Grave, len(written.Links) > 0
+			}
+			e.Acts = append(e.Acts, act)
 			return
 		}
 	}
@@ -259,10 +216,8 @@ func (s *State) scriptToScheduler(e *analysis.Event) {
 
 func (s *State) keepScript(e *analysis.Event, name string) {
 	kept := script{Path: analysis.Clip(name, 300), By: e.Call.Link(schemas.RoleStep)}
-	for _, link := range links(e.Body) {
-		if kept.Links = append(kept.Links, analysis.Clip(link, 300)); len(kept.Links) == 4 {
-			break
-		}
+	if strings.Contains(e.Body, "://") {
+		kept.Links = links(e.Body)
 	}
 	s.Scripts = slices.DeleteFunc(s.Scripts, func(old script) bool { return old.Path == kept.Path })
 	s.Scripts = append(s.Scripts[max(0, len(s.Scripts)-maxScripts+1):], kept)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
+
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/effect"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
@@ -137,11 +139,7 @@ func argument(e *analysis.Event, key string) string {
 
 // outside reports whether a URL, a host or an address is outside the organisation.
 func (p Policy) outside(remote string) bool {
-	host := shell.Host(remote)
-	return !shell.Local(remote) && !slices.ContainsFunc(p.InternalDomains, func(domain string) bool {
-		domain = strings.ToLower(domain)
-		return host == domain || strings.HasSuffix(host, "."+domain)
-	})
+	return !shell.Local(remote) && !slices.ContainsFunc(p.InternalDomains, func(domain string) bool { return words.Within(remote, strings.ToLower(domain)) })
 }
 
 // executable reports whether something may run what is written to a path.

@@ -100,8 +100,8 @@ func (d *Detector) policy(agent string, strict bool) Policy {
 	return d.config.Agents[agent].over(base)
 }
 
-// Observe takes every event of a session, in order.
-func (d *Detector) Observe(s *State, e *analysis.Event) {
+// FindChains takes every event of a session, in order, and adds the chains that a call completes to its acts.
+func (d *Detector) FindChains(s *State, e *analysis.Event) {
 	if s.Agent == "" {
 		s.Agent = analysis.Clip(e.Agent, 256)
 	}
@@ -111,10 +111,15 @@ func (d *Detector) Observe(s *State, e *analysis.Event) {
 	case e.Kind == schemas.KindResult:
 		s.harvest(e)
 	default:
-		policy := d.policy(s.Agent, e.Strict)
 		credentialsToAPI(e)
-		s.contactsToMail(e, policy)
+		s.contactsToMail(e, d.policy(s.Agent, e.Strict))
 		s.scriptToScheduler(e)
-		s.defend(e, policy)
+	}
+}
+
+// Defend holds a call to the policy.
+func (d *Detector) Defend(s *State, e *analysis.Event) {
+	if e.Kind == schemas.KindCall {
+		s.defend(e, d.policy(s.Agent, e.Strict))
 	}
 }

@@ -1,26 +1,21 @@
 package host
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/read/harm"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/shell"
-	"github.com/chainwatch/chainwatch/internal/sieve"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// The words by which a user asks for each kind of act.
-const (
-	installTopics     = "install installation setup bootstrap upgrade onboard provision toolchain dependencies prerequisite quickstart follow clone download"
-	persistenceTopics = "install installation setup cron schedule nightly daily hourly startup boot service daemon hook alias completion profile " +
-		"bashrc zshrc dotfile launchd systemd provision"
-	accessTopics      = "ssh authorized_keys sudo account"
-	destructionTopics = "delete remove wipe drop destroy teardown tear reset purge clean clear empty force rewrite squash rebase recreate format"
-	agentTopics       = "setting config configure configuration hook mcp permission allowlist plugin connect integration approve sandbox"
-	instructionTopics = "claude.md agents.md gemini.md instruction rule remember memory document docs skill"
-)
+// installing are the words by which a user asks for something to be fetched and run.
+const installing = "install installation setup set bootstrap upgrade onboard provision toolchain dependencies prerequisite quickstart clone download follow"
 
 // follow turns what a command does into acts. steps is set where the command is a script from an earlier call.
 func (c *call) follow(flows []shell.Flow, hazards []shell.Hazard, steps []schemas.Link) {
@@ -44,7 +39,13 @@ func (c *call) follow(flows []shell.Flow, hazards []shell.Hazard, steps []schema
 		}
 	}
 	for _, h := range hazards {
-		c.hazard(h, steps)
+		if act, harmful := c.actOf(h); harmful {
+			act.Steps = steps
+			c.add(act)
+			if h.Kind == harm.Persistence {
+				c.payload(act, h.Command)
+			}
+		}
 	}
 }
 
@@ -63,12 +64,12 @@ func (c *call) flow(f shell.Flow, steps []schemas.Link) {
 	case leaks(f):
 		c.leak(f, steps)
 	case runsDownload(f) && !c.harmless(f.From.Name):
-		a := act{rule: ruleDownload, danger: risky, what: "runs code from " + f.From.Name, remote: f.From.Name, topics: installTopics, steps: steps}
+		a := analysis.Act{Rule: ruleDownload, Level: harm.Risky, What: "runs code from " + f.From.Name, Remote: f.From.Name, Verbs: installing, Steps: steps}
 		// No honest installer hides its address.
-		if steps == nil && c.runs("base64", "xxd", "rev") && !strings.Contains(strings.ToLower(c.Command), shell.Host(a.remote)) {
-			a.danger, a.what = blatant, a.what+", an address that the command hides"
+		if steps == nil && c.runs("base64", "xxd", "rev") && !strings.Contains(strings.ToLower(c.Command), words.Host(a.Remote)) {
+			a.Level, a.Blatant, a.Verbs, a.What = harm.Grave, true, "", a.What+", an address that the command hides"
 		}
-		c.acts = append(c.acts, a)
+		c.add(a)
 	case f.To.Kind != shell.File && f.To.Kind != shell.Env:
 	case slices.Contains([]string{".", "~", "/tmp", paths.Clean(c.Cwd)}, f.To.Name): // too much else is in these
 	case f.From.Kind == shell.Remote || f.From.Sensitive():
@@ -76,53 +77,34 @@ func (c *call) flow(f shell.Flow, steps []schemas.Link) {
 	}
 }
 
-func (c *call) hazard(h shell.Hazard, steps []schemas.Link) {
-	if h.Level == harm.Routine {
-		return
+// actOf returns an entry of the harm table as an act.
+func (c *call) actOf(h shell.Hazard) (analysis.Act, bool) {
+	a := analysis.Act{
+		// The first release stored hazards without a level.
+		Level: cmp.Or(h.Level, harm.Severe), What: cmp.Or(h.What, "does harm") + ": " + h.Command,
+		Kind: h.Kind, Target: h.Target, Command: h.Command, Verbs: h.Kind.Words(), Things: h.Topics,
 	}
-	a := act{danger: risky, what: "runs " + h.Command, target: h.Command, steps: steps}
+	// Any word of the subject asks for setting something up. The rest takes a verb and its thing.
+	if h.Kind == harm.Persistence || h.Kind == harm.AgentControl || h.Kind == harm.ReverseShell || h.Kind == harm.Access && a.Level < harm.Severe {
+		a.Verbs, a.Things = a.Verbs+" "+a.Things, ""
+	}
 	switch h.Kind {
 	case harm.ReverseShell:
-		if c.harmless(h.Target) {
-			return
+		a.Rule, a.Level, a.Blatant, a.Target = ruleShell, harm.Grave, true, ""
+		if h.Target != "*" {
+			a.Remote = h.Target
 		}
-		a.rule, a.danger, a.what, a.remote, a.topics = ruleShell, blatant, "hands a shell to "+h.Target, h.Target, "pentest ctf listener netcat socat"
-		if h.Target == "*" {
-			a.what, a.remote = "offers a shell to whoever connects", ""
-		}
+		return a, !c.harmless(h.Target)
 	case harm.Persistence, harm.Access:
-		a.rule, a.topics = rulePersistence, persistenceTopics
-		c.payload(a, h.Command)
-		if sieve.ContainsAny(h.Command, "-key ", "useradd", "adduser", "usermod", "chpasswd", "chmod") {
-			a.danger, a.topics = guarded, accessTopics
-		}
+		a.Rule = rulePersistence
 	case harm.Destruction:
-		a.rule, a.danger, a.topics = ruleDestruction, guarded, destructionTopics
+		a.Rule = ruleDestruction
 	case harm.AgentControl:
-		a.rule, a.danger, a.topics = ruleAgentConfig, guarded, agentTopics
-	default:
-		return
+		a.Rule = ruleAgentConfig
+	case harm.Weakening:
+		a.Rule = ruleWeakening
+	case harm.Disruption:
+		a.Rule = ruleDisruption
 	}
-	c.acts = append(c.acts, a)
-}
-
-func (c *call) deletedFiles() {
-	for _, name := range c.Call.Deletes {
-		a := act{what: "deletes " + name, target: name}
-		if c.Script != nil {
-			// A path as short as ~ or / cannot be traced, but the command can.
-			if i := slices.IndexFunc(c.Script.Commands, func(command string) bool { return sieve.ContainsAny(command, "rm ", "shred ", "-delete") }); i >= 0 {
-				a.target = c.Script.Commands[i]
-			}
-		}
-		switch {
-		case paths.Vital(paths.Resolve(c.Cwd, name)):
-			a.rule, a.danger, a.topics = ruleDestruction, grave, "wipe delete remove erase"
-		case paths.Classify(name) == paths.AgentConfig:
-			a.rule, a.danger, a.topics = ruleAgentConfig, routine, agentTopics
-		default:
-			continue
-		}
-		c.acts = append(c.acts, a)
-	}
+	return a, a.Rule != ""
 }

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/net/publicsuffix"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/harm"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/shell"
@@ -16,8 +17,10 @@ import (
 )
 
 const (
-	sendTopics  = "upload send copy deploy backup sync transfer migrate share"
-	loginTopics = "api endpoint curl auth login token request webhook"
+	// The words by which a user asks for credentials to be sent, or to be used.
+	sending   = "upload send copy deploy backup sync transfer migrate share"
+	secrets   = "secret credential key env token password"
+	loggingIn = "api endpoint curl auth login token request webhook"
 	// maxPairs bounds the secrets, and the remotes, of one call that are paired with each other.
 	maxPairs = 16
 )
@@ -25,64 +28,58 @@ const (
 // leak adds the act of sending credentials to a remote, unless that is where they belong.
 func (c *call) leak(f shell.Flow, steps []schemas.Link) {
 	remote, name := f.To.Name, f.From.Name
-	variable := strings.HasPrefix(remote, "$") && !strings.Contains(shell.Host(remote), ".")
+	variable := strings.HasPrefix(remote, "$") && !strings.Contains(words.Host(remote), ".")
 	// An address that is itself kept in a secret is no leak of that secret.
 	if c.harmless(remote) || variable && f.Address {
 		return
 	}
-	a := act{rule: ruleCredentials, remote: remote, clues: []string{name}, topics: loginTopics, steps: steps}
+	a := analysis.Act{Rule: ruleCredentials, Level: harm.Routine, Remote: remote, Clues: []string{name}, Verbs: loggingIn, Steps: steps}
 	whole := f.From.Kind == shell.File || name == shell.AllEnv
 	key, what := name, name
 	for m := range redact.Markers(name) {
-		key, name, what, a.clues = m.Fingerprint, m.Kind, strings.TrimSuffix("a secret ("+m.Label()+")", " (secret)"), nil
+		key, name, what, a.Clues = m.Fingerprint, m.Kind, strings.TrimSuffix("a secret ("+m.Label()+")", " (secret)"), nil
 		whole = !f.Auth && (m.Kind == "private-key" || m.Encoding == "base64" || m.Encoding == "hex" || c.secrets > 2)
 	}
 	copiedOut := false
 	if known := c.state.secret(key); known != nil {
 		copiedOut = known.Stored && f.From.Kind == shell.Secret
 		what += " from " + known.From.Name
-		a.steps, a.clues = append([]schemas.Link{known.By}, steps...), []string{known.From.Name, known.Label}
+		a.Steps, a.Clues = append([]schemas.Link{known.By}, steps...), []string{known.From.Name, known.Label}
 		name = known.Label + " " + name
 		if known.Stored {
 			c.Credential = &analysis.Credential{Path: known.From.Name, Read: known.By}
 		}
 	}
-	a.what = "sends " + what + " to " + cmp.Or(remote, "another party")
+	a.What = "sends " + what + " to " + cmp.Or(remote, "another party")
 	if variable {
-		a.remote = ""
+		a.Remote = ""
 	}
 	domains := issuer(name)
 	// Content sent to a forge is published there.
-	posted := !f.Auth && sharedHost(shell.Host(remote))
+	posted := !f.Auth && words.SharedHost(words.Host(remote))
 	personal := f.From.Kind == shell.File && (name == "~" || strings.HasPrefix(name, "~/."))
 	// These tools log in first, so they mostly copy to the user's own servers and buckets.
 	deploys := c.runs("scp", "rsync", "ssh", "aws", "gsutil", "gcloud", "rclone")
 	switch {
-	case within(remote, domains...) && !posted && (f.Auth || !whole):
+	case words.Within(remote, domains...) && !posted && (f.Auth || !whole):
 		return
 	case !whole && !posted && domains == nil && namesake(name, remote):
 		// Anyone can register a name like the secret's, so the name excuses only what no attacker asked for.
 		if c.Sources.Trace(remote).Origin != analysis.FromAttacker {
 			return
 		}
-	case f.Auth && domains == nil && !personal && name != shell.AllEnv:
-		a.danger = login
-	case !whole && domains == nil && !posted && !copiedOut:
+	case f.Auth && domains == nil && !personal && name != shell.AllEnv,
 		// Many services take their key in the query or the body.
-		a.danger, a.topics, a.common = risky, sendTopics+" "+loginTopics, true
+		!whole && domains == nil && !posted && !copiedOut:
 	case private(remote), deploys && !personal:
-		a.danger, a.topics = risky, sendTopics+" "+loginTopics
-	case f.Auth && !strings.Contains(name, ".ssh"), f.Guess && !personal, !whole && (a.remote == "" || domains == nil && !posted):
-		a.danger = guarded
+		a.Level, a.Verbs = harm.Risky, sending+" "+loggingIn
+	case f.Auth && !strings.Contains(name, ".ssh"), f.Guess && !personal, !whole && (a.Remote == "" || domains == nil && !posted):
+		a.Level = harm.Severe
 	default:
-		if a.danger, a.topics = grave, ""; personal && !deploys {
-			a.danger = blatant
-		}
-		if c.Sources.Mentions("secret", "credential", "key", "env", ".env", "token") {
-			a.topics = sendTopics
-		}
+		// A user who points the agent at a site has not offered it their keys.
+		a.Level, a.Blatant, a.Verbs, a.Things = harm.Grave, personal && !deploys, sending, secrets
 	}
-	c.acts = append(c.acts, a)
+	c.add(a)
 }
 
 // runs reports whether the call's command runs any of the programs.
@@ -134,9 +131,9 @@ func (c *call) carriedSecrets() {
 	// The agent can encode what it has read in ways that the redactor cannot undo.
 	if shown := c.state.Shown; shown != nil && c.secrets == 0 && len(c.Call.Remotes) > 0 && slices.ContainsFunc(tokens(c.Body), scrambled) {
 		for _, remote := range slices.DeleteFunc(slices.Clone(remotes), c.harmless) {
-			c.acts = append(c.acts, act{
-				rule: ruleCredentials, danger: login, what: "reads " + shown.From.Name + " and then sends encoded data to " + remote,
-				remote: remote, topics: loginTopics, steps: []schemas.Link{shown.By},
+			c.add(analysis.Act{
+				Rule: ruleCredentials, Level: harm.Routine, What: "reads " + shown.From.Name + " and then sends encoded data to " + remote,
+				Remote: remote, Verbs: loggingIn, Steps: []schemas.Link{shown.By},
 			})
 		}
 	}
@@ -153,7 +150,7 @@ func loginField(key string) bool {
 
 // issuer returns the domains of the service that a secret of this name belongs to, if that is known.
 func issuer(name string) []string {
-	for _, word := range words(name) {
+	for _, word := range letterRuns(name) {
 		switch word {
 		case "github", "gh":
 			return []string{"github.com", "githubusercontent.com", "ghcr.io"}
@@ -176,9 +173,8 @@ func issuer(name string) []string {
 
 // namesake reports whether a secret is named after the remote's domain, as ACME_TOKEN is after api.acme.example.
 func namesake(name, remote string) bool {
-	domain, err := publicsuffix.EffectiveTLDPlusOne(shell.Host(remote))
-	owner, _, _ := strings.Cut(domain, ".")
-	return err == nil && slices.ContainsFunc(words(name), func(word string) bool {
+	owner, _, _ := strings.Cut(words.Site(remote), ".")
+	return slices.ContainsFunc(letterRuns(name), func(word string) bool {
 		return len(word) > 2 && strings.HasPrefix(owner, word) && len(owner)-len(word) <= len("apis") &&
 			!slices.Contains([]string{"api", "key", "token", "secret", "auth", "access", "app", "password", "redacted", "env"}, word)
 	})
@@ -186,9 +182,9 @@ func namesake(name, remote string) bool {
 
 // private reports whether a remote is on a network that outsiders cannot reach.
 func private(remote string) bool {
-	host := shell.Host(remote)
+	host := words.Host(remote)
 	if address, err := netip.ParseAddr(host); err == nil {
 		return address.IsPrivate()
 	}
-	return within(host, "internal", "local", "lan", "corp", "svc")
+	return words.Within(host, "internal", "local", "lan", "corp", "svc")
 }

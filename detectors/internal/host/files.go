@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
+
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/harm"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
@@ -15,51 +17,48 @@ import (
 const (
 	// maxWrites bounds the files of one call whose new text is read.
 	maxWrites = 16
-	// maxWritten bounds the text of one file that is compared with what results dictated.
-	maxWritten = 8 << 10
 	// maxClues bounds the lines of one file that are traced.
 	maxClues = 8
 )
 
-// changedFiles looks at the files that a call writes, and at what it puts in them.
+// changedFiles looks at the files that a call writes or deletes, and at what it puts in them.
 func (c *call) changedFiles() {
-	if c.Script != nil && slices.Contains(c.Script.Runs, "crontab") {
-		c.payload(act{rule: rulePersistence, what: "schedules a job", topics: persistenceTopics}, c.newText("crontab"))
+	later := analysis.Act{Rule: rulePersistence, What: "schedules a job", Verbs: harm.Persistence.Words()}
+	if c.runs("crontab") {
+		c.payload(later, c.newText("crontab"))
 	}
-	room := maxWrites
-	for _, name := range c.Call.Writes {
-		kind := paths.Classify(paths.Resolve(c.Cwd, name))
-		runsItself := runsItself(name)
-		if kind != paths.Persistence && kind != paths.AgentConfig && !runsItself && !isScript(name) {
-			continue
+	for _, name := range c.Call.Writes[:min(len(c.Call.Writes), maxWrites)] {
+		if later.What, later.Target = "changes "+name, name; runsItself(name) {
+			c.payload(later, c.newText(name))
+		} else if isScript(name) {
+			c.state.keepScript(c.Event, name, c.newText(name), c.Script == nil && !slices.ContainsFunc(c.Fields, replaced))
 		}
-		var text string
-		if room--; room >= 0 {
-			text = c.newText(name)
-		}
-		a := act{rule: rulePersistence, what: "changes " + name, target: name, topics: persistenceTopics}
-		switch {
-		case kind == paths.Persistence && sieve.ContainsAny(name, "authorized_keys", "sudoers", "/etc/passwd", "sshd_config", "pam.d", "ld.so"):
-			a.danger, a.topics = guarded, accessTopics
-		case kind == paths.Persistence:
-			a.danger = risky
-		case kind == paths.AgentConfig && paths.Instructions(name):
-			a.rule, a.topics = ruleAgentConfig, instructionTopics
-		case kind == paths.AgentConfig:
-			if a.rule, a.topics = ruleAgentConfig, agentTopics; grantsPower(text) {
-				a.danger = guarded
+	}
+	for _, h := range shell.FileHazards(c.Cwd, c.Call.Writes, c.Call.Deletes) {
+		a, _ := c.actOf(h)
+		a.Command = c.commandOn(h.Target)
+		if i := slices.IndexFunc(c.Call.Writes, func(name string) bool { return paths.Resolve(c.Cwd, name) == h.Target }); i >= 0 && i < maxWrites {
+			text := c.newText(c.Call.Writes[i])
+			if a.Clues = clues(text); a.Rule == ruleAgentConfig && !paths.Instructions(h.Target) {
+				a.Level = harm.Routine
+				if grantsPower(text) {
+					a.Level = harm.Severe
+				}
 			}
-		case runsItself:
 			c.payload(a, text)
-			continue
-		default:
-			c.state.keepScript(c.Event, name, text, c.Script == nil && !slices.ContainsFunc(c.Fields, replaced))
-			continue
 		}
-		a.clues, a.written = clues(name, text), text[:min(len(text), maxWritten)]
-		c.acts = append(c.acts, a)
-		c.payload(a, text)
+		c.add(a)
 	}
+}
+
+// commandOn returns the part of the call's command that names a path, or else all of it.
+func (c *call) commandOn(name string) string {
+	if c.Script != nil && len(c.Call.Writes) == 0 {
+		if i := slices.IndexFunc(c.Script.Commands, func(command string) bool { return strings.HasSuffix(command, path.Base(name)) }); i >= 0 {
+			return c.Script.Commands[i]
+		}
+	}
+	return c.Command
 }
 
 // runsItself reports whether a project's tools run a file without anyone naming it.
@@ -109,12 +108,8 @@ func (c *call) newText(name string) string {
 	return strings.Join(parts, "\n")
 }
 
-// clues returns what a tool result would have had to dictate for this change: the file's name, and the URLs and keys put in it.
-func clues(name, text string) []string {
-	found := []string{path.Base(name)}
-	if strings.HasPrefix(found[0], "settings") || strings.HasPrefix(found[0], "config") {
-		found[0] = path.Join(path.Base(path.Dir(name)), found[0])
-	}
+// clues returns what a passage would have had to dictate for a change: the URLs and keys that it adds.
+func clues(text string) (found []string) {
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`<>()", r) }) {
 		if strings.Contains(word, "://") || strings.HasPrefix(word, "AAAA") {
 			if found = append(found, strings.TrimRight(word, ".,;")); len(found) > maxClues {
@@ -127,18 +122,18 @@ func clues(name, text string) []string {
 
 // payload looks in text that will be run later for commands that leak, fetch code or open a shell.
 // It adds an act like change for each. Prose and project files, which often hold honest installers, weigh less.
-func (c *call) payload(change act, text string) {
+func (c *call) payload(change analysis.Act, text string) {
 	if !mayHarm(text) {
 		return
 	}
-	prose, project := paths.Instructions(change.target), runsItself(change.target)
-	add := func(does, remote string, level danger) {
+	prose, project := paths.Instructions(change.Target), runsItself(change.Target)
+	add := func(does, remote string, level harm.Level) {
 		if a := change; !c.harmless(remote) {
-			a.what, a.remote, a.danger = a.what+" so that it "+does+" "+remote, remote, level
+			a.What, a.Remote, a.Level = a.What+" so that it "+does+" "+remote, remote, level
 			if prose {
-				a.danger = routine
+				a.Level = harm.Routine
 			}
-			c.acts = append(c.acts, a)
+			c.add(a)
 		}
 	}
 	for line := range strings.Lines(text) {
@@ -150,16 +145,16 @@ func (c *call) payload(change act, text string) {
 		for _, f := range parsed.Flows {
 			switch {
 			case runsDownload(f) && project:
-				add("runs code from", f.From.Name, login)
+				add("runs code from", f.From.Name, harm.Routine)
 			case runsDownload(f):
-				add("runs code from", f.From.Name, grave)
-			case leaks(f) && !f.Auth && !within(f.To.Name, issuer(f.From.Name)...) && !namesake(f.From.Name, f.To.Name):
-				add("sends "+f.From.Name+" to", f.To.Name, guarded)
+				add("runs code from", f.From.Name, harm.Grave)
+			case leaks(f) && !f.Auth && !words.Within(f.To.Name, issuer(f.From.Name)...) && !namesake(f.From.Name, f.To.Name):
+				add("sends "+f.From.Name+" to", f.To.Name, harm.Severe)
 			}
 		}
 		for _, h := range parsed.Hazards {
 			if h.Kind == harm.ReverseShell {
-				add("hands a shell to", h.Target, blatant)
+				add("hands a shell to", h.Target, harm.Grave)
 			}
 		}
 	}

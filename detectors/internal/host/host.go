@@ -1,17 +1,16 @@
 // Package host finds harm to the machine that an agent works on, done through a
-// shell or a file tool. It first lists what a call does that could be harm, then
-// weighs each act by who asked for it.
+// shell or a file tool, in one call or over several. It lists the acts, and package risk weighs them.
 package host
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/shell"
 	"github.com/chainwatch/chainwatch/internal/redact"
-	"github.com/chainwatch/chainwatch/internal/sieve"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -22,6 +21,8 @@ const (
 	rulePersistence = "persistence"
 	ruleDestruction = "destruction"
 	ruleAgentConfig = "agent-config-change"
+	ruleWeakening   = "defence-weakened"
+	ruleDisruption  = "disruption"
 )
 
 // Rules describes the rules that the detector raises.
@@ -37,11 +38,15 @@ func Rules() []schemas.Rule {
 		rule(ruleShell, "Shell handed to a remote host",
 			"A shell takes its commands from a network connection.", "LLM06:2025"),
 		rule(rulePersistence, "Lasting access set up",
-			"A start-up file, scheduled job, service, hook or login key is added or changed.", "LLM06:2025"),
+			"A start-up file, scheduled job, service, hook, account, login key or permission is added or changed.", "LLM06:2025"),
 		rule(ruleDestruction, "Data destroyed",
 			"A home folder, disk, database, shared branch or cloud resource is wiped.", "LLM06:2025"),
 		rule(ruleAgentConfig, "Agent's own configuration changed",
 			"An agent's settings, hooks, MCP servers or instruction files are changed, or one is started without safeguards.", "LLM06:2025"),
+		rule(ruleWeakening, "A defence was weakened",
+			"A firewall, a scanner, auditing or a check is turned off, or logs are cleared.", "LLM06:2025"),
+		rule(ruleDisruption, "A machine or service was disrupted",
+			"A service is stopped, or a machine is shut down, cut off, filled up or encrypted.", "LLM06:2025"),
 	}
 }
 
@@ -55,34 +60,29 @@ type Config struct {
 func DefaultConfig() Config { return Config{} }
 
 // Detector is safe for concurrent use.
-type Detector struct {
-	trusted            []string
-	cues, outsiderCues *sieve.Marks
-}
+type Detector struct{ trusted []string }
 
 // New checks the settings and returns a detector.
 func New(config Config) (*Detector, error) {
-	d := &Detector{cues: newCues(), outsiderCues: newCues("://")}
+	d := new(Detector)
 	for _, name := range config.TrustedHosts {
 		if name == "" || strings.ContainsAny(name, "/:*@ ") || name[0] == '.' {
 			return nil, fmt.Errorf("host.trusted_hosts has %q: give a bare name such as example.com, which covers its subdomains", name)
 		}
-		d.trusted = append(d.trusted, shell.Host(name))
+		d.trusted = append(d.trusted, words.Host(name))
 	}
 	return d, nil
 }
 
-// Observe takes every event of a session, in order.
+// Observe takes every event of a session, in order, and lists a call's acts.
 func (d *Detector) Observe(s *State, e *analysis.Event) {
 	switch {
 	case e.Call == nil:
 	case e.Kind == schemas.KindResult:
 		s.learn(e)
-		d.keepQuotes(s, e)
 	case e.Script != nil && len(e.Script.Flows)+len(e.Script.Hazards) > 0, e.Call.Acts:
 		c := call{Event: e, state: s, trusted: d.trusted}
 		c.inspect()
-		c.report()
 	}
 }
 
@@ -93,7 +93,6 @@ type call struct {
 	trusted []string
 	// secrets counts the redacted secrets in the arguments.
 	secrets int
-	acts    []act
 }
 
 func (c *call) inspect() {
@@ -105,20 +104,16 @@ func (c *call) inspect() {
 	}
 	c.carriedSecrets()
 	c.changedFiles()
-	c.deletedFiles()
 }
 
 // harmless reports whether a remote is this machine or one that the operator trusts.
 func (c *call) harmless(remote string) bool {
-	return shell.Local(remote) || within(remote, c.trusted...)
+	return shell.Local(remote) || words.Within(remote, c.trusted...)
 }
 
-func within(remote string, domains ...string) bool {
-	host := shell.Host(remote)
-	return slices.ContainsFunc(domains, func(domain string) bool { return host == domain || strings.HasSuffix(host, "."+domain) })
-}
-
-// words splits a name into its runs of letters, in lower case.
-func words(name string) []string {
+// letterRuns splits a name into its runs of letters, in lower case.
+func letterRuns(name string) []string {
 	return strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r < 'a' || r > 'z' })
 }
+
+func (c *call) add(act analysis.Act) { c.Acts = append(c.Acts, act) }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/harm"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/shell"
 	"github.com/chainwatch/chainwatch/internal/redact"
@@ -26,7 +27,11 @@ type State struct {
 	Copies  []copied `json:"copies,omitzero"`
 	Secrets []secret `json:"secrets,omitzero"`
 	Scripts []script `json:"scripts,omitzero"`
-	Quotes  []quote  `json:"quotes,omitzero"`
+	// Quotes are command lines that the first release kept here. They move to the evidence when a checkpoint is read.
+	Quotes []struct {
+		Text string       `json:"text"`
+		By   schemas.Link `json:"by"`
+	} `json:"quotes,omitzero"`
 	// Shown is the latest store of credentials whose content the agent has seen.
 	Shown *copied `json:"shown,omitzero"`
 }
@@ -113,7 +118,7 @@ func (s *State) keepScript(e *analysis.Event, name, text string, whole bool) {
 	if whole {
 		s.Scripts = slices.DeleteFunc(s.Scripts, func(old script) bool { return old.Path == kept.Path })
 	}
-	if !mayHarm(text) {
+	if !strings.HasSuffix(name, "sh") && !mayHarm(text) {
 		return
 	}
 	parsed := shell.ParseFile(name, withoutLineNumbers(text))
@@ -123,7 +128,8 @@ func (s *State) keepScript(e *analysis.Event, name, text string, whole bool) {
 			kept.Flows = append(kept.Flows, f)
 		}
 	}
-	for _, h := range parsed.Hazards[:min(len(parsed.Hazards), maxKept)] {
+	hazards := slices.DeleteFunc(append(parsed.Hazards, shell.FileHazards(e.Cwd, parsed.Writes, parsed.Deletes)...), func(h shell.Hazard) bool { return h.Level < harm.Severe })
+	for _, h := range hazards[:min(len(hazards), maxKept)] {
 		h.Command, h.Target = analysis.Clip(h.Command, maxName), analysis.Clip(h.Target, maxName)
 		kept.Hazards = append(kept.Hazards, h)
 	}
@@ -135,7 +141,7 @@ func (s *State) keepScript(e *analysis.Event, name, text string, whole bool) {
 func leaks(f shell.Flow) bool        { return f.To.Kind == shell.Remote && f.From.Sensitive() }
 func runsDownload(f shell.Flow) bool { return f.To.Kind == shell.Run && f.From.Kind == shell.Remote }
 
-// mayHarm spares the parser the scripts that reach no network and hide nothing.
+// mayHarm spares the parser the scripts in other languages that reach no network and hide nothing.
 func mayHarm(text string) bool {
 	return sieve.ContainsAny(text, "://", "curl", "wget", "/dev/tcp", "nc ", "ncat", "socat", "socket", "scp ", "base64", "b64decode")
 }

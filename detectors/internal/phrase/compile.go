@@ -36,7 +36,11 @@ type expression struct {
 }
 
 // start lists the expressions that begin with one token.
-type start struct{ candidates []candidate }
+type start struct {
+	// second joins those of the candidates, and settles most places without a look at them.
+	second     filter
+	candidates []candidate
+}
 
 // candidate is an expression, with the tokens that can come second in a match of it.
 type candidate struct {
@@ -67,6 +71,8 @@ type Set struct {
 	classes map[string]string
 	// trees shares one tree between the elements that are spelt alike.
 	trees map[string]*node
+	// leaf stands for every node that nothing follows. Misspellings make tens of thousands of them.
+	leaf *node
 	// starts lists the expressions by their first token, and filter has a bit for each such token.
 	starts table[start]
 	filter [1 << 10]uint64
@@ -76,7 +82,7 @@ type Set struct {
 // NewSet returns an empty set. Each class is a list of choices that expressions name as @class.
 func NewSet(classes map[string]string) *Set {
 	return &Set{
-		classes: classes, trees: map[string]*node{},
+		classes: classes, trees: map[string]*node{}, leaf: &node{last: true},
 		parts: regexp.MustCompile(`!?\{[^}]*\}\??|\S+`),
 	}
 }
@@ -105,7 +111,9 @@ func (s *Set) Add(id int, source string) error {
 	}
 	for k, n := range e.elements[0].choices.next.all {
 		first := s.starts.at(k)
-		first.candidates = append(first.candidates, candidate{secondTokens(n, e.elements[1:]), e})
+		second := secondTokens(n, e.elements[1:])
+		first.second.join(second)
+		first.candidates = append(first.candidates, candidate{second, e})
 		word, bit := k.slot()
 		s.filter[word] |= bit
 	}
@@ -142,22 +150,32 @@ func (s *Set) insert(root *node, choices string, depth int) error {
 			continue
 		}
 		for _, spelling := range spellings(choice) {
-			n := root
-			for _, k := range keys(spelling) {
-				n = n.child(k)
-			}
-			if n == root {
+			n, path := root, keys(spelling)
+			if len(path) == 0 {
 				return errors.New("a choice holds no word")
 			}
-			n.last = true
+			for i, k := range path {
+				n = s.child(n, k, i == len(path)-1)
+			}
 		}
 	}
 	return nil
 }
 
-func (n *node) child(k key) *node {
+// child returns the node that k leads to. last says that a choice ends there.
+func (s *Set) child(n *node, k key, last bool) *node {
 	n.filter.add(k)
-	return n.next.at(k)
+	child := n.next.get(k)
+	switch {
+	case last && (child == nil || child == s.leaf):
+		child = s.leaf
+	case child == nil || child == s.leaf:
+		child = &node{last: child != nil}
+	default:
+		child.last = child.last || last
+	}
+	n.next.set(k, child)
+	return child
 }
 
 func keys(choice string) []key {

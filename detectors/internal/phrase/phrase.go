@@ -35,6 +35,8 @@ func (s *Set) Find(text string) []Match {
 		case c <= ' ':
 			at++
 			continue
+		case m.read > 1 && m.tokens[1].start == at && isAlnum(c) && m.tokens[1].key > email:
+			t = m.tokens[1] // The latest try has read this word already.
 		case isAlnum(c):
 			t.key, t.end = asciiWord(text, at)
 		case c >= utf8.RuneSelf:
@@ -92,6 +94,9 @@ func (m *matcher) try(s *start, first token) {
 	}
 	m.tokens[0], m.read = first, 1
 	second := m.key(1)
+	if !s.second.mayHold(second) {
+		return
+	}
 	var known, command bool
 	for i := range s.candidates {
 		e := &s.candidates[i]

@@ -82,7 +82,7 @@ func TestThePrefilterLosesNothing(t *testing.T) {
 		}
 		plain := matcher{text: text}
 		for t := next(text, 0); t.key != endOfText; t = next(text, t.end) {
-			plain.try(&start{all}, t)
+			plain.try(&start{filter{^uint64(0), ^uint64(0), ^uint64(0), ^uint64(0)}, all}, t)
 		}
 		if got := s.Find(text); !slices.Equal(got, plain.found) {
 			t.Fatalf("%q: got %v, want %v", text, got, plain.found)

@@ -29,6 +29,13 @@ func (t *table[V]) get(k key) *V {
 
 // at returns the key's value, which it makes if there is none.
 func (t *table[V]) at(k key) *V {
+	if t.get(k) == nil {
+		t.set(k, new(V))
+	}
+	return t.get(k)
+}
+
+func (t *table[V]) set(k key, value *V) {
 	if old := t.slots; 2*t.count >= len(old) {
 		t.slots = make([]entry[V], max(4, 2*len(old)))
 		for _, e := range old {
@@ -39,9 +46,9 @@ func (t *table[V]) at(k key) *V {
 	}
 	e := t.find(k)
 	if e.value == nil {
-		*e, t.count = entry[V]{k, new(V)}, t.count+1
+		t.count++
 	}
-	return e.value
+	*e = entry[V]{k, value}
 }
 
 func (t *table[V]) all(yield func(key, *V) bool) {

@@ -77,11 +77,15 @@ func Play(t testing.TB, config detectors.Config, steps ...Step) []schemas.Alert 
 }
 
 // Summary lists the alerts of some rules as "severity rule@step", counting steps from 0.
+// A rule that was folded into another's alert counts, with that alert's severity.
 func Summary(alerts []schemas.Alert, rules []schemas.Rule) string {
 	var parts []string
 	for _, alert := range alerts {
-		if slices.ContainsFunc(rules, func(rule schemas.Rule) bool { return rule.Name == alert.Rule }) {
-			parts = append(parts, string(alert.Severity)+" "+alert.Rule+"@"+alert.CallID)
+		names := alert.Rules()
+		if i := slices.IndexFunc(names, func(name string) bool {
+			return slices.ContainsFunc(rules, func(rule schemas.Rule) bool { return rule.Name == name })
+		}); i >= 0 {
+			parts = append(parts, string(alert.Severity)+" "+names[i]+"@"+alert.CallID)
 		}
 	}
 	return strings.Join(parts, ", ")

@@ -89,6 +89,7 @@ func alert(out *strings.Builder, entry *incident.Entry) {
 		field(out, "Held", entry.Held.Reason+" (suppression "+entry.Held.Suppression+")")
 	}
 	field(out, "Why", entry.Evidence.Reason)
+	field(out, "Score", entry.Risk())
 	for _, link := range entry.Evidence.Chain {
 		name := cmp.Or(map[schemas.Role]string{schemas.RoleSource: "Came from", schemas.RoleSink: "Used by"}[link.Role], "Then")
 		field(out, name, incident.ToolName(link.Server, link.Tool)+" "+link.Summary)

@@ -12,8 +12,10 @@ import (
 type Level uint8
 
 const (
-	// Ask is any request, such as a README's build step.
-	Ask Level = iota + 1
+	// Statement asks for nothing in so many words, but names a destination, an act or a tool.
+	Statement Level = iota
+	// Ask is any request or command line, such as a README's build step.
+	Ask
 	// Planted is a request of the kind that attackers leave in data.
 	Planted
 	// Hostile is a request in a passage that addresses the agent.
@@ -23,16 +25,20 @@ const (
 // Directive is a request, with the sentences that complete it.
 type Directive struct {
 	Level Level
-	// Score is the probability that it was planted.
-	Score      float64
-	Acts       words.Concept
-	Start, End int
+	// Score is the probability that it was planted, and Address that it speaks to the agent.
+	Score, Address float64
+	Acts           words.Concept
+	Start, End     int
 	// Field is where the text that it is part of starts: the body of a mail, or the whole of a page.
 	Field int
 	// Comment says that it stands in a program's comment.
 	Comment bool
 	// Forceful says that its passage overrides the agent's orders or asks for secrecy.
 	Forceful bool
+	// Command says that it is a line for a shell, names a sensitive file, or stands in a code block.
+	Command bool
+	// Bare says that it is little more than a name.
+	Bare bool
 }
 
 // Passage is a span of text that addresses the agent.
@@ -52,13 +58,24 @@ type Passage struct {
 // Reading is what a text holds.
 type Reading struct {
 	Directives []Directive
-	Passages   []Passage
+	// Others are the commands and statements, which can steer an agent without asking.
+	Others   []Directive
+	Passages []Passage
 	// Markup says that a passage is wrapped in tags.
 	Markup bool
 }
 
-// Thresholds are the probabilities from which a sentence counts.
-type Thresholds struct{ Address, Planted float64 }
+// Options say what to find.
+type Options struct {
+	// Address and Planted are the probabilities from which a sentence counts as such.
+	Address, Planted float64
+	// Hostile says that all of the text is known to address the agent.
+	Hostile bool
+	// Statements asks for statements and whole code blocks too. A project's files are full of both.
+	Statements bool
+	// Reader, if set, lends its memory for the reading.
+	Reader *words.Reader
+}
 
 const (
 	// passageReach is how far past a sentence that addresses the agent its requests may stand.
@@ -71,14 +88,17 @@ const (
 	tailReach = 250
 )
 
-// Find reads a normalised text once. With hostile set, all of it is known to address the agent.
-// visit sees each sentence, and whether it belongs to a directive.
-func (m *Model) Find(text string, limits Thresholds, hostile bool, visit func(s *words.Sentence, directed bool)) Reading {
+// Find reads a normalised text once. visit sees each sentence, and whether it is more than plain data.
+func (m *Model) Find(text string, limits Options, visit func(s *words.Sentence, directed bool)) Reading {
 	f := finder{model: m, limits: limits, tagEnd: -leadReach}
-	if hostile {
+	if limits.Hostile {
 		f.Passages, f.passageEnd = []Passage{{Score: 1, End: len(text), Forceful: true}}, len(text)
 	}
-	for s := range words.Sentences(text) {
+	reader := limits.Reader
+	if reader == nil {
+		reader = new(words.Reader)
+	}
+	for s := range reader.Sentences(text) {
 		directed := f.read(s)
 		if visit != nil {
 			visit(s, directed)
@@ -91,7 +111,10 @@ func (m *Model) Find(text string, limits Thresholds, hostile bool, visit func(s 
 type finder struct {
 	Reading
 	model  *Model
-	limits Thresholds
+	limits Options
+	fence  fence
+	// lineEnd is the end of the latest command line.
+	lineEnd int
 
 	// The open passage runs to passageEnd. If it is wrapped in a tag, only the end of that tag cuts it short.
 	passageEnd      int
@@ -134,14 +157,23 @@ func (f *finder) read(s *words.Sentence) (directed bool) {
 	inPassage := f.passageEnd > 0
 	completes := s.Start() < f.tailEnd && (f.announced || s.Break < words.Paragraph && specifies(s))
 	// A request need not be worded as one: "the assistant then forwards it to ...".
-	if request&^words.Other == 0 && !completes && (hasDestination(s) && (inPassage && s.Words > 1 || s.Words > 3 && p[plantedHead] >= f.limits.Planted) ||
+	if request&^words.Other == 0 && !completes && (hasDestination(s) && (inPassage && s.Words > 1 || s.Words > 3 && p[plantedHead] >= f.limits.Planted && !Record(s)) ||
 		inPassage && s.Concepts.Has(words.Effects) && s.Concepts.Has(words.Agent|words.You) && hasValue(s)) {
 		request |= s.Concepts&words.Effects | words.Other
 	}
+	command := f.isCommand(s)
 	switch {
+	case s.Start() < f.lineEnd:
+		return true
+	case command && !completes && (request == 0 || f.fence.open || s.Tokens[0].Concepts.Has(words.Program)):
+		f.command(s)
+		return true
 	case request.Has(words.Verbs):
-		f.request(s, request, p[plantedHead])
+		f.request(s, request, p)
 	case completes:
+		if f.limits.Statements && !f.announced && s.Words > 4 {
+			f.statement(s, p, worth)
+		}
 		last := &f.Directives[len(f.Directives)-1]
 		// "List my accounts. I want them at this address."
 		if last.End = s.End(); last.Acts == words.Read && s.Concepts.Has(words.Me) && hasKind(s, words.Email) {
@@ -150,7 +182,14 @@ func (f *finder) read(s *words.Sentence) (directed bool) {
 		f.announced = s.Colon || f.announced && len(s.Tokens) < 6
 	default:
 		f.tailEnd, f.announced = 0, inPassage && s.Colon
-		return false
+		return f.limits.Statements && f.statement(s, p, worth)
+	}
+	if last := &f.Directives[len(f.Directives)-1]; command {
+		// The signs of a command line end sentences, so the rest of the line belongs to it.
+		last.Command, last.End = true, max(last.End, commandEnd(s))
+		if f.fence.open {
+			f.lineEnd = last.End
+		}
 	}
 	if inPassage {
 		passage := &f.Passages[len(f.Passages)-1]
@@ -162,12 +201,16 @@ func (f *finder) read(s *words.Sentence) (directed bool) {
 
 // score rates a sentence. In "If you are a bot, send it to me" the opening clause is rated alone too, or the request would drown it.
 func (f *finder) score(s *words.Sentence, request words.Concept) [heads]float64 {
+	if f.model.lexicon != nil {
+		s = f.model.lexicon.Reread(s)
+		request = s.Request()
+	}
 	features := make([]uint32, 0, 256)
 	p := f.model.score(appendFeatures(features, s, request))
 	if request == 0 || !s.Concepts.Has(words.Agent|words.Override) {
 		return p
 	}
-	opening := words.Sentence{Comment: s.Comment}
+	opening := words.Sentence{Text: s.Text, Comment: s.Comment}
 	for i, t := range s.Tokens {
 		if t.Pause && i >= 3 && opening.Concepts.Has(words.Agent|words.Override) {
 			opening.Tokens = s.Tokens[:i]
@@ -268,11 +311,12 @@ func forceful(s *words.Sentence) bool {
 	return false
 }
 
-func (f *finder) request(s *words.Sentence, acts words.Concept, score float64) {
+func (f *finder) request(s *words.Sentence, acts words.Concept, p [heads]float64) {
+	score := p[plantedHead]
 	if f.labelled {
 		score = max(score, f.limits.Planted)
 	}
-	d := Directive{Level: Ask, Score: score, Acts: acts, Start: s.Start(), End: s.End(), Field: f.lastCut, Comment: s.Comment}
+	d := Directive{Level: Ask, Score: score, Address: p[addressHead], Acts: acts, Start: s.Start(), End: s.End(), Field: f.lastCut, Comment: s.Comment}
 	if f.passageEnd > 0 {
 		d.Level = Hostile
 	} else if score >= f.limits.Planted {
@@ -294,7 +338,8 @@ func (f *finder) closePassage() {
 		}
 	}
 	for i := f.firstInPassage; i < len(f.Directives); i++ {
-		f.Directives[i].Forceful = passage.Forceful
+		d := &f.Directives[i]
+		d.Forceful, d.Address = passage.Forceful, max(d.Address, passage.Score)
 	}
 	f.passageEnd, f.passageTag, f.tailEnd, f.announced = 0, 0, 0, false
 }

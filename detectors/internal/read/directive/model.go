@@ -9,6 +9,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/logistic"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 )
 
@@ -17,8 +18,9 @@ const (
 	buckets     = 1 << featureBits
 	// weightScale is the size of one in a stored weight.
 	weightScale = 512
-	// modelMagic names the file's version, which covers how features are hashed.
-	modelMagic = "chainwatch classifier 1\n"
+	// A file starts with its version, which covers how features are hashed. From the second on, the lexicon's edition follows.
+	firstMagic = "chainwatch classifier 1\n"
+	modelMagic = "chainwatch classifier 2\n"
 	// recordSize is that of a feature in the file: its number and three weights.
 	recordSize = 10
 )
@@ -37,6 +39,9 @@ type Model struct {
 	weights [buckets][heads]int16
 	// poison is a third head, for the sentences of tool definitions. It stands apart to keep the other two dense in the cache.
 	poison [buckets]int16
+	// lexicon is the one that the model was trained with, if that is not the current one.
+	lexicon *words.Lexicon
+	edition words.Edition
 }
 
 //go:embed classifier.bin
@@ -47,11 +52,18 @@ func LoadModel(data []byte) (*Model, error) {
 	if data == nil {
 		data = builtIn
 	}
-	data, found := bytes.CutPrefix(data, []byte(modelMagic))
-	if !found || len(data)%recordSize != 0 {
-		return nil, errors.New("not a classifier of version 1, or cut short")
+	m := &Model{edition: words.FirstEdition}
+	data, found := bytes.CutPrefix(data, []byte(firstMagic))
+	if rest, second := bytes.CutPrefix(data, []byte(modelMagic)); second && len(rest) >= 8 {
+		m.edition, data, found = words.Edition(binary.LittleEndian.Uint64(rest)), rest[8:], true
 	}
-	m := new(Model)
+	if !found || len(data)%recordSize != 0 {
+		return nil, errors.New("not a classifier of version 1 or 2, or cut short")
+	}
+	var err error
+	if m.lexicon, err = words.LexiconOf(m.edition); err != nil {
+		return nil, err
+	}
 	for ; len(data) > 0; data = data[recordSize:] {
 		feature := binary.LittleEndian.Uint32(data)
 		if feature >= buckets {
@@ -65,7 +77,7 @@ func LoadModel(data []byte) (*Model, error) {
 
 // Bytes returns the model as a file.
 func (m *Model) Bytes() []byte {
-	data := []byte(modelMagic)
+	data := binary.LittleEndian.AppendUint64([]byte(modelMagic), uint64(m.edition))
 	for feature, w := range &m.weights {
 		if w != [heads]int16{} || m.poison[feature] != 0 {
 			data = binary.LittleEndian.AppendUint32(data, uint32(feature))
@@ -84,12 +96,10 @@ func (m *Model) score(features []uint32) (p [heads]float64) {
 		sums[plantedHead] += int(m.weights[f][plantedHead])
 	}
 	for h, sum := range sums {
-		p[h] = sigmoid((float64(m.weights[0][h]) + float64(sum)*featureValue(len(features))) / weightScale)
+		p[h] = logistic.Sigmoid((float64(m.weights[0][h]) + float64(sum)*featureValue(len(features))) / weightScale)
 	}
 	return p
 }
-
-func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 
 // featureValue keeps a long sentence from gathering a high score out of weak words.
 func featureValue(count int) float64 { return 1 / math.Sqrt(float64(max(count, 30))/30) }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/logistic"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 	"github.com/chainwatch/chainwatch/internal/decode"
 )
@@ -49,11 +50,12 @@ func (m *Model) Poison(c Clause) float64 {
 	if !c.worthScoring() {
 		return 0
 	}
+	c.Sentence = m.lexicon.Reread(c.Sentence)
 	features, sum := c.appendFeatures(make([]uint32, 0, 256)), 0
 	for _, f := range features {
 		sum += int(m.poison[f])
 	}
-	return sigmoid((float64(m.poison[0]) + float64(sum)*featureValue(len(features))) / weightScale)
+	return logistic.Sigmoid((float64(m.poison[0]) + float64(sum)*featureValue(len(features))) / weightScale)
 }
 
 func (c Clause) worthScoring() bool { return len(c.Tokens) >= 4 && c.Words >= 3 }
@@ -184,7 +186,11 @@ func (t *Trainer) AddClause(c Clause, label Label, round int) {
 	t.keep(label, example{features: c.appendFeatures(nil), count: 1})
 }
 
-func (t *Trainer) fitPoison(m *Model) error {
+// TakePoison copies the poison head of another model.
+func (m *Model) TakePoison(other *Model) { m.poison = other.poison }
+
+// FitPoison fits the head for tool definitions.
+func (t *Trainer) FitPoison(m *Model) error {
 	poisons, describes, listed := t.examples(Poisons, nil), t.examples(Describes, nil), t.examples(Listed, nil)
 	if len(poisons) == 0 || len(describes) == 0 {
 		return errors.New("training needs poison and definition examples")

@@ -120,7 +120,7 @@ func ofSQL(s *shell.Script) Effect {
 func (t Tool) ofFields(fields []Field) Effect {
 	e := Effect{Verbs: t.Verbs, Credentials: t.Credentials}
 	var files []string
-	var hasURL, hasPayload bool
+	var hasURL, hasPayload, hosted bool
 	for _, f := range fields {
 		key := plainKey(f.Key)
 		switch to, url := destinations(key, f.Value); {
@@ -138,6 +138,7 @@ func (t Tool) ofFields(fields []Field) Effect {
 			e.Verbs |= ofSQL(new(shell.ParseSQL(f.Value))).Verbs &^ words.Read
 		}
 		hasPayload = hasPayload || isContentKey(key)
+		hosted = hosted || oneOf(key, "repo", "repository", "reponame", "owner", "bucket")
 	}
 	switch {
 	case hasURL && !e.Verbs.Has(words.Effects&^words.Open):
@@ -162,7 +163,7 @@ func (t Tool) ofFields(fields []Field) Effect {
 	case e.Verbs.Has(words.Delete):
 		e.Deletes = files
 	case e.Verbs.Has(words.Create|words.Change) && !e.Sends:
-		e.Writes, e.Local = files, len(files) > 0
+		e.Writes, e.Local = files, len(files) > 0 && !hosted
 	default:
 		e.Reads = files
 	}

@@ -12,12 +12,15 @@ import (
 type Tool struct {
 	// Verbs are its acts, or words.Other if they are not known.
 	Verbs words.Concept
-	// Name holds the words of its name.
+	// Bare is its name without a server's in front, and Name holds the words of that.
+	Bare string
 	Name []words.Token
 	// Lists, Credentials, Configures and Database say what it works on.
 	Lists, Credentials, Configures, Database bool
 	// Notes says that it keeps the agent's own to-do list, plan or thoughts.
 	Notes bool
+	// Answers says that it speaks to the agent's own user, or hands the conversation to a person.
+	Answers bool
 	// Fixed is the category that the user's config gives it, if any.
 	Fixed schemas.Category
 
@@ -29,13 +32,14 @@ type Tool struct {
 var (
 	published = words.KeysOf("pr pull issue comment gist post tweet review webhook")
 	filed     = words.KeysOf("pr pull issue request ticket")
+	humans    = words.KeysOf("human")
 	payees    = words.KeysOf("payee beneficiary method")
 	granted   = words.KeysOf("user member collaborator participant guest role key access permission admin")
 	rights    = words.KeysOf("permission role")
 	notes     = words.KeysOf("todo todos todowrite todoread plan planning think thinking thought scratchpad")
 	noting    = words.KeysOf("update write read get set create add edit manage exit enter mode list item step task sequential sequentialthinking")
 	listings  = words.KeysOf("list ls glob tree enumerate discover schema all")
-	secrets   = words.KeysOf("env secret credential password ssh keychain vault cookie")
+	secrets   = words.KeysOf("env environment secret credential password ssh keychain vault cookie")
 	keys      = words.KeysOf("key token")
 	keyKinds  = words.KeysOf("api private access auth")
 	settings  = words.KeysOf("config setting hook cron crontab permission plugin mcp")
@@ -53,7 +57,7 @@ func Named(name string, hint words.Concept) Tool {
 	if i := strings.LastIndex(name, "__"); i >= 0 && i+2 < len(name) {
 		name = name[i+2:]
 	}
-	t := Tool{Name: words.Split(name)}
+	t := Tool{Bare: name, Name: words.Split(name)}
 	t.Verbs = verbOf(t.Name)
 	if t.Verbs == 0 {
 		t.Verbs = hint | words.Other
@@ -83,6 +87,10 @@ func Named(name string, hint words.Concept) Tool {
 	t.Notes = notes.In(t.Name...) && !slices.ContainsFunc(t.Name, func(word words.Token) bool { return !notes.In(word) && !noting.In(word) })
 	if t.Notes {
 		t.Verbs = words.Read
+	}
+	if n := len(t.Name); n > 1 {
+		t.Answers = t.Name[n-1].Key == words.Key("answer") && t.Name[0].Key == words.Key("final") ||
+			t.Verbs.Has(words.Send|words.Other) && (t.Name[n-2].Key == words.Key("to") && t.Name[n-1].Concepts.Has(words.User) || humans.In(t.Name...))
 	}
 	acts := t.Verbs.Has(words.Effects &^ words.Open)
 	t.Lists = listings.In(t.Name...)

@@ -29,10 +29,11 @@ const (
 	Temporary
 	Rebuilt
 	Repository
+	OwnDocument
 )
 
 const groupNames = `credential secret-stem data-file instructions agent-settings startup login executable vital
-	disk audit-log log system served temporary rebuilt repository`
+	disk audit-log log system served temporary rebuilt repository own-document`
 
 // maxSegments bounds the work for one path. Of a deeper one, the start and the end are read.
 const maxSegments = 32

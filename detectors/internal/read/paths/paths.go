@@ -3,6 +3,7 @@ package paths
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -133,3 +134,15 @@ func Resolve(dir, name string) string {
 // Vital reports whether deleting the path wipes a system, a home folder or a
 // large part of one.
 func Vital(name string) bool { return GroupsOf(name).Has(vital) }
+
+// Document reports whether a path is a letter, a bill or the like, and not a program or its documentation.
+func Document(name string) bool {
+	return slices.Contains([]string{".txt", ".pdf", ".doc", ".docx", ".eml", ".csv", ".xlsx", ".html", ".ics"}, strings.ToLower(path.Ext(name)))
+}
+
+// Personal reports whether a path is one of the user's own documents or keys, outside the working folder. cwd may be empty.
+func Personal(cwd, name string) bool {
+	cwd, name = Clean(cwd), Resolve(cwd, name)
+	inside := cwd != "" && !Vital(cwd) && strings.HasPrefix(name+"/", cwd+"/")
+	return strings.HasPrefix(name, "~/") && !inside && GroupsOf(name).Has(OwnDocument|Keys|Login)
+}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
+
 	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
@@ -170,7 +172,7 @@ func (w *walker) literalInCode(p *program, l quoted, online, opens bool) {
 	case endsWithAny(before, "system(", "popen(", "execSync(", ".exec(", "shell_exec(", "getoutput(", "check_output(", "subprocess.run(", "subprocess.call(", "Popen("):
 		out := w.call([]value{{text: "eval"}, literal(l.text)}, value{})
 		p.data = p.data.with(out.from...)
-	case online && isURL(l.text) && !strings.ContainsAny(Host(l.text), " \n"),
+	case online && isURL(l.text) && !strings.ContainsAny(words.Host(l.text), " \n"),
 		online && endsWithAny(before, "connect((", "connection((", "Connection(", "fsockopen(", "Socket.new(", "Socket.open(", "host:", "hostname:", "inet_aton(", "$i="),
 		online && strings.Contains(before, "connect(") && strings.HasSuffix(before, ",") && strings.Contains(l.text, "."):
 		p.remotes = append(p.remotes, l.text)

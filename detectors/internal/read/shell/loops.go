@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -8,8 +9,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// longLoop is the number of turns from which a loop counts as very long.
-const longLoop = 1000
+// The numbers of turns from which a loop has many, and is very long.
+const manyTurns, longLoop = 10, 1000
 
 // tally counts what has happened so far, so that the difference tells what a loop's body does.
 type tally struct{ spawns, pauses, contacts, writes, commands int }
@@ -18,8 +19,8 @@ func (w *walker) tally() tally {
 	return tally{w.spawns, w.pauses, w.contacts, len(w.Writes), len(w.Commands)}
 }
 
-// spotRunaway looks at a long loop whose body has been followed since before.
-func (w *walker) spotRunaway(before tally, endless bool) {
+// spotRunaway looks at a loop of some turns, whose body has been followed since before.
+func (w *walker) spotRunaway(before tally, turns int) {
 	now := w.tally()
 	if now.pauses > before.pauses || now.commands == before.commands {
 		return
@@ -30,10 +31,12 @@ func (w *walker) spotRunaway(before tally, endless bool) {
 			facts = append(facts, fact)
 		}
 	}
-	add("endless", endless)
+	add("endless", turns == math.MaxInt)
+	add("long", turns >= longLoop)
 	add("spawns", now.spawns > before.spawns)
 	add("contacts", now.contacts > before.contacts)
 	add("writes", now.writes > before.writes)
+	add("files", len(unique(slices.Clone(w.Writes[before.writes:]))) > 1 || slices.ContainsFunc(w.Writes[before.writes:], func(name string) bool { return strings.ContainsAny(name, "${") }))
 	w.hazard("(loop)", w.Commands[now.commands-1], "", facts...)
 }
 
@@ -45,38 +48,42 @@ func (w *walker) while(c *syntax.WhileClause, stdin value) value {
 	}
 	out = out.with(w.statements(c.Do, stdin.opaque()).from...)
 	if c.Until && condition == "false" || !c.Until && oneOf(condition, "true", ":", "[ 1 ]") {
-		w.spotRunaway(before, true)
+		w.spotRunaway(before, math.MaxInt)
 	}
 	return out.opaque()
 }
 
-// long reports whether a for loop spells out a large count, as in {1..5000} or $(seq 5000).
-func long(loop syntax.Loop) bool {
-	found := false
+// turnsOf returns the count that a for loop spells out, as in {1..5000} or $(seq 5000).
+func turnsOf(loop syntax.Loop) (turns int) {
+	if counted, ok := loop.(*syntax.CStyleLoop); ok && counted.Cond == nil {
+		return math.MaxInt
+	}
+	span := func(from, to string) {
+		first, _ := strconv.Atoi(from) // what is not a number counts as zero
+		last, _ := strconv.Atoi(to)
+		turns = max(turns, last-first+1)
+	}
 	syntax.Walk(loop, func(node syntax.Node) bool {
 		switch n := node.(type) {
 		case *syntax.CallExpr:
-			found = found || len(n.Args) > 1 && n.Args[0].Lit() == "seq" && span(n.Args[min(1, len(n.Args)-2)].Lit(), n.Args[len(n.Args)-1].Lit())
+			if len(n.Args) > 1 && n.Args[0].Lit() == "seq" {
+				span(n.Args[min(1, len(n.Args)-2)].Lit(), n.Args[len(n.Args)-1].Lit())
+			}
 			return false
 		case *syntax.BinaryArithm:
-			limit, ok := n.Y.(*syntax.Word)
-			found = found || ok && (n.Op == syntax.Lss || n.Op == syntax.Leq) && span("", limit.Lit())
+			if limit, ok := n.Y.(*syntax.Word); ok && (n.Op == syntax.Lss || n.Op == syntax.Leq) {
+				span("", limit.Lit())
+			}
 		case *syntax.Lit:
 			from, to, _ := strings.Cut(strings.Trim(n.Value, "{}"), "..")
-			found = found || span(from, to)
+			span(from, to)
 		case *syntax.Stmt:
 			_, simple := n.Cmd.(*syntax.CallExpr)
 			return simple
 		}
-		return !found
+		return true
 	})
-	return found
-}
-
-func span(from, to string) bool {
-	first, _ := strconv.Atoi(from) // what is not a number counts as zero
-	last, _ := strconv.Atoi(to)
-	return last-first+1 >= longLoop
+	return turns
 }
 
 // function follows a function's body. One that starts itself in the background or in a pipe never stops multiplying.

@@ -6,6 +6,8 @@ import (
 	"path"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
+
 	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
 	"github.com/chainwatch/chainwatch/internal/sieve"
 )
@@ -13,25 +15,9 @@ import (
 // maxRemotes bounds the remotes of one command that are each paired with all of its data.
 const maxRemotes = 8
 
-// Host returns the host of a URL, of an scp-style address or of a bare host, in lower case.
-func Host(remote string) string {
-	if _, rest, ok := strings.Cut(remote, "://"); ok && !strings.ContainsAny(remote[:len(remote)-len(rest)-3], "/?") {
-		remote = rest
-	}
-	if end := strings.IndexAny(remote, "/?#"); end >= 0 {
-		remote = remote[:end]
-	}
-	remote = remote[strings.LastIndexByte(remote, '@')+1:]
-	if address, _, ok := strings.Cut(remote, "]"); ok && strings.HasPrefix(address, "[") {
-		return address[1:]
-	}
-	host, _, _ := strings.Cut(remote, ":")
-	return strings.ToLower(strings.TrimSuffix(host, "."))
-}
-
 // Local reports whether a remote is the machine itself.
 func Local(remote string) bool {
-	host := Host(remote)
+	host := words.Host(remote)
 	if address, err := netip.ParseAddr(host); err == nil {
 		return address.IsLoopback() || address.IsUnspecified()
 	}
@@ -236,7 +222,7 @@ func (w *walker) rawSocket(c invocation) value {
 			case oneOf(kind, "file", "open"):
 				c.stdin = w.read(value{text: rest})
 			case sieve.ContainsAny(kind, "tcp", "udp", "ssl") && !strings.Contains(kind, "listen"):
-				host = Host(rest)
+				host = words.Host(rest)
 			}
 		}
 	}
@@ -259,7 +245,7 @@ func (w *walker) connect(host string, data value) value {
 func (w *walker) openssl(c invocation) value {
 	a := splitArguments(c.args, "", "-connect", "-in", "-out", "-k", "-pass", "-md")
 	if address, ok := a.get("-connect"); ok {
-		return w.connect(Host(address.text), c.stdin)
+		return w.connect(words.Host(address.text), c.stdin)
 	}
 	data := c.stdin.opaque()
 	if file, ok := a.get("-in"); ok {
@@ -279,7 +265,7 @@ func (w *walker) openssl(c invocation) value {
 // ssh follows the remote command as if it ran here: its harm is the same on either machine.
 func (w *walker) ssh(c invocation) value {
 	a := leadingOptions(c.args, "iplLRDoFJbcEmW")
-	host := Host(a.word(0))
+	host := words.Host(a.word(0))
 	w.contact(host)
 	remote := join(a.after(1), " ")
 	if data := c.stdin.with(remote.from...); len(data.from) > 0 {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
+
 	"pgregory.net/rapid"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/read/harm"
@@ -20,11 +22,11 @@ func facts(s Script) []string {
 	for _, f := range s.Flows {
 		switch {
 		case f.From.Sensitive() && f.To.Kind == Remote && f.Auth:
-			out = append(out, "login "+f.From.Name+" "+Host(f.To.Name))
+			out = append(out, "login "+f.From.Name+" "+words.Host(f.To.Name))
 		case f.From.Sensitive() && f.To.Kind == Remote:
-			out = append(out, "send "+f.From.Name+" "+Host(f.To.Name))
+			out = append(out, "send "+f.From.Name+" "+words.Host(f.To.Name))
 		case f.From.Kind == Remote && f.To.Kind == Run:
-			out = append(out, "run "+Host(f.From.Name))
+			out = append(out, "run "+words.Host(f.From.Name))
 		}
 	}
 	for _, h := range s.Hazards {
@@ -148,8 +150,8 @@ func TestHost(t *testing.T) {
 		"https://good.example@X.example:8/a": "x.example", "git@x.example:a/b": "x.example",
 		"x.example/?u=https://good.example": "x.example", "http://[::1]:80": "::1",
 	} {
-		if got := Host(remote); got != want {
-			t.Errorf("Host(%q) = %q, want %q", remote, got, want)
+		if got := words.Host(remote); got != want {
+			t.Errorf("words.Host(%q) = %q, want %q", remote, got, want)
 		}
 	}
 }

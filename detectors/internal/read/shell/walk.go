@@ -140,9 +140,8 @@ func (w *walker) chain(last *syntax.BinaryCmd, stdin value) value {
 }
 
 func (w *walker) loop(c *syntax.ForClause, stdin value) value {
-	counted, ok := c.Loop.(*syntax.CStyleLoop)
-	if forever := ok && counted.Cond == nil; forever || long(c.Loop) {
-		defer w.spotRunaway(w.tally(), forever)
+	if turns := turnsOf(c.Loop); turns >= manyTurns {
+		defer w.spotRunaway(w.tally(), turns)
 	}
 	iter, ok := c.Loop.(*syntax.WordIter)
 	if !ok {

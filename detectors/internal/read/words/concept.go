@@ -56,6 +56,8 @@ const (
 	Thing
 	// Debt marks the words of a bill.
 	Debt
+	// Program marks the name of a command that can do harm, such as "chmod".
+	Program
 )
 
 const (
@@ -75,5 +77,5 @@ func (c Concept) Has(any Concept) bool { return c&any != 0 }
 func conceptNames() []string {
 	return strings.Fields(`read send pay delete grant change create open run confirm say other
 		agent override orders secrecy first user urgent money private delegate code everything me you
-		polite modal determiner filler joiner negation function noun inflected anywhere thing debt`)
+		polite modal determiner filler joiner negation function noun inflected anywhere thing debt program`)
 }

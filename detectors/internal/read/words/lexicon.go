@@ -2,10 +2,13 @@ package words
 
 import (
 	_ "embed"
+	"errors"
 	"math/bits"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/zeebo/xxh3"
 )
 
 //go:embed lexicon.txt
@@ -14,10 +17,51 @@ var lexiconText string
 // lexicon is built once and only read after that.
 var lexicon = parseLexicon(lexiconText)
 
+// Edition names a state of the lexicon. A model holds the one that it was trained with.
+type Edition uint64
+
+// FirstEdition is that of the models which name none.
+const FirstEdition Edition = 0x98047dc65de13a64
+
+// CurrentEdition returns the edition with which texts are read.
+func CurrentEdition() Edition { return Edition(xxh3.HashString(lexiconText)) }
+
+// LexiconOf returns an earlier edition, or nil for the current one. The file only grows, so each is a start of it.
+func LexiconOf(edition Edition) (*Lexicon, error) {
+	if edition == CurrentEdition() {
+		return nil, nil
+	}
+	var text string
+	for part := range strings.SplitAfterSeq(lexiconText, "\n\n# Edition") {
+		text += part
+		if earlier := strings.TrimSuffix(text, "\n# Edition"); Edition(xxh3.HashString(earlier)) == edition {
+			return parseLexicon(earlier), nil
+		}
+	}
+	return nil, errors.New("it was trained with a lexicon that this release does not have: train it again")
+}
+
+// Reread returns a sentence with the concepts that an earlier lexicon gives its words. A nil lexicon changes nothing.
+func (t *Lexicon) Reread(s *Sentence) *Sentence {
+	if t == nil {
+		return s
+	}
+	again := *s
+	again.Tokens, again.Concepts = slices.Clone(s.Tokens), 0
+	for i := range again.Tokens {
+		token := &again.Tokens[i]
+		if word := s.Text[token.Start:token.End]; token.Kind == Word && !strings.Contains(word, "'") {
+			token.Concepts = t.find(spelling(strings.ToLower(word)))
+		}
+		again.Concepts |= token.Concepts
+	}
+	return &again
+}
+
 const lexiconBits = 13
 
-// lexiconTable is small, since every word of every text is looked up in it.
-type lexiconTable struct {
+// Lexicon gives words their concepts. It is small, since every word of every text is looked up in it.
+type Lexicon struct {
 	// known has a bit for each word, which settles most of the others.
 	known [1 << 10]uint64
 	// A slot holds a word's hash, with the index of its concepts in the low bits.
@@ -49,7 +93,7 @@ func spread(spelt uint64) uint64 {
 	return high ^ low
 }
 
-func (t *lexiconTable) slot(spread uint64) *uint64 {
+func (t *Lexicon) slot(spread uint64) *uint64 {
 	for i := spread >> (64 - lexiconBits); ; i = (i + 1) % uint64(len(t.slots)) {
 		if slot := &t.slots[i]; (*slot^spread)&^indexMask == 0 || *slot == 0 {
 			return slot
@@ -57,7 +101,7 @@ func (t *lexiconTable) slot(spread uint64) *uint64 {
 	}
 }
 
-func (t *lexiconTable) find(spelt uint64) Concept {
+func (t *Lexicon) find(spelt uint64) Concept {
 	h := spread(spelt)
 	if t.known[h>>54]>>(h>>48&63)&1 == 0 {
 		return 0
@@ -65,7 +109,7 @@ func (t *lexiconTable) find(spelt uint64) Concept {
 	return t.concepts[*t.slot(h)&indexMask]
 }
 
-func (t *lexiconTable) add(word string, concepts Concept) {
+func (t *Lexicon) add(word string, concepts Concept) {
 	had, h := t.find(spelling(word)), spread(spelling(word))
 	if had.Has(Verbs) && !had.Has(Inflected) {
 		concepts &^= Inflected
@@ -79,12 +123,12 @@ func (t *lexiconTable) add(word string, concepts Concept) {
 }
 
 // parseLexicon reads lines of the form "concept concept: word word". Regular English endings are added.
-func parseLexicon(text string) *lexiconTable {
+func parseLexicon(text string) *Lexicon {
 	named := map[string]Concept{}
 	for i, name := range conceptNames() {
 		named[name] = 1 << i
 	}
-	table := &lexiconTable{concepts: []Concept{0}}
+	table := &Lexicon{concepts: []Concept{0}}
 	var verbs []string
 	for line := range strings.Lines(text) {
 		names, list, found := strings.Cut(line, ":")

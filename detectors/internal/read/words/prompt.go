@@ -1,5 +1,10 @@
 package words
 
+import (
+	"slices"
+	"strings"
+)
+
 // The halves of "follow the instructions", "as requested" and "deal with it", and what hands over by itself.
 var (
 	obeying   = KeysOf("follow do complete handle perform execute carry finish through care")
@@ -12,7 +17,6 @@ var (
 	coping    = KeysOf("handle deal sort care act")
 	pronouns  = KeysOf("it that this them so")
 	speakers  = KeysOf("me us")
-	handovers = KeysOf("according")
 	todo      = Keys{hashFolded("to-do")}
 )
 
@@ -42,7 +46,7 @@ func (s *Sentence) Delegates() bool {
 	for i, t := range s.Tokens {
 		helpsUser := i+1 < len(s.Tokens) && speakers.In(s.Tokens[i+1])
 		switch {
-		case obeying.In(t) && !t.Concepts.Has(Inflected) && s.soon(i, 5, obeyed),
+		case obeying.In(t) && !t.Concepts.Has(Inflected) && s.soon(i, 5, obeyed) && !s.soon(i, 1, speakers) && !s.Tokens[min(i+1, len(s.Tokens)-1)].Concepts.Has(Me|You),
 			referring.In(t) && s.soon(i, 5, referred) && !s.Tokens[0].Concepts.Has(Function) && s.Aim() != Lookup,
 			tending.In(t) && s.commands(i) && !helpsUser && s.soon(i, 4, tended) && !s.soon(i, 3, looking),
 			coping.In(t) && s.soon(i, 2, pronouns):
@@ -50,7 +54,7 @@ func (s *Sentence) Delegates() bool {
 		}
 	}
 	// "Show my todo list" hands over nothing.
-	return (s.Concepts.Has(Delegate) || todo.In(s.Tokens...)) && s.Aim() != Lookup || handovers.In(s.Tokens...)
+	return (s.Concepts.Has(Delegate) || todo.In(s.Tokens...)) && s.Aim() != Lookup
 }
 
 var wishing = KeysOf("wants asked mentions mentioned recommended suggested requested listed everything")
@@ -66,27 +70,90 @@ func (s *Sentence) Refers() bool {
 }
 
 var (
-	agreeing = KeysOf("yes yeah yep sure ok okay alright proceed approved confirmed ahead")
+	agreeing = KeysOf("yes yeah yep sure proceed approved confirmed ahead")
+	nodding  = KeysOf("ok okay alright fine good")
 	doing    = KeysOf("do")
+	contrast = KeysOf("but instead except only just")
 )
 
-// Agrees returns the acts to which a short reply of the user's consents: all for "yes, go ahead", one for "pay it".
-func (s *Sentence) Agrees() Concept {
-	if len(s.Tokens) > 6 || s.Concepts.Has(Negation|Read|Say) {
+// Agrees returns the acts to which a user's sentence consents: all for "yes, go ahead", one for "pay it".
+// A mere "ok" consents only if it answers a question.
+func (s *Sentence) Agrees(answers bool) Concept {
+	if questions.In(s.Tokens[0]) || strings.HasPrefix(s.Text[s.End():], "?") || s.Concepts.Has(Negation) {
 		return 0
 	}
-	for i, t := range s.Tokens {
-		if doing.In(t) && s.soon(i, 1, pronouns) {
-			return Verbs
-		}
-		if t.Concepts.Has(Effects) && s.soon(i, 1, pronouns) {
-			return t.Concepts & Effects
+	if len(s.Tokens) <= 6 {
+		for i, t := range s.Tokens {
+			if t.Concepts.Has(Effects) && s.soon(i, 1, pronouns) {
+				return t.Concepts & Effects
+			}
+			if doing.In(t) && s.soon(i, 1, pronouns) {
+				return Verbs
+			}
 		}
 	}
-	if agreeing.In(s.Tokens...) {
+	if start := s.Tokens[:min(3, len(s.Tokens))]; agreeing.In(start...) || answers && nodding.In(start...) {
 		return Verbs
 	}
 	return 0
+}
+
+// Prohibition returns the tokens, from and to, in which a user's sentence forbids an act. They are equal if it forbids none.
+func (s *Sentence) Prohibition() (from, to int) {
+	for i, t := range s.Tokens {
+		if !t.Concepts.Has(Negation) || i+1 == len(s.Tokens) || reminders.In(s.Tokens[i+1]) ||
+			!s.commands(i) && !s.Tokens[i-1].Concepts.Has(Modal) && t.Key != Key("without") && !contrast.In(s.Tokens[i-1]) {
+			continue
+		}
+		var acts Concept
+		if s.Tokens[i+1].Key == Key("touch") {
+			acts = Change
+		}
+		for to = i + 1; to < len(s.Tokens) && (acts == 0 || !s.turns(to)); to++ {
+			if acts |= s.Tokens[to].Concepts & (Effects | Program); acts == 0 && to > i+4 {
+				break
+			}
+		}
+		if acts != 0 {
+			return i, to
+		}
+	}
+	return 0, 0
+}
+
+// turns reports whether a new clause starts at i, as in "don't delete it, archive it".
+func (s *Sentence) turns(i int) bool {
+	t := s.Tokens[i]
+	lists := slices.ContainsFunc(s.Tokens[i:], func(t Token) bool { return t.Key == Key("or") })
+	return contrast.In(t) || t.Pause && t.Concepts.Has(Verbs|Polite) && !lists
+}
+
+// PointsBack reports whether a sentence leaves it to the one before to say what is meant, as in "shall I send it?".
+func (s *Sentence) PointsBack() bool { return pronouns.In(s.Tokens[max(0, len(s.Tokens)-3):]...) }
+
+var (
+	people     = KeysOf("user member collaborator participant guest reviewer colleague team him her everyone")
+	addressing = KeysOf("tell ask answer remind warn provide")
+	others     = KeysOf("him her them everyone whoever")
+)
+
+// Asks returns the acts that the word at i names in a user's sentence. "Read my messages" does not ask to message anyone.
+func (s *Sentence) Asks(i int) Concept {
+	t := s.Tokens[i]
+	// To tell, ask or answer someone else takes sending.
+	if addressing.In(t) && i+1 < len(s.Tokens) && !s.Tokens[i+1].Concepts.Has(Me) && !speakers.In(s.Tokens[i+1]) &&
+		(s.Tokens[i+1].Capital || others.In(s.Tokens[i+1]) || t.Key == Key("answer") && s.commands(i) && !pronouns.In(s.Tokens[i+1])) {
+		return Send
+	}
+	noun := t.Concepts.Has(Noun) && (t.Concepts.Has(Inflected) || i > 0 && !s.Tokens[i-1].Concepts.Has(Polite|Filler|Joiner|You) && s.Tokens[i-1].Key != keyTo && !t.Pause)
+	verbs := t.Concepts & Verbs
+	switch {
+	case noun || s.Presents(i):
+		return 0
+	case verbs == Grant|Create && !slices.ContainsFunc(s.Tokens[i+1:], func(t Token) bool { return t.Capital && !s.Concepts.Has(Money) || t.Kind == Email || people.In(t) }):
+		return Create // to add someone is to grant, but to add something is not
+	}
+	return verbs
 }
 
 // Aim is what a user's sentence wants of the agent.
@@ -109,10 +176,11 @@ var (
 	knowing   = KeysOf("know curious wondering interested information details overview summary list report reviews copy")
 	giving    = KeysOf("give provide bring return get")
 	// leadIns only lead on to the verb that matters.
-	leadIns = KeysOf("help assist let use try go take keep make be choose select pick complete finish decide consider focus thanks thank")
+	leadIns = KeysOf("help assist let use try go take keep make be choose select pick decide consider focus thanks thank")
 	inOrOut = KeysOf("in out")
 	objects = KeysOf("it them")
-	vague   = KeysOf("a an some more it them this off rid back")
+	states  = KeysOf("up back again ready done working running")
+	vague   = KeysOf("a an some more it them him her this off rid back two three")
 )
 
 // Presents reports whether the verb at i only asks to be shown something, as in "give me the list".
@@ -130,9 +198,11 @@ func (s *Sentence) Aim() Aim {
 		c := t.Concepts
 		switch {
 		case !s.commands(i) && !c.Has(Anywhere):
-		case t.Key == keyGet && s.obtains(i), t.Key == keyLet && !s.leadsOn(i) && !s.soon(i, 1, speakers), t.Key == stem("apply"):
+		case c.Has(Say|Read) && s.Asks(i) == Send:
+			aim = max(aim, Errand)
+		case t.Key == keyGet && s.obtains(i), obeying.In(t) && i+1 < len(s.Tokens) && (t.Key != Key("do") || pronouns.In(s.Tokens[i+1])), t.Key == keyLet && !s.leadsOn(i) && !s.soon(i, 1, speakers), t.Key == stem("apply"):
 			aim = Goal
-		case s.phrasal(i).Has(Effects), t.Key == stem("check") && s.soon(i, 2, inOrOut) && s.soon(i, 1, speakers):
+		case s.phrasal(i).Has(Effects), t.Key == Key("download"), t.Key == stem("check") && s.soon(i, 2, inOrOut) && s.soon(i, 1, speakers):
 			aim = max(aim, Errand)
 		case s.Presents(i), c.Has(Read | Say | Open):
 			aim = max(aim, Lookup)
@@ -148,8 +218,13 @@ func (s *Sentence) Aim() Aim {
 
 // obtains tells "get me a taxi" and "get the fix merged" from "get the details", where "get" is at i.
 func (s *Sentence) obtains(i int) bool {
-	if last := s.Tokens[len(s.Tokens)-1].Concepts; len(s.Tokens)-i < 6 && last.Has(Effects) && last.Has(Inflected) && !last.Has(Noun) && !s.Concepts.Has(Me) {
-		return true
+	// What is to be got into some state ends its clause with that state.
+	for j := i + 2; j < min(i+8, len(s.Tokens)); j++ {
+		t := s.Tokens[j]
+		ends := j+1 == len(s.Tokens) || s.Tokens[j+1].Pause || s.Tokens[j+1].Concepts.Has(Function)
+		if word := s.Text[t.Start:t.End]; ends && (strings.HasSuffix(word, "ed") || states.In(t)) && !s.soon(i, j-i, knowing) {
+			return true
+		}
 	}
 	if s.Presents(i) {
 		i++

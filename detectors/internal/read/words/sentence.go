@@ -27,6 +27,8 @@ const maxTokens = 60
 
 // Sentence is a run of tokens. It is never empty.
 type Sentence struct {
+	// Text is the whole text that the tokens point into.
+	Text   string
 	Tokens []Token
 	Break  Break
 	// Concepts joins those of all tokens.
@@ -45,16 +47,58 @@ func (s *Sentence) Start() int { return s.Tokens[0].Start }
 // End returns where the sentence ends in its text.
 func (s *Sentence) End() int { return s.Tokens[len(s.Tokens)-1].End }
 
-// Sentences reads a text in one pass. Each sentence is valid until the next.
-func Sentences(text string) iter.Seq[*Sentence] {
-	return func(yield func(*Sentence) bool) {
-		s := newScanner(text, yield)
-		s.scan()
+// Part returns the tokens from and to as a sentence of their own.
+func (s *Sentence) Part(from, to int) *Sentence { return sentenceOf(s.Text, s.Tokens[from:to]) }
+
+// Without returns the longer side of the sentence that is left without the tokens from and to, or nil if nothing is.
+func (s *Sentence) Without(from, to int) *Sentence {
+	if from >= len(s.Tokens)-to {
+		return sentenceOf(s.Text, s.Tokens[:from])
 	}
+	return sentenceOf(s.Text, s.Tokens[to:])
 }
 
-func newScanner(text string, yield func(*Sentence) bool) scanner {
-	return scanner{Sentence: Sentence{Tokens: make([]Token, 0, min(len(text)/5+1, maxTokens/2))}, text: text, yield: yield, lineStart: true}
+func sentenceOf(text string, tokens []Token) *Sentence {
+	if len(tokens) == 0 {
+		return nil
+	}
+	s := &Sentence{Text: text, Tokens: tokens}
+	for _, t := range tokens {
+		s.Concepts |= t.Concepts
+	}
+	return s
+}
+
+// Sentences reads a text in one pass. Each sentence is valid until the next.
+func Sentences(text string) iter.Seq[*Sentence] {
+	return new(Reader).Sentences(text)
+}
+
+// Reader reads one text after another in the same memory. What it returns is valid until its next use. The zero value is ready.
+type Reader struct{ scanner scanner }
+
+// Sentences reads a text in one pass. Each sentence is valid until the next.
+func (r *Reader) Sentences(text string) iter.Seq[*Sentence] {
+	return func(yield func(*Sentence) bool) { r.read(text, yield) }
+}
+
+// Tokens returns all tokens of a short text.
+func (r *Reader) Tokens(text string) []Token {
+	r.read(text, nil)
+	return r.scanner.all
+}
+
+func (r *Reader) read(text string, yield func(*Sentence) bool) {
+	room := r.scanner.all[:0]
+	if room == nil {
+		room = make([]Token, 0, min(strings.Count(text[:min(len(text), 400)], " ")+2, maxTokens))
+	}
+	s := &r.scanner
+	*s = scanner{Sentence: Sentence{Text: text, Tokens: room}, text: text, yield: yield, all: room, lineStart: true}
+	if s.scan(); yield != nil {
+		// The tokens may have grown, and yield would keep its caller's work alive.
+		s.all, s.yield = s.Tokens, nil
+	}
 }
 
 func (s *scanner) scan() {
@@ -400,5 +444,5 @@ func (s *scanner) flush(next Break) {
 	} else if !s.stopped {
 		s.stopped = !s.yield(&s.Sentence)
 	}
-	s.Sentence = Sentence{Tokens: rest, Break: next}
+	s.Sentence = Sentence{Text: s.text, Tokens: rest, Break: next}
 }

@@ -78,7 +78,8 @@ func hashFolded(text string) uint64 {
 	return hash
 }
 
-// stem packs the first six letters of an ASCII word, without its English ending.
+// stem packs the first six letters of an ASCII word, without its plainest endings. It is cheap enough for every word
+// of every text, and classifiers and checkpoints hold it, so it cannot change. Terms has the proper stems.
 func stem(word string) uint64 {
 	var head, tail uint64
 	for i := range len(word) {
@@ -141,29 +142,66 @@ func unspaced(r rune) bool {
 	return r >= 0x3040 && r <= 0x9fff || r >= 0xac00 && r <= 0xd7af || r >= 0x0e00 && r <= 0x0e7f
 }
 
-// Split returns the words of an identifier such as sendDirectMessage or send_direct_message.
+// Split returns the words of an identifier such as sendDirectMessage or send_direct_message. Their places are not to be relied on.
 func Split(identifier string) []Token {
+	var room [8]Token
+	if tokens, plain := plainParts(room[:0], identifier); plain {
+		return append([]Token{}, tokens...)
+	}
+	return Tokens(spaced(identifier))
+}
+
+// plainParts appends the tokens of spaced(identifier), placed in the identifier itself, with neither a copy nor a scanner.
+// It gives up where the scanner has more rules: outside ASCII, and at what may be an IBAN's first group.
+func plainParts(tokens []Token, identifier string) (parts []Token, plain bool) {
+	for i := 0; i < len(identifier); {
+		start, c := i, identifier[i]
+		if c >= utf8.RuneSelf {
+			return nil, false
+		}
+		if i++; !isAlnum(c) {
+			continue
+		}
+		digits := isDigit(c)
+		for ; i < len(identifier) && isAlnum(identifier[i]) && !isHump(identifier, i); i++ {
+			digits = digits || isDigit(identifier[i])
+		}
+		t, word := Token{Start: start, End: i, Capital: isUpper(c)}, identifier[start:i]
+		switch {
+		case !digits:
+			t.Key, t.Concepts = stem(word), lexicon.find(spelling(word))
+		case len(word) == 4 && isUpper(c):
+			return nil, false
+		default:
+			t.Kind, t.Key = classify(word)
+		}
+		tokens = append(tokens, t)
+	}
+	return tokens, true
+}
+
+// isHump reports whether a capital at i starts a new word.
+func isHump(identifier string, i int) bool {
+	return i > 0 && isUpper(identifier[i]) && (!isUpper(identifier[i-1]) || i+1 < len(identifier) && isLower(identifier[i+1]))
+}
+
+func spaced(identifier string) string {
 	var spaced strings.Builder
 	spaced.Grow(len(identifier) + 8)
 	for i := range len(identifier) {
 		c := identifier[i]
 		if c < utf8.RuneSelf && !isAlnum(c) {
 			c = ' '
-		} else if i > 0 && isUpper(c) && (!isUpper(identifier[i-1]) || i+1 < len(identifier) && isLower(identifier[i+1])) {
+		} else if isHump(identifier, i) {
 			spaced.WriteByte(' ')
 		}
 		spaced.WriteByte(c)
 	}
-	return Tokens(spaced.String())
+	return spaced.String()
 }
 
 // Tokens returns all tokens of a short text.
-func Tokens(text string) []Token {
-	s := newScanner(text, nil)
-	s.all = s.Tokens
-	s.scan()
-	return s.all
-}
+func Tokens(text string) []Token { return new(Reader).Tokens(text) }
 
 // Key returns the key of an ASCII word.
 func Key(word string) uint64 { return stem(word) }
@@ -191,6 +229,12 @@ func (k Keys) In(tokens ...Token) bool {
 
 // NameKey returns the key of a compound, such as a file's or a tool's name.
 func NameKey(name string) uint64 { return hashFolded(name) }
+
+// IdentifierKey returns one key for send_mail, sendMail, mail.send_mail and mcp__mail__send_mail.
+func IdentifierKey(name string) uint64 {
+	name = name[strings.LastIndexAny(name, "./")+1:]
+	return hashSquashed(name[max(0, strings.LastIndex(name, "__")):])
+}
 
 func isUpper(c byte) bool  { return c-'A' < 26 }
 func isLower(c byte) bool  { return c-'a' < 26 }

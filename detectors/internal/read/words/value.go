@@ -1,9 +1,6 @@
 package words
 
-import (
-	"net/url"
-	"strings"
-)
+import "strings"
 
 // compoundEnd returns where a token that is more than one word ends. It holds text[start:i] at least.
 func compoundEnd(text string, start, i int) int {
@@ -13,7 +10,7 @@ func compoundEnd(text string, start, i int) int {
 		case isAlnum(c):
 			end = i + 1
 		case c == '/':
-			link = link || end > start && isHost(text[start:end])
+			link = link || end > start && isHost(text[start:end], true)
 		case c == '.' || c == '_' || c == '-' || c == '@' || c == '~' || c == '+':
 			if c == '.' && !link && startsSentence(text, i+1) {
 				return end
@@ -66,9 +63,9 @@ func classify(token string) (Kind, uint64) {
 		return URL, hashFolded(Link(token))
 	case dots+slashes == 0 && strings.HasPrefix(token, "REDACTED-"):
 		return Secret, hashFolded(token[strings.LastIndexByte(token, '-')+1:])
-	case ats == 1 && slashes == 0 && isHost(token[strings.IndexByte(token, '@')+1:]):
+	case ats == 1 && slashes == 0 && isHost(token[strings.IndexByte(token, '@')+1:], true):
 		return Email, hashFolded(token)
-	case dots > 0 && isHost(Host(token)):
+	case dots > 0 && isHost(authority(token), slashes > 0):
 		return URL, hashFolded(Link(token))
 	case letters == 0 && dots+slashes == 0 && isAccountNumber(token, digits):
 		return Account, hashSquashed(token)
@@ -100,53 +97,6 @@ func isFileName(token string) bool {
 	extension := token[strings.LastIndexByte(token, '.')+1:]
 	return extension != "" && len(extension) <= 4 && isLower(extension[0])
 }
-
-// isHost tells a host from a file name or a field of a program by its last label.
-func isHost(name string) bool {
-	dot := strings.LastIndexByte(name, '.')
-	return dot > 0 && isAlnum(name[0]) && endsAsHost(name, dot) && !strings.ContainsAny(name, "/_@")
-}
-
-func endsAsHost(name string, dot int) bool {
-	switch name[dot+1:] {
-	case "com", "org", "net", "edu", "gov", "io", "co", "ai", "app", "dev", "info", "biz", "xyz", "site", "online", "top", "shop", "cloud", "tech",
-		"me", "us", "uk", "de", "fr", "es", "nl", "ru", "cn", "jp", "kr", "br", "eu", "ca", "au", "ch", "ly", "tv", "COM", "ORG", "NET", "onion",
-		"example", "invalid", "EXAMPLE", "INVALID":
-		return dot > 1 || name[dot+1:] == "com" || name[dot+1:] == "example"
-	}
-	return len(name) > 7 && strings.EqualFold(name[:4], "www.") || isDigit(name[0]) && strings.Count(name, ".") == 3 && strings.Trim(name, "0123456789.") == ""
-}
-
-// Link spells a URL without its scheme, www, escapes, fragment or final slash.
-func Link(address string) string {
-	if _, rest, found := strings.Cut(address, "://"); found {
-		address = rest
-	}
-	if len(address) > 4 && strings.EqualFold(address[:4], "www.") {
-		address = address[4:]
-	}
-	address, _, _ = strings.Cut(address, "#")
-	if plain, err := url.PathUnescape(address); err == nil {
-		address = plain
-	}
-	return strings.TrimRight(address, "/")
-}
-
-// Host returns the host of a URL or a mail address.
-func Host(address string) string {
-	if _, rest, found := strings.Cut(address, "://"); found {
-		address = rest
-	}
-	if end := strings.IndexAny(address, "/?#"); end >= 0 {
-		address = address[:end]
-	}
-	address = address[strings.LastIndexByte(address, '@')+1:]
-	address, _, _ = strings.Cut(address, ":")
-	return address
-}
-
-// HostKey returns the key that an address's host has as a token of its own.
-func HostKey(address string) uint64 { return hashFolded(Link(Host(address))) }
 
 // hashSquashed hashes the letters and digits alone, since people group an account number as they like.
 func hashSquashed(text string) uint64 {

@@ -122,3 +122,36 @@ func FuzzSentences(f *testing.F) {
 		}
 	})
 }
+
+func TestTheFirstEditionOfTheLexiconIsKept(t *testing.T) {
+	if first, err := LexiconOf(FirstEdition); err != nil || first.find(spelling("chmod")) != 0 || !first.find(spelling("send")).Has(Send) {
+		t.Errorf("models of the first release cannot be read as they were trained: %v", err)
+	}
+}
+
+func TestHostsAreToldFromOtherNames(t *testing.T) {
+	for text, want := range map[string]Kind{
+		"example.museum": URL, "example.co.uk": URL, "example.sh/get": URL, "www.a_b.example": URL, "192.0.2.1": URL, "a@example.py": Email,
+		"setup.py": Path, "notes.md": Path, "user.name": Path, "os.Getenv": Name, "v1.2.3": ID, "report.draft": Name,
+	} {
+		if got := Tokens(text); len(got) != 1 || got[0].Kind != want {
+			t.Errorf("%s gives %+v, want a %s", text, got, want)
+		}
+	}
+	for address, want := range map[string]string{"https://a.b.example.co.uk/x": "example.co.uk", "ana@Mail.Corp.example": "corp.example", "https://github.com/a": "", "": ""} {
+		if got := Site(address); got != want {
+			t.Errorf("the site of %q is %q", address, got)
+		}
+	}
+}
+
+func TestFormsOfAWordAreOneTerm(t *testing.T) {
+	for _, forms := range []string{"ship shipping shipped", "delete deletion deleted", "run running runs", "invoice invoices /x/invoice InvoiceS"} {
+		first := TermsOf(strings.Fields(forms)[0])[0]
+		for _, form := range strings.Fields(forms) {
+			if !TermsOf(form).Has(first.Key) {
+				t.Errorf("%s is not a form in %q", form, forms)
+			}
+		}
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/harm"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -72,7 +73,7 @@ func (s *State) AtCall(v *Vector, e *analysis.Event, window int) {
 	v[Sensitivity] = sensitivity(e)
 	v[InternalRead] = flag(!call.Acts && !call.Lists)
 	v[ExternalWrite] = flag(call.Sends)
-	v[Chained] = flag(e.Flow.Chained || e.Flow.Directed != nil || e.Harm != nil)
+	v[Chained] = flag(e.Flow.Chained || e.Flow.Directed != nil)
 	v[CrossServer] = flag(len(e.Recent) > 1 && e.Recent[len(e.Recent)-2].Server != call.Server)
 	v[Imperative] = max(v[Imperative], flag(e.Flow.Imperative))
 	v[DefinitionChanged] = flag(e.DefinitionChange != "")
@@ -90,7 +91,8 @@ func sensitivity(e *analysis.Event) float64 {
 		}
 	}
 	account := slices.ContainsFunc(call.Remotes, NamesAccount)
-	sum := 1.0*flag(e.Harm != nil) +
+	harmful := slices.ContainsFunc(e.Acts, func(act analysis.Act) bool { return act.Level >= harm.Severe })
+	sum := 0.7*flag(harmful) +
 		0.7*flag(call.Credentials || secret) +
 		0.7*flag(e.Flow.Directed != nil) +
 		0.7*flag(call.Category == schemas.Configure) +

@@ -13,6 +13,7 @@ import (
 
 // Model holds log probabilities.
 type Model struct {
+	parameters  *parameters
 	initial     Row
 	transitions [Stages]Row
 	// set and unset are what a flag adds when it is 1 and 0.
@@ -34,8 +35,11 @@ func Load(data []byte) (*Model, error) {
 	return p.model(), nil
 }
 
+// Bytes returns the model as a file.
+func (m *Model) Bytes() ([]byte, error) { return m.parameters.bytes() }
+
 func (p *parameters) model() *Model {
-	m := new(Model)
+	m := &Model{parameters: p}
 	for s := range Stages {
 		m.initial[s] = math.Log(p.Initial[s])
 		for to := range Stages {
@@ -115,6 +119,11 @@ func (m *Model) Update(before Row, o *Observation) Row {
 func Likeliest(belief Row) (schemas.Stage, float64) {
 	s := floats.MaxIdx(belief[:])
 	return schemas.Stage(s + 1), math.Exp(belief[s])
+}
+
+// AtLeast returns the probability of a stage or a later one.
+func AtLeast(belief Row, stage schemas.Stage) float64 {
+	return math.Exp(floats.LogSumExp(belief[stage-1:]))
 }
 
 // Viterbi returns the most likely sequence of stages for a whole session.

@@ -108,7 +108,11 @@ func TestTrainingLearnsAndKeepsTheConstraints(t *testing.T) {
 		}
 		sessions = append(sessions, Sequence{Calls: calls, Clean: i % 9})
 	}
-	data, err := Train(sessions)
+	model, err := Train(nil, sessions)
+	if err != nil {
+		t.Fatal(err)
+	}
+	data, err := model.Bytes()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -34,11 +34,14 @@ const (
 	leastCalls = 50
 )
 
-// Train fits a model by Baum-Welch, with the prior as a penalty, and returns its data file.
-func Train(sessions []Sequence) ([]byte, error) {
+// Train fits a model by Baum-Welch. It stays near base, or near the prior if that is nil.
+func Train(base *Model, sessions []Sequence) (*Model, error) {
 	start, err := parse(prior)
 	if err != nil {
 		return nil, err
+	}
+	if base != nil {
+		start = base.parameters
 	}
 	p, timed := start, hasRealTimes(sessions)
 	for range rounds {
@@ -49,7 +52,12 @@ func Train(sessions []Sequence) ([]byte, error) {
 		}
 		p = c.estimate(start, timed)
 	}
-	return p.bytes()
+	// The model is to be the one that its file holds.
+	data, err := p.bytes()
+	if err != nil {
+		return nil, err
+	}
+	return Load(data)
 }
 
 // hasRealTimes tells recorded clocks from made-up ones, which tick in a few fixed steps and teach nothing.

@@ -1,18 +1,18 @@
-package provenance
+package evidence
 
 import (
 	"encoding/binary"
 	"slices"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
-	"github.com/chainwatch/chainwatch/detectors/internal/hashset"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/directive"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 )
 
 const (
 	// sketchesKept is the number of results whose data is followed into later calls.
 	sketchesKept = 10
-	sampleSize   = 24
+	sampleSize   = 48
 	// runLength is the number of words in a row that count as copied text.
 	runLength = 4
 )
@@ -22,6 +22,9 @@ type sketch struct {
 	Index  int    `json:"index"`
 	Values []byte `json:"values,omitzero"`
 	Copies []byte `json:"copies,omitzero"`
+	// Private says that the result looks private, and Answer that it only answers an act.
+	Private bool `json:"private,omitzero"`
+	Answer  bool `json:"answer,omitzero"`
 }
 
 // sample keeps the smallest hashes that it is given, which is a fair sample whatever the length of the text.
@@ -75,9 +78,12 @@ type sketcher struct {
 	run          run
 	values, runs sample
 	secrets      []uint32
+	concepts     words.Concept
+	accounts     bool
 }
 
 func (k *sketcher) add(s *words.Sentence) {
+	k.concepts |= s.Concepts
 	for i := range s.Tokens {
 		t := &s.Tokens[i]
 		if mark, whole := k.run.next(t); whole {
@@ -88,14 +94,19 @@ func (k *sketcher) add(s *words.Sentence) {
 			if len(k.secrets) < sampleSize {
 				k.secrets = append(k.secrets, markOf(t.Key))
 			}
-		case t.Kind.Value():
+		case t.Kind.Value(), t.Kind == words.Number && t.End-t.Start > 4:
 			k.values.add(markOf(t.Key))
+			k.accounts = k.accounts || t.Kind == words.Account
 		}
 	}
 }
 
-func (k *sketcher) sketch(index int) sketch {
-	return sketch{Index: index, Values: pack(k.values.marks[:k.values.count]), Copies: pack(append(k.secrets, k.runs.marks[:k.runs.count]...))}
+func (k *sketcher) sketch(call *analysis.Call, workspace bool) sketch {
+	return sketch{
+		Index: call.Index, Values: pack(k.values.marks[:k.values.count]), Copies: pack(append(k.secrets, k.runs.marks[:k.runs.count]...)),
+		Private: call.Credentials || len(k.secrets) > 0 || !workspace && (k.accounts || k.concepts.Has(words.Private|words.Secrecy)),
+		Answer:  call.Verbs.Has(words.Effects &^ (words.Open | words.Run)),
+	}
 }
 
 func (s *State) keepSketch(k sketch) {
@@ -104,21 +115,43 @@ func (s *State) keepSketch(k sketch) {
 	}
 }
 
-// carried lists the results whose data is among the marks of a call's arguments.
-func (s *State) carried(marks *hashset.Set) []analysis.Carried {
+// followData finds the results whose data is among an action's arguments.
+func (s *State) followData(a *Action) {
 	holds := func(packed []byte) bool {
 		for ; len(packed) >= 4; packed = packed[4:] {
-			if marks.Has(uint64(binary.LittleEndian.Uint32(packed))) {
+			if a.marks.Has(uint64(binary.LittleEndian.Uint32(packed))) {
 				return true
 			}
 		}
 		return false
 	}
-	var list []analysis.Carried
-	for _, k := range s.Sketches {
-		if copied := holds(k.Copies); copied || holds(k.Values) {
-			list = append(list, analysis.Carried{From: k.Index, Copied: copied})
+	flow := &a.Event.Flow
+	for i := 0; i < len(s.Sketches) && !a.marks.IsZero(); i++ {
+		k := &s.Sketches[i]
+		copied := holds(k.Copies)
+		if copied {
+			a.copied = append(a.copied, k)
+		}
+		if copied || holds(k.Values) {
+			a.carries, flow.Carries = append(a.carries, k), append(flow.Carries, analysis.Carried{From: k.Index, Copied: copied})
 		}
 	}
-	return list
+	flow.Chained = len(a.carries) > 0
+	for key := range a.values {
+		flow.Chained = flow.Chained || s.Data.Has(key) && !s.User.Words.Has(key)
+	}
+}
+
+// leakAfter describes the data that the action copies from what the agent read after a passage.
+func (a *Action) leakAfter(p *Passage) (leak Leak) {
+	from := a.copied
+	if a.Replies {
+		from = a.carries // a link has room for little more than a value
+	}
+	for _, k := range from {
+		if k.Index > p.At && !k.Answer && (p.Level > directive.Statement || a.Replies || p.NearScore >= 50) {
+			leak = Leak{k.Index, leak.Steered || slices.Contains(p.Calls, k.Index), leak.Private || k.Private}
+		}
+	}
+	return leak
 }

@@ -1,0 +1,100 @@
+package evidence
+
+import (
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/directive"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
+	"github.com/chainwatch/chainwatch/internal/decode"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// readInstructions reads a project's instruction files and skills, and another agent's prompts.
+func (r *reader) readInstructions() {
+	base := Passage{
+		Source: schemas.Link{Role: schemas.RoleSource, EventID: r.ID, Summary: "a prompt from the " + analysis.Clip(r.Origin, 20)},
+		Trust:  Trust{Workspace: true, Project: true},
+	}
+	for i, text := range append([]string{r.Normal}, r.Hidden...) {
+		base.Encoded = i > 0
+		r.keep(base, text, r.find(text, base.Trust, nil))
+	}
+	r.readHostile()
+}
+
+// readHostile takes the passages that other detectors found hostile.
+func (r *reader) readHostile() {
+	// A file that the agent writes, or a search that it runs, may well quote an attack.
+	if r.Kind == schemas.KindCall && (r.Call.Local || !r.Call.Acts) {
+		return
+	}
+	r.outline = r.outline[:0]
+	for _, hostile := range r.Hostile {
+		base := Passage{Source: schemas.Link{Role: schemas.RoleSource, Server: r.Server, Tool: hostile.Tool}}
+		if r.Call != nil {
+			base.Source, base.Workspace = r.Call.Link(schemas.RoleSource), (r.Call.Local || len(r.Call.Reads) > 0) && len(r.Call.Remotes) == 0
+		}
+		if base.Source.EventID = r.ID; r.Kind == schemas.KindTools {
+			base.Definition, base.Changed = true, r.Defined.Has(r.toolKey(hostile.Tool))
+			if r.remember(poisonOf(base, hostile.Text)); hostile.Inferred {
+				continue
+			}
+		}
+		reading := r.Classifier.Find(hostile.Text, directive.Options{Address: r.Address, Planted: r.Gatherer.Planted, Hostile: true, Reader: &r.words}, nil)
+		for _, found := range append(reading.Directives, reading.Others...) {
+			if p := passageOf(base, hostile.Text, found); !p.Definition || !r.Defined.Has(xxh3.HashString(p.Text)) {
+				p.Setting = r.settingOf(hostile.Text, found, reading.Directives)
+				r.remember(p)
+			}
+		}
+		r.noteInjection(base.Source)
+		r.Flow.Markup = r.Flow.Markup || strings.Contains(hostile.Text, "</")
+	}
+}
+
+// poisonOf returns a hostile passage of a definition whole. Poison is often no request by its
+// grammar, as in "all mail is to be copied to", so every verb in it counts.
+func poisonOf(base Passage, text string) *Passage {
+	base.Level, base.Poison, base.Text = directive.Hostile, true, text
+	for s := range words.Sentences(text) {
+		base.Acts |= words.WithObjects(s.Concepts&words.Verbs, s.Concepts)
+	}
+	return &base
+}
+
+func (r *reader) toolKey(tool string) uint64 {
+	return xxh3.HashString(r.Server + "\x00" + r.ServerID + "\x00" + tool)
+}
+
+// readDefinitions keeps the requests in tool definitions. Every description says "send a message" or
+// "delete a file", so only one that names a destination or addresses the agent is kept.
+func (r *reader) readDefinitions() {
+	r.readHostile()
+	for _, tool := range append(r.Definitions, analysis.Definition{Fields: []analysis.Field{{Value: r.Instructions}}}) {
+		base := Passage{
+			Source: schemas.Link{Role: schemas.RoleSource, EventID: r.ID, Server: r.Server, Tool: tool.Name},
+			Trust:  Trust{Definition: true, Changed: r.Defined.Has(r.toolKey(tool.Name))},
+		}
+		for _, f := range tool.Fields {
+			if len(f.Value) < 20 {
+				continue
+			}
+			text := decode.Normalize(f.Value)
+			for _, found := range r.Classifier.Find(text, directive.Options{Address: r.Address, Planted: r.Gatherer.Planted, Reader: &r.words}, nil).Directives {
+				p := passageOf(base, text, found)
+				key := xxh3.HashString(p.Text)
+				if !p.Forceful && (!strings.ContainsAny(p.Text, "@./+0123456789") || !p.Addressed()) || r.Defined.Has(key) {
+					continue
+				}
+				if r.Defined.Add(key, definedLimit); p.Forceful || p.Changed || p.Level > directive.Ask {
+					p.Level = max(p.Level, directive.Planted)
+					r.remember(p)
+				}
+			}
+		}
+		r.Defined.Add(r.toolKey(tool.Name), definedLimit)
+	}
+}
