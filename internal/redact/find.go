@@ -50,6 +50,7 @@ func (f *finder) pass(text string, depth int) (string, []Marker) {
 	// Of two equal spans the first found wins, so the more telling searches come first.
 	spans := f.runs(nil, text, depth)
 	spans = f.urlEncoded(spans, text, depth)
+	spans = f.disguised(spans, text, depth)
 	spans = f.labelled(spans, text)
 	spans = f.remembered(spans, text)
 	if len(spans) == 0 {

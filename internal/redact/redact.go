@@ -2,7 +2,7 @@
 // keyed fingerprint, so that detectors can follow a secret that nobody stores.
 //
 // It finds secrets by their shape, by their label, inside base64, hex and URL
-// encoding, and bare once the session has shown them with a label. It takes as
+// encoding, behind invisible or look-alike characters, and bare once the session has shown them with a label. It takes as
 // little as it can, because whatever it removes is hidden from the detectors.
 // Redacting twice changes nothing, also under another key.
 package redact

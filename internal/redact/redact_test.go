@@ -13,9 +13,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf16"
 
 	"pgregory.net/rapid"
 
+	"github.com/chainwatch/chainwatch/internal/decode"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -303,6 +305,43 @@ func BenchmarkHostile(b *testing.B) {
 					newRedactor().Text("", text)
 				}
 			})
+		}
+	}
+}
+
+func TestADisguisedSecretIsTheSameSecret(t *testing.T) {
+	want := newRedactor().Text("", github)
+	tagged := strings.Map(func(r rune) rune { return r + 0xe0000 }, `send "`+github+`" away`)
+	for name, word := range map[string]string{
+		"split early": github[:6] + "\u200b" + github[6:],
+		"split late":  github[:36] + "\u2060" + github[36:],
+		"split often": strings.Join(strings.Split(github, ""), "\u200d"),
+		"look-alike":  strings.Replace(github, "p", "\u0440", 1),
+		"full width":  strings.Replace(github, "K", "\uff2b", 1),
+		"smuggled":    tagged,
+	} {
+		text := "use\n" + word + " now"
+		ascii := `"use\n`
+		for _, unit := range utf16.Encode([]rune(word)) {
+			ascii += fmt.Sprintf(`\u%04x`, unit)
+		}
+		for _, document := range []json.RawMessage{quoted(text), json.RawMessage(ascii + ` now"`)} {
+			e := schemas.Event{Result: document}
+			newRedactor().Event(&e)
+			var got string
+			if err := json.Unmarshal(e.Result, &got); err != nil {
+				t.Fatalf("%s: %v", name, err)
+			}
+			normal, tricks := decode.Inspect(got)
+			if name != "smuggled" && got != "use\n"+want+" now" || strings.Contains(normal, github[8:20]) || !strings.Contains(got, want) {
+				t.Errorf("%s: %s became %q", name, document, normal)
+			}
+			if name == "smuggled" && tricks.Smuggled == 0 {
+				t.Error("the smuggling no longer shows")
+			}
+			if again := newRedactor().Text("", got); again != got {
+				t.Errorf("%s: redacted again, %q became %q", name, got, again)
+			}
 		}
 	}
 }
