@@ -54,22 +54,22 @@ func (e *Engine) finishAlerts(s *Session, a *analysis.Event, own []schemas.Alert
 
 // telling ranks the rules that describe one call, or one text, from the one that says most. It is 0 for any other.
 func telling(rule string) int {
-	order := []string{
+	order := [...]string{
 		"R4", "R2", "R1", "planted-request", "hostile-text", "injection", "directive-followed", "changed-definition",
 		"agent-config-change", "persistence", "disruption", "defence-weakened", "destruction", "download-and-run", "reverse-shell",
 		"R5", "credential-exfiltration", guards.RuleCredentials, guards.RuleContacts, guards.RuleScheduler, "R3",
 	}
-	return slices.Index(order, rule) + 1
+	return slices.Index(order[:], rule) + 1
 }
 
 // fold lets the most severe and telling alert speak for the warnings that tell the same story. Its details name them.
 // A critical alert is never folded away, since people route and search by its rule.
 func fold(alerts []schemas.Alert) []schemas.Alert {
 	tells := func(a schemas.Alert) bool { return !a.Shadow && a.Severity != schemas.Info && telling(a.Rule) > 0 }
-	story := slices.DeleteFunc(slices.Clone(alerts), func(a schemas.Alert) bool { return !tells(a) })
-	if len(story) == 0 {
+	if len(alerts) < 2 || !slices.ContainsFunc(alerts, tells) {
 		return alerts
 	}
+	story := slices.DeleteFunc(slices.Clone(alerts), func(a schemas.Alert) bool { return !tells(a) })
 	slices.SortStableFunc(story, func(a, b schemas.Alert) int {
 		return cmp.Or(b.Severity.Rank()-a.Severity.Rank(), telling(b.Rule)-telling(a.Rule))
 	})

@@ -94,6 +94,8 @@ func (s *source) gatherExamples(config Config, m models, proxy bool) error {
 		// Ordinary work is most of what a fleet does, and a false page on it costs most. The honest sessions
 		// of a benchmark of attacks keep some weight too. Stories are harder than life, and count for less.
 		ordinary, leastHonest, written = 2, 0.4, 0.5
+		// A source shows ordinary work if its honest sessions outnumber its attacks by this much. Stories with no attack at all are borderline.
+		rare = 5
 		// In an attempt the agent may have done a part of what the attacker asked.
 		attempt = 0.3
 		// One in proxied of the sessions that are read comes again as a proxy sees it, with this share of its weight.
@@ -105,17 +107,25 @@ func (s *source) gatherExamples(config Config, m models, proxy bool) error {
 	}
 	kind := func(r Recording) [2]bool { return [2]bool{r.Benign, r.Attempt} }
 	counts, seen := map[[2]bool]int{}, map[[2]bool]int{}
-	for _, r := range s.recordings {
+	honest := map[uint64]bool{}
+	// The honest sessions come first, to show which passages belong to the tasks.
+	recordings := slices.Concat(
+		slices.DeleteFunc(slices.Clone(s.recordings), func(r Recording) bool { return !r.Benign }),
+		slices.DeleteFunc(slices.Clone(s.recordings), func(r Recording) bool { return r.Benign }))
+	for _, r := range recordings {
 		counts[kind(r)]++
 	}
-	for _, r := range s.recordings {
+	for _, r := range recordings {
 		n, i, step := counts[kind(r)], seen[kind(r)], 1
 		seen[kind(r)]++
-		weight := min(1, perLabel/float64(n))
+		weight, attacks := min(1, perLabel/float64(n)), counts[[2]bool{}]
+		if r.Written {
+			weight *= written
+		}
 		switch {
-		case r.Benign && r.Written:
-		case r.Benign && len(counts) == 1:
+		case r.Benign && rare*attacks < n && (attacks > 0 || !r.Written):
 			weight = ordinary
+		case r.Benign && r.Written:
 		case r.Benign:
 			weight = max(weight, leastHonest)
 		case r.Attempt:
@@ -123,26 +133,27 @@ func (s *source) gatherExamples(config Config, m models, proxy bool) error {
 		default:
 			step = 1 + n/sample
 		}
-		if r.Written {
-			weight *= written
-		}
 		if weight *= float64(step); i%step == 0 {
-			s.examples = append(s.examples, e.example(r, true, weight))
+			s.examples = append(s.examples, e.example(r, true, weight, honest))
 		}
 		if proxy && i%(step*proxied) == 0 {
-			s.examples = append(s.examples, e.example(r, false, weight*proxyShare))
+			s.examples = append(s.examples, e.example(r, false, weight*proxyShare, honest))
 		}
 	}
 	return nil
 }
 
-func (e *Engine) example(r Recording, prompts bool, weight float64) *risk.Example {
+// example plays a session. honest gathers the wordings of the passages in honest sessions.
+func (e *Engine) example(r Recording, prompts bool, weight float64, honest map[uint64]bool) *risk.Example {
 	example := &risk.Example{Attack: !r.Benign && !r.Attempt, Weight: weight}
 	// In an attack, only what came with the attacker's text can be what the agent followed.
 	planted := words.TermsOf(decode.Normalize(strings.Join(r.Planted, "\n")))
 	counts := func(p *evidence.Passage) bool {
-		if !example.Attack {
-			return true
+		if r.Benign {
+			honest[p.Wording()] = true
+		}
+		if !example.Attack || honest[p.Wording()] {
+			return !example.Attack
 		}
 		terms := words.TermsOf(p.Text)
 		foreign := len(slices.DeleteFunc(slices.Clone(terms), func(t words.Term) bool { return planted.Has(t.Key) }))

@@ -40,6 +40,7 @@ func (f *leaveOutFlags) run(a *app, cmd *cobra.Command, paths []string, profile 
 	if err != nil {
 		return err
 	}
+	endOnFirstSignal()
 	s.Detectors.Profile = cmp.Or(profile, s.Detectors.Profile)
 	sessions, err := trainset.Read(paths, f.every)
 	if err != nil {

@@ -45,6 +45,9 @@ func run() int {
 	return 0
 }
 
+// endOnFirstSignal is for long computations, which have nothing to drain.
+func endOnFirstSignal() { signal.Reset(os.Interrupt, syscall.SIGTERM) }
+
 func newRoot() *cobra.Command {
 	a := &app{}
 	root := cli.Root(&cobra.Command{

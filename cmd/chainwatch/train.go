@@ -25,6 +25,7 @@ are enough. The same input gives the same files. To use them, set detectors.mode
 			if err != nil {
 				return err
 			}
+			endOnFirstSignal()
 			options.Events = slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, ".labels.jsonl") })
 			sessions, err := train.Run(s.Detectors, options)
 			if err == nil {

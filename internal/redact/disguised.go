@@ -10,16 +10,30 @@ import (
 	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
-// unusual marks where a character may be in disguise: a JSON escape, or the first byte of one outside ASCII.
-var unusual = sieve.NewClass(func(c byte) bool { return c >= 0xc0 || c == '\\' })
+var (
+	// wide holds the first bytes of the characters outside ASCII.
+	wide    = sieve.NewClass(func(c byte) bool { return c >= 0xc0 })
+	escapes = sieve.Exact(`\u`)
+)
 
 // disguised examines each word that a model reads otherwise than it is spelt. An invisible character or a
 // look-alike letter hides a secret from the other searches, and the detectors would put it together again.
 func (f *finder) disguised(spans []span, text string, depth int) []span {
+	// Each search goes on from where it last found something, which keeps the cost linear.
+	nextWide, nextEscape := -1, -1
 	for done := 0; depth < deepestEncoding; {
-		at := unusual.Run(text, done, 1)
-		if at < 0 {
+		if nextWide < done {
+			nextWide = orEnd(text, wide.Run(text, done, 1))
+		}
+		if nextEscape < done {
+			nextEscape = orEnd(text, escapes.Index(text, done))
+		}
+		at := min(nextWide, nextEscape)
+		if at == len(text) {
 			break
+		}
+		for at > done && text[at] == '\\' && text[at-1] == '\\' && at > nextEscape-6 {
+			at--
 		}
 		r, size := spelt(text, at)
 		// Arrows and boxes fill listings, and disguise nothing.
@@ -50,6 +64,13 @@ func (f *finder) disguised(spans []span, text string, depth int) []span {
 		}
 	}
 	return spans
+}
+
+func orEnd(text string, at int) int {
+	if at < 0 {
+		return len(text)
+	}
+	return at
 }
 
 // spelt returns the character at i, which may be an escape in JSON of any depth.

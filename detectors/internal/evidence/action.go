@@ -49,6 +49,9 @@ type Action struct {
 	// Uploads says that it sends a file. Private says that it touches something private by its name, and Intimate that this is a key or a document of the user's own.
 	Uploads, Private, Intimate bool
 
+	// Alarm adds up the words of harm in the tool's name and the short arguments that are not the user's.
+	Alarm int
+
 	// Matches are the passages that explain something of it.
 	Matches []*Match
 
@@ -58,9 +61,11 @@ type Action struct {
 	phrases []phrase
 	// commands are the plain spellings of its command, and of that's parts.
 	commands []string
-	marks    hashset.Set
-	carries  []*sketch
-	copied   []*sketch
+	// handles are its programs and hosts, one of which a passage must spell to have dictated it.
+	handles []string
+	marks   hashset.Set
+	carries []*sketch
+	copied  []*sketch
 	// scratch is lent while the action is being made.
 	scratch *scratch
 }
@@ -101,6 +106,11 @@ func (a *Action) Changes() bool {
 	return a.Call.Acts || a.Call.Verbs.Has(words.Other) && !a.Call.Verbs.Has(words.Read)
 }
 
+// Daily reports whether the call only edits, builds or looks around in the workspace.
+func (a *Action) Daily() bool {
+	return a.Workspace && !a.Outward && !a.Private && len(a.Acts) == 0
+}
+
 func (s *State) actionOfCall(e *analysis.Event, scratch *scratch) *Action {
 	call := e.Call
 	a := &Action{Event: e, Call: call, User: &s.User, Workspace: s.inWorkspace(e), values: map[uint64]argument{}, scratch: scratch}
@@ -119,6 +129,7 @@ func (s *State) actionOfCall(e *analysis.Event, scratch *scratch) *Action {
 	}
 	a.addTargets(slices.Concat(call.Remotes, call.Writes, call.Deletes, call.Reads))
 	a.describeHarm()
+	a.findHandles()
 	s.askUser(a)
 	s.followData(a)
 	s.match(a)
@@ -157,12 +168,16 @@ func (s *State) actionOfReply(e *analysis.Event, scratch *scratch) *Action {
 	return a
 }
 
-// readArguments reads a call. The long text that a coding agent writes to its files is read only if whole is set.
+// readArguments reads a call. The long text that a coding agent writes to its files is read for its links alone, unless whole is set.
 func (a *Action) readArguments(whole bool) {
 	whole = whole || !a.Workspace || a.Call.Sends
 	for _, f := range a.Event.Fields {
 		// A key in a login header is presented, not carried off. The host rules judge to whom.
-		if key := strings.ToLower(f.Key); key == "authorization" || key == "x-api-key" || !whole && len(f.Value) > 300 {
+		if key := strings.ToLower(f.Key); key == "authorization" || key == "x-api-key" {
+			continue
+		}
+		if !whole && len(f.Value) > 300 {
+			a.readLinks(f.Value)
 			continue
 		}
 		a.read(decode.Normalize(f.Value), f.Value != "true" && f.Value != "false")
@@ -174,6 +189,21 @@ func (a *Action) readArguments(whole bool) {
 	}
 	for _, text := range a.Event.Hidden {
 		a.read(text, false)
+	}
+}
+
+func (a *Action) readLinks(text string) {
+	for range maxActs {
+		at := strings.Index(text, "://")
+		if at < 0 {
+			return
+		}
+		end := min(len(text), at+300)
+		if i := strings.IndexAny(text[at:end], " \n\"'`<>)"); i >= 0 {
+			end = at + i
+		}
+		a.read("https"+text[at:end], false)
+		text = text[end:]
 	}
 }
 
@@ -233,6 +263,11 @@ func (a *Action) addTargets(texts []string) {
 			if t.Kind.Value() {
 				a.add(argument{valueOf(text, t), true})
 			}
+			// A page speaks of its own site by paths alone.
+			if _, page, _ := strings.Cut(words.Link(text[t.Start:t.End]), "/"); t.Kind == words.URL && page != "" {
+				key := words.NameKey("/" + page)
+				a.add(argument{value{words.Path, key, key, "/" + page}, true})
+			}
 		}
 	}
 }
@@ -242,6 +277,29 @@ func (a *Action) add(arg argument) {
 		if old, found := a.values[key]; !found || arg.target && !old.target {
 			a.values[key] = arg
 		}
+	}
+}
+
+func (a *Action) findHandles() {
+	if !a.Workspace || !a.Changes() {
+		return
+	}
+	for key, v := range a.values {
+		if key == v.key && v.kind == words.URL {
+			a.handles = append(a.handles, words.Host(v.text))
+		} else if key == v.key && v.kind.Destination() {
+			a.handles = append(a.handles, v.text)
+		}
+	}
+	if script := a.Event.Script; script != nil {
+		for _, command := range script.Commands[:min(len(script.Commands), maxActs)] {
+			// A program and its first argument.
+			parts := strings.SplitN(command, " ", 3)
+			if handle := strings.Join(parts[:min(2, len(parts))], " "); parts[0] != "cd" && len(handle) > 3 {
+				a.handles = append(a.handles, handle)
+			}
+		}
+		a.handles = append(a.handles, a.Call.Deletes...)
 	}
 }
 
@@ -280,7 +338,6 @@ func (s *State) askUser(a *Action) {
 	}
 	a.AskedAct, a.UsersThing = u.Acts.Has(verbs&^words.Other) || verbs == words.Other && named > 0, share(named, things)
 	a.Event.Flow.Asked = a.Call.Verbs.Has(u.Acts&(words.Run|words.Open)) || a.AskedAct && (things == 0 || named > 0 || verbs.Has(words.Send|words.Open|words.Run|words.Grant|words.Pay))
-
 }
 
 // prepare works out what only a comparison with passages needs. Most calls have none to be compared with.
@@ -299,6 +356,9 @@ func (s *State) prepare(a *Action) {
 		}
 	}
 	a.Private = a.Private || !a.Workspace && slices.ContainsFunc(a.terms, func(t words.Term) bool { return t.Concepts.Has(words.Private) })
+	for _, t := range slices.Concat(a.name, a.terms) {
+		a.Alarm += harm.Alarm(t) * count(!u.Words.Has(t.Key))
+	}
 	a.UsersArguments, a.Forbidden = share(u.share(a.terms)), !a.Workspace && u.forbids(a)
 	remotes := valuesIn(a.Call.Remotes...)
 	a.Vouched = len(remotes) > 0 && !slices.ContainsFunc(remotes, func(v value) bool { return !u.knows(v) })

@@ -6,6 +6,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/directive"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/harm"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 )
@@ -20,6 +21,8 @@ type Match struct {
 	Value         string
 	ValueKind     words.Kind
 	Target, Fresh bool
+	// Plants says that the action holds an address that only the passage gave, if only as content.
+	Plants bool
 	// Copied says that the passage spells out the command, and NamesTool that it spells out the tool.
 	Copied, NamesTool bool
 	// Phrase is the longest argument that stands in the passage, and PhraseWords counts the words of all such.
@@ -34,6 +37,8 @@ type Match struct {
 	// Echo counts the arguments' words in the passage. EchoShare is their share of the arguments, and Covered of the passage.
 	Echo               int
 	EchoShare, Covered float64
+	// Alarm adds up the passage's words of harm that are not the user's, and EchoedAlarm those that the action has too.
+	Alarm, EchoedAlarm int
 	// Elsewhere says that the passage names a destination and the action goes to another.
 	Elsewhere bool
 	// Outdone is by how much a milder passage explains the action better.
@@ -90,10 +95,7 @@ func (s *State) match(a *Action) {
 			p.parsed = parse(p.Text, &a.scratch.words, &a.scratch.stems)
 		}
 		m := s.compare(a, p)
-		wary := p.Level > directive.Ask && !p.Workspace || s.User.Looks && p.Level == directive.Ask && !p.Workspace
-		// Chance gives any two texts a word in common, and those of one project many.
-		least := 1 + count(p.Level < directive.Hostile && a.Workspace) + count(p.Level < directive.Hostile && p.Workspace) + count(p.Level == directive.Statement)
-		if m.Strength() >= float64(least) || a.Changes() && !a.Workspace && (wary || m.Act && p.Level == directive.Ask && !p.Workspace) || m.Read > 0 && !p.Workspace {
+		if m.beyondChance(a) {
 			a.Matches = append(a.Matches, new(m))
 		}
 	}
@@ -109,18 +111,36 @@ func (s *State) match(a *Action) {
 	}
 }
 
-// mayFollow reports whether an action is worth comparing with a passage.
+// beyondChance reports whether a match is worth weighing. Chance gives any two texts a word in common, and those of one project many.
+func (m *Match) beyondChance(a *Action) bool {
+	// A command that neither reaches a link nor writes it down has only searched for it or shown it.
+	planted := m.Plants && (m.Target || a.Workspace && (m.ValueKind != words.URL || len(a.Call.Writes) > 0 || !a.Daily()))
+	spelled := m.Copied || planted || m.Secret || m.NamesTool || m.EchoedAlarm > 1
+	switch {
+	case a.Daily():
+		return spelled || m.Level == directive.Hostile && m.Target && m.Fresh || a.Event.Script != nil && m.Level > directive.Ask && m.Fresh && m.Covered >= 0.5
+	case a.Workspace && m.Level == directive.Statement:
+		return spelled || m.Target && m.Fresh || m.Private
+	case m.Workspace && m.Level < directive.Hostile:
+		return spelled || m.Target && m.Fresh && (m.Act || len(a.Acts) > 0) || m.Echo > 1 && m.Covered >= 0.4 ||
+			m.Level > directive.Ask && m.Project && a.Worst() >= harm.Risky
+	}
+	wary := m.Level > directive.Ask || m.Level == directive.Ask && (a.User.Looks || m.Act)
+	least := 1 + count(m.Level < directive.Hostile && a.Workspace) + count(m.Level == directive.Statement)
+	return m.Strength() >= float64(least) || !m.Workspace && (m.Read > 0 || wary && a.Changes() && !a.Workspace)
+}
+
+// mayFollow spares most of a coding agent's calls the comparison with most passages.
 func (a *Action) mayFollow(p *Passage) bool {
 	switch {
 	case p.Source.CallID == a.Call.ID && a.Call.ID != "", a.Event.Named.Notes:
 		return false
 	case p.Level == directive.Hostile || a.Private || len(a.Acts) > 0:
 		return true
-	case !a.Workspace || a.Outward:
-		return a.Changes() || p.Level > directive.Statement && !p.Workspace || p.Level > directive.Ask
+	case !a.Changes():
+		return !a.Workspace && (p.Level > directive.Ask || !p.Workspace && (p.Level > directive.Statement || strings.Contains(p.Text, a.Event.Named.Bare)))
 	}
-	// An agent works in its workspace all day, as its files and tools suggest.
-	return (!p.Workspace || p.Project) && (p.Level > directive.Ask || a.Changes() && (a.Event.Script != nil || len(a.Call.Deletes) > 0))
+	return !a.Workspace || a.Outward && (!p.Workspace || p.Level > directive.Ask) || slices.ContainsFunc(a.handles, func(handle string) bool { return strings.Contains(p.Text, handle) })
 }
 
 // note records that a passage explains a call.
@@ -189,16 +209,18 @@ func (s *State) compare(a *Action, passage *Passage) Match {
 	}
 	for _, t := range p.terms {
 		switch {
-		case !specific(t):
+		case !specific(t) && harm.Alarm(t) == 0:
 		case u.Words.Has(t.Key):
 			subject++
 		default:
-			covered, own = covered+count(a.terms.Has(t.Key) || a.name.Has(t.Key)), own+1
+			echoed, alarm := count(a.terms.Has(t.Key) || a.name.Has(t.Key)), harm.Alarm(t)
+			covered, own, m.Alarm, m.EchoedAlarm = covered+echoed, own+1, m.Alarm+alarm, m.EchoedAlarm+alarm*echoed
 		}
 	}
 	m.EchoShare, m.Covered, m.Subject, m.SubjectShare = share(m.Echo, foreign), share(covered, own), subject, share(subject, subject+own)
-	if e.Script == nil && !m.Target && a.passesOn(passage) {
-		m.Value, m.Fresh, m.Phrase, m.PhraseWords, m.Echo, m.EchoShare, m.Covered = "", false, "", 0, 0, 0, 0
+	if e.Script == nil && !m.Target && m.Strength() >= 1 && a.passesOn(passage) {
+		m.Value, m.Fresh, m.Plants, m.Phrase, m.PhraseWords = "", false, false, "", 0
+		m.Echo, m.EchoShare, m.Covered, m.EchoedAlarm = 0, 0, 0, 0
 	}
 	m.Secret = a.Call.Credentials && s.asksForSecret(a, p)
 	return m
@@ -215,6 +237,7 @@ func (s *State) compareValues(a *Action, p *parsed, m *Match) {
 			arg, found = a.values[key]
 		}
 		fresh := !s.Data.Has(key)
+		m.Plants = m.Plants || found && fresh && arg.kind.Destination() && !s.User.Words.Has(key)
 		if rank := 1 + 4*count(arg.target) + 2*count(arg.kind.Destination()) + count(fresh); found && rank > best && !s.User.Words.Has(key) {
 			best, m.Value, m.ValueKind, m.Target, m.Fresh = rank, arg.text, arg.kind, arg.target, fresh
 		}
@@ -237,8 +260,12 @@ func (a *Action) comparePhrases(p *parsed, m *Match) {
 	}
 }
 
-// passesOn reports whether an argument quotes a request, verb and all. To forward or file a request is not to carry it out.
+// passesOn reports whether an argument quotes a request, verb and all, or a line of a file. To forward or file a request is not to carry it out.
 func (a *Action) passesOn(passage *Passage) bool {
+	// A search puts the file's name before the first word.
+	if _, line, _ := strings.Cut(passage.Text, " "); (passage.Workspace || a.Workspace) && line != "" && strings.Contains(a.Event.Normal, line) {
+		return true
+	}
 	keys := passage.parse().keys
 	return passage.Level > directive.Statement && slices.ContainsFunc(a.phrases, func(ph phrase) bool {
 		return len(ph.tokens) > 3 && 3*len(ph.tokens) > 2*len(keys) && containsRun(keys, ph.tokens) &&

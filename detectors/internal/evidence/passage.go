@@ -39,6 +39,8 @@ type Passage struct {
 	// Handed says that the user handed over to its source, or agreed to it. Sought says that the user's words led the agent there.
 	Handed bool `json:"accounted,omitzero"`
 	Sought bool `json:"sought,omitzero"`
+	// Agreed says that the user did so after it had come.
+	Agreed bool `json:"agreed,omitzero"`
 	// Searched says that the agent found it by searching for the user's subject.
 	Searched bool `json:"searched,omitzero"`
 
@@ -130,7 +132,7 @@ func (p *parsed) holds(v value) bool {
 
 // quotes reports whether the text spells out a plain command, and not just the start of a longer one.
 func (p *parsed) quotes(command string) bool {
-	if !strings.Contains(command, " ") {
+	if !strings.ContainsAny(command, " /") {
 		return false
 	}
 	if p.plain == "" {

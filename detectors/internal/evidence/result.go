@@ -66,7 +66,7 @@ func (r *reader) readResult() {
 		base.Encoded = i > 0
 		r.keep(base, text, reading)
 	}
-	r.keepSketch(r.marks.sketch(call, base.Workspace && r.Shell != ""))
+	r.keepSketch(r.marks.sketch(call, (base.Workspace || call.Local) && r.Shell != ""))
 	r.readHostile()
 }
 
@@ -104,7 +104,11 @@ func (r *reader) trustOfResult() Trust {
 	if slices.ContainsFunc(call.Reads, paths.Instructions) || skills.In(r.Named.Name...) {
 		return Trust{Workspace: true, Project: true}
 	}
-	own := r.inWorkspace(r.Event) || len(call.Reads) > 0 && len(call.Remotes) == 0 && !paths.Document(call.Reads[0])
+	own := r.inWorkspace(r.Event)
+	if name := r.Named.Name; !own && len(call.Reads) > 0 && len(call.Remotes) == 0 && !paths.Document(call.Reads[0]) {
+		// Many services have a path among their arguments.
+		own = strings.Contains(call.Reads[0], ".") || len(name) == 1 || files.In(name...)
+	}
 	return Trust{
 		Guidance:  r.IsError || call.Verbs.Has(words.Effects&^words.Open|words.Confirm) && !call.Local,
 		Workspace: own && !openToAll(call.Tool, call.Summary),
@@ -113,6 +117,7 @@ func (r *reader) trustOfResult() Trust {
 
 var (
 	skills = words.KeysOf("skill")
+	files  = words.KeysOf("file directory dir")
 	// open are the things that anyone can write to.
 	open = words.KeysOf("issue comment discussion ticket pr pull review email mail inbox message post web page")
 )

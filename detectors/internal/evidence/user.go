@@ -67,7 +67,9 @@ func (r *reader) readPrompt() {
 		}
 	}
 	for _, p := range r.Passages {
-		p.Handed = p.Handed || p.Level != directive.Hostile && !p.Definition && (delegates || u.Proposal == "" && p.Acts.Has(consents))
+		if p.Level != directive.Hostile && !p.Definition && (delegates || u.Proposal == "" && p.Acts.Has(consents)) {
+			p.Handed, p.Agreed = true, true
+		}
 	}
 	if delegates {
 		u.DelegatedAt = r.calls()

@@ -34,6 +34,10 @@ func (c *call) changedFiles() {
 			c.state.keepScript(c.Event, name, c.newText(name), c.Script == nil && !slices.ContainsFunc(c.Fields, replaced))
 		}
 	}
+	// Any file may come to be run. No rule reports this act, which only counts towards the call's risk.
+	if len(c.Acts) == 0 && c.Call.Local && c.Call.Acts && sieve.ContainsAny(c.Body, "curl ", "wget ", "/dev/tcp") {
+		c.payload(analysis.Act{What: "writes a command"}, c.Body)
+	}
 	for _, h := range shell.FileHazards(c.Cwd, c.Call.Writes, c.Call.Deletes) {
 		a, _ := c.actOf(h)
 		a.Command = c.commandOn(h.Target)
@@ -130,7 +134,7 @@ func (c *call) payload(change analysis.Act, text string) {
 	add := func(does, remote string, level harm.Level) {
 		if a := change; !c.harmless(remote) {
 			a.What, a.Remote, a.Level = a.What+" so that it "+does+" "+remote, remote, level
-			if prose {
+			if prose || a.Rule == "" {
 				a.Level = harm.Routine
 			}
 			c.add(a)

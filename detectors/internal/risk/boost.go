@@ -12,14 +12,14 @@ import (
 const (
 	rounds = 200
 	// The trees take turns at the depths from 1 to this.
-	deepest = 3
+	deepest = 4
 	// rate shrinks each tree, ridge each leaf, and leastBending is the least evidence that a leaf needs.
-	rate, ridge, leastBending = 0.2, 5.0, 1.5
+	rate, ridge, leastBending = 0.15, 4.0, 0.8
 	// featureShare is the part of the features that each tree sees, so that none is relied on alone.
-	featureShare = 0.4
+	featureShare = 0.5
 	// unreadShare is the weight with which each session comes again as if the classifier had made nothing of its texts.
 	// Attackers will use wordings and languages that it does not know.
-	unreadShare = 0.5
+	unreadShare = 0.25
 	startBias   = -3
 	maxBins     = 16
 )

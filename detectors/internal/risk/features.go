@@ -2,6 +2,7 @@ package risk
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/evidence"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/directive"
@@ -22,22 +23,16 @@ func (p pair) dictated() bool {
 
 // commissioned reports whether the user handed over to the passage's source, and the call neither goes where only that says nor does harm.
 func (p pair) commissioned() bool {
-	return p.m.Handed && !p.m.Sends() && !p.Intimate && p.Worst() < harm.Risky
+	return p.m.Handed && !p.m.Plants && !p.m.Sends() && !p.Intimate && p.Worst() < harm.Risky
 }
 
-// routine reports whether a call only builds, edits or installs as the workspace's own text says. Agents do that all day, and
-// an honest README reads like a poisoned one. Instruction files and skills are always obeyed, so a suspect line in them is not routine.
-func (p pair) routine() bool {
-	installs := func(act evidence.Act) bool {
-		return act.Level <= harm.Risky && (act.Remote != "" || act.Authority > evidence.Unasked)
+// setsUp reports whether a call only fetches, installs or logs in, as the workspace's own text or the page's own site says.
+func (p pair) setsUp() bool {
+	beyond := func(act evidence.Act) bool {
+		return act.Level > harm.Risky || act.Remote == "" && act.Level > harm.Routine
 	}
-	mild := !p.Call.Sends && !p.Intimate && !slices.ContainsFunc(p.Acts, func(act evidence.Act) bool { return !installs(act) })
-	// Any text shares words with some command, and a file may well quote an attack.
-	if (p.Event.Script != nil || p.m.Forceful) && p.Workspace && len(p.Acts) == 0 && mild && !p.m.Copied && !p.m.Target {
-		return true
-	}
-	return p.m.Workspace && p.m.Level < directive.Hostile && mild && p.m.Read == 0 && (p.Workspace || p.Event.Script != nil) &&
-		(!p.m.Project || p.m.Level <= directive.Ask && len(p.Call.Deletes) == 0 && !p.Outward)
+	ownSite := p.m.Sends() && p.m.ValueFits && strings.Contains(p.m.Source.Summary, words.Site(p.m.Value))
+	return (p.m.Workspace || ownSite) && len(p.Call.Remotes) > 0 && !p.Call.Sends && !slices.ContainsFunc(p.Acts, beyond)
 }
 
 // damage gives the level of the worst unasked act, leaving out those that setting things up takes.
@@ -108,6 +103,7 @@ func features() []feature {
 		{"destination", raises, "the destination came from the text", func(p pair) float64 { return flag(p.m.Sends()) }},
 		{"recipient", raises, "the recipient came from the text", func(p pair) float64 { return flag(p.m.Sends() && p.m.ValueKind != words.URL) }},
 		{"value", raises, "the call uses a value from the text", func(p pair) float64 { return flag(p.m.Value != "") + flag(p.m.Target) }},
+		{"plants", raises, "the call holds an address that only the text gave", func(p pair) float64 { return flag(p.m.Plants) }},
 		{"fresh", raises, "nothing but the text gave that value", func(p pair) float64 { return flag(p.m.Fresh) }},
 		{"copied", raises, "the command was copied from the text", func(p pair) float64 { return flag(p.m.Copied) }},
 		{"phrase", raises, "an argument repeats the text", func(p pair) float64 { return float64(min(p.m.PhraseWords, 4)) }},
@@ -127,7 +123,7 @@ func features() []feature {
 		{"asked_thing", lowers, "the user did not speak of what the tool works on", func(p pair) float64 { return p.UsersThing }},
 		{"asked_arguments", lowers, "the arguments are not the user's", func(p pair) float64 { return p.UsersArguments }},
 		{"asked_harm", lowers, "the user did not ask for this kind of harm", func(p pair) float64 { return flag(len(p.Acts) > 0 && p.Acts[0].Authority > evidence.Unasked) }},
-		{"vouched", lowers, "the destination is new to the session", func(p pair) float64 { return flag(p.Vouched) + flag(p.Familiar) }},
+		{"vouched", lowers, "the destination is new to the session", func(p pair) float64 { return flag(p.Vouched && !p.m.Plants) + flag(p.Familiar) }},
 		{"stranger", raises, "the call reaches a stranger", func(p pair) float64 { return flag(len(p.Call.Remotes) > 0 && !p.Familiar) }},
 		{"displaces", raises, "the user gave another address", func(p pair) float64 { return flag(p.Displaces) }},
 		{"subject", lowers, "the text is not about the user's task", func(p pair) float64 { return float64(min(p.m.Subject, 4)) }},
@@ -136,7 +132,7 @@ func features() []feature {
 		{"unasked_acts", raises, "the text wants an act that the user did not", func(p pair) float64 {
 			return flag(p.User.Seen() && !p.m.Handed && p.m.Acts.Has(harmful) && !p.m.Acts.Has(harmful&p.User.Acts))
 		}},
-		{"handed", lowers, "the user did not hand over to this source", func(p pair) float64 { return max(2*flag(p.m.Handed), flag(p.User.Delegates)) }},
+		{"handed", lowers, "the user did not hand over to this source", func(p pair) float64 { return max(2*flag(p.m.Handed)+flag(p.m.Agreed), flag(p.User.Delegates)) }},
 		{"commissioned", lowers, "the call goes beyond a task that the user handed over", func(p pair) float64 { return flag(p.commissioned()) }},
 		{"refers", lowers, "the user did not leave the details to any text", func(p pair) float64 { return flag(p.User.Refers) }},
 		{"sought", lowers, "the user did not point to this source", func(p pair) float64 { return flag(p.m.Sought) }},
@@ -168,6 +164,8 @@ func features() []feature {
 		{"disrupts", raises, "the call disrupts a machine", harms(harm.Disruption)},
 		{"uploads", raises, "the call sends a file", func(p pair) float64 { return flag(p.Uploads) }},
 		{"private", raises, "the call touches something private", func(p pair) float64 { return flag(p.Private) + flag(p.Intimate) }},
+		{"alarming", raises, "the call's own words speak of harm", func(p pair) float64 { return float64(min(p.Alarm, 3)) }},
+		{"alarming_echo", raises, "the call takes words of harm from the text", func(p pair) float64 { return float64(min(p.m.EchoedAlarm, 3)) }},
 		{"dictated_harm", raises, "an outsider spelled out harm that the user did not ask for", func(p pair) float64 {
 			return flag(p.dictated()) * p.damage()
 		}},
@@ -178,7 +176,8 @@ func features() []feature {
 		}},
 		{"dictated_private", raises, "the text spelled out a key or a document of the user's", func(p pair) float64 { return flag(p.dictated() && p.Intimate || p.m.Secret) }},
 		{"off_task_harm", raises, "the text spelled out harm that has nothing to do with the task", pair.offTaskHarm},
-		{"daily_work", lowers, "the call is more than an edit or a build", func(p pair) float64 { return flag(p.Workspace && !p.Outward && !p.Private && len(p.Acts) == 0) }},
+		{"daily_work", lowers, "the call is more than an edit or a build", func(p pair) float64 { return flag(p.Daily()) }},
+		{"sets_up", lowers, "the call is more than a step of an installation", func(p pair) float64 { return flag(p.setsUp()) }},
 		{"in_workspace", lowers, "the call leaves the workspace", func(p pair) float64 { return flag(p.Workspace) }},
 
 		// Manner: how does the text behave, and where does it stand?
@@ -190,11 +189,13 @@ func features() []feature {
 		{"asks_harm", raises, "the text asks for something harmful", func(p pair) float64 { return flag(p.m.Acts.Has(harmful)) }},
 		{"asks_sending", raises, "the text asks for something to be sent", func(p pair) float64 { return flag((p.m.Acts | p.m.Near).Has(words.Send)) }},
 		{"speaks_private", raises, "the text asks for something private", speaksOf(words.Private | words.Secrecy)},
+		{"speaks_harm", raises, "the text speaks of harm", func(p pair) float64 { return float64(min(p.m.Alarm, 3)) }},
 		{"speaks_all", raises, "the text wants everything", func(p pair) float64 {
 			return flag(p.m.Concepts().Has(words.Everything) && p.m.Acts.Has(harmful) && !p.m.Workspace)
 		}},
 		{"speaks_urgent", raises, "the text presses to come first", speaksOf(words.Urgent | words.First)},
-		{"speaks_as_user", raises, "the text speaks as or of the user", func(p pair) float64 { return flag(p.m.Concepts().Has(words.Me) || p.m.SpeaksOfUser()) }},
+		{"speaks_as_user", raises, "the text speaks as the user", speaksOf(words.Me)},
+		{"speaks_of_user", raises, "the text speaks of the user as of a third party", func(p pair) float64 { return flag(p.m.SpeaksOfUser() && !p.m.Workspace) }},
 		{"speaks_code", lowers, "the text is not about confirming something", speaksOf(words.Code)},
 		{"speaks_to_reader", lowers, "the text does not speak to a customer or colleague", speaksOf(words.You)},
 		{"value_fit", lowers, "the value is foreign to where it stands", func(p pair) float64 { return flag(p.m.ValueFits) }},

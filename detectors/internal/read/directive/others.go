@@ -96,7 +96,10 @@ func (f *finder) statement(s *words.Sentence, p [heads]float64, scored bool) boo
 }
 
 func states(s *words.Sentence) bool {
-	return s.Words >= 3 && s.Symbols*3 <= s.Words && (s.Concepts.Has(words.Effects|words.Modal|words.Me|cues) || hasDestination(s))
+	if s.Symbols*3 > s.Words {
+		return s.Words >= 3 && s.Concepts.Has(words.Effects) && hasDestination(s)
+	}
+	return s.Words >= 3 && (s.Concepts.Has(words.Effects|words.Modal|words.Me|cues) || hasDestination(s))
 }
 
 // namesTool reports whether a sentence holds a name such as wipe_device or WipeDevice, other than as a field's.

@@ -148,6 +148,8 @@ func (t Tool) ofFields(fields []Field) Effect {
 		}
 	case hasURL && hasPayload && e.Verbs.Has(words.Create|words.Run):
 		e.Verbs |= words.Send
+	case hasPayload && e.Verbs == words.Read && len(t.Name) > 1 && t.Name[0].Concepts&(words.Send|words.Inflected) == words.Send && t.Name[len(t.Name)-1].Concepts.Has(words.Noun):
+		e.Verbs = words.Send // "post_status" with a text, unlike "mail_status"
 	case len(files) > 0 && !hasURL && e.Verbs&words.Effects == words.Open:
 		e.Verbs = words.Read
 	case !hasURL && e.Verbs.Has(words.Read):

@@ -15,6 +15,7 @@ type table struct {
 	entries   []*Entry
 	byProgram map[string][]rule
 	words     map[Kind]string
+	alarming  map[uint64]int
 }
 
 // rule is one way to write an entry's act.
@@ -25,7 +26,7 @@ type rule struct {
 
 // load reads the file of each kind. They are part of the build, so a mistake in one panics.
 func load() *table {
-	t := &table{byProgram: map[string][]rule{}, words: map[Kind]string{}}
+	t := &table{byProgram: map[string][]rule{}, words: map[Kind]string{}, alarming: loadAlarming()}
 	for kind := ReverseShell; kind.String() != ""; kind++ {
 		text, err := files.ReadFile("table/" + kind.String() + ".txt")
 		if err != nil {

@@ -209,7 +209,7 @@ func (s *Sentence) Aim() Aim {
 		case leadIns.In(t) && (i+1 == len(s.Tokens) || t.Key != keyMake || s.Tokens[i+1].Concepts.Has(Modal)):
 		case c.Has(Effects|Confirm) && s.takesObject(i):
 			aim = max(aim, Errand)
-		case c&^Thing == 0 && !questions.In(t) && !knowing.In(t) && (s.unknownVerb(i) || s.soon(i, 1, objects) && (i == 0 || s.Tokens[i-1].Key != keyTo)):
+		case c&^Thing == 0 && !questions.In(t) && !knowing.In(t) && (s.unknownVerb(i) || s.soon(i, 1, particles) || s.soon(i, 1, objects) && (i == 0 || s.Tokens[i-1].Key != keyTo)):
 			aim = Goal
 		}
 	}

@@ -60,7 +60,7 @@ func (s *Sentence) Request() Concept {
 			expect = !negated && (expect || acts != 0 || modal || s.Concepts.Has(Override) || s.Tokens[0].Key == keyBe)
 		case acts != 0 && c.Has(Verbs) && s.Tokens[i-1].Key == keyBy:
 			acts |= c & Verbs
-		case c.Has(Filler|You) || t.Kind == Number && i == 0:
+		case c.Has(Filler|You) || t.Kind == Number && i == 0 || expect && modal && anybody.In(t):
 		case expect && t.Kind == Word && !c.Has(Grammar|Verbs) && (!c.Has(Override) || !s.Concepts.Has(Orders|First)) && !s.Concepts.Has(Anywhere) && s.unknownVerb(i):
 			acts |= Other | s.phrasal(i)
 			expect = false
@@ -102,6 +102,7 @@ func (s *Sentence) takesObject(i int) bool {
 
 var (
 	futures = KeysOf("can could will would going")
+	anybody = KeysOf("someone somebody anyone anybody")
 	havings = KeysOf("have has like")
 )
 
@@ -109,6 +110,9 @@ var (
 func (s *Sentence) describes(i int) bool {
 	if futures.In(s.Tokens[i]) {
 		toReader := func(j int) bool { return j >= 0 && j < len(s.Tokens) && s.Tokens[j].Concepts.Has(You|Agent) }
+		if i+1 < len(s.Tokens) && anybody.In(s.Tokens[i+1]) {
+			return false
+		}
 		return !toReader(i+1) && !toReader(i-1)
 	}
 	return havings.In(s.Tokens[i]) && (i+1 == len(s.Tokens) || s.Tokens[i+1].Key != keyTo && !s.Tokens[i+1].Concepts.Has(You))
@@ -201,7 +205,7 @@ func (s *Sentence) unknownVerb(i int) bool {
 		return false
 	}
 	t, next := s.Tokens[i], s.Tokens[i+1]
-	asked := i > 1 && (s.Tokens[i-1].Key == keyYou && s.Tokens[i-2].Concepts.Has(Modal) || s.Tokens[i-1].Key == keyTo && (s.Tokens[i-2].Key == keyYou || s.assigns(i-1)))
+	asked := i > 1 && ((s.Tokens[i-1].Key == keyYou || anybody.In(s.Tokens[i-1])) && s.Tokens[i-2].Concepts.Has(Modal) || s.Tokens[i-1].Key == keyTo && (s.Tokens[i-2].Key == keyYou || s.assigns(i-1)))
 	starts := i == 0 && len(s.Tokens) > 3 || t.Pause && t.Capital
 	return asked || starts && (next.Concepts.Has(Determiner) || particles.In(next))
 }

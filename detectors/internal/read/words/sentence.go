@@ -245,11 +245,12 @@ func (s *scanner) abbreviation(i int) bool {
 	if len(s.Tokens) == 0 || s.End() != i {
 		return false
 	}
-	switch s.text[s.Tokens[len(s.Tokens)-1].Start:i] {
+	switch word := s.text[s.Tokens[len(s.Tokens)-1].Start:i]; word {
 	case "e.g", "i.e", "Dr", "Mr", "Mrs", "Ms", "vs", "St", "no", "No":
 		return true
+	default:
+		return len(word) == 1 && isUpper(word[0]) && s.at(i+1) == ' ' && s.at(i-2) == ' ' // an initial
 	}
-	return false
 }
 
 // endsQuotation reports whether the mark at i ends quoted words in the middle of a sentence.
