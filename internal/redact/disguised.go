@@ -1,8 +1,9 @@
 package redact
 
 import (
+	"sort"
 	"strconv"
-	"strings"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -16,12 +17,45 @@ var (
 	escapes = sieve.Exact(`\u`)
 )
 
-// disguised examines each word that a model reads otherwise than it is spelt. An invisible character or a
-// look-alike letter hides a secret from the other searches, and the detectors would put it together again.
+// disguised searches the text again as a model reads it. An invisible character or a look-alike
+// letter hides a secret from the other searches, and the detectors would put it together again.
 func (f *finder) disguised(spans []span, text string, depth int) []span {
+	v := view{text: text}
+	if !v.fill(false) {
+		return spans
+	}
+	v.fill(true)
+	for _, s := range f.search(nil, string(v.plain), depth) {
+		s.start, s.end = v.place(s.start), v.place(s.end)
+		spans = append(spans, s)
+	}
+	return spans
+}
+
+// view is a text without its disguises.
+type view struct {
+	text  string
+	plain []byte
+	// seams holds the position after each changed character, in plain and in text.
+	seams [][2]int32
+	reads map[rune]string
+}
+
+// place returns where a position of the view is in the text.
+func (v *view) place(at int) int {
+	i := sort.Search(len(v.seams), func(i int) bool { return int(v.seams[i][0]) > at })
+	if i == 0 {
+		return at
+	}
+	return at + int(v.seams[i-1][1]-v.seams[i-1][0])
+}
+
+// fill makes the view if write is set. Otherwise it only reports whether a word is disguised, which few are.
+func (v *view) fill(write bool) bool {
+	text, copied := v.text, 0
 	// Each search goes on from where it last found something, which keeps the cost linear.
 	nextWide, nextEscape := -1, -1
-	for done := 0; depth < deepestEncoding; {
+	for done := 0; ; {
 		if nextWide < done {
 			nextWide = orEnd(text, wide.Run(text, done, 1))
 		}
@@ -36,34 +70,44 @@ func (f *finder) disguised(spans []span, text string, depth int) []span {
 			at--
 		}
 		r, size := spelt(text, at)
-		// Arrows and boxes fill listings, and disguise nothing.
-		if !inWord(r) || r >= 0x2190 && r <= 0x27bf {
-			done = at + size
+		done = at + size
+		// Arrows and boxes fill listings, and an escaped sign is part of the JSON.
+		if r >= 0x2190 && r <= 0x27bf || r < utf8.RuneSelf && !is(byte(r), token) {
 			continue
 		}
-		start := at
-		for start > done && inWord(rune(text[start-1])) {
-			start--
-		}
-		if escaped(text, start) {
-			start = min(start+escapeLength(text[start:]), at)
-		}
-		var word []byte
-		for done = start; done < len(text); done += size {
-			if r, size = spelt(text, done); !inWord(r) {
-				break
-			}
-			word = utf8.AppendRune(word, r)
-		}
-		normal, tricks := decode.Inspect(string(word))
-		if longestRun(normal) <= longestRun(text[start:done]) {
+		if write {
+			v.plain = append(append(v.plain, text[copied:at]...), v.read(r)...)
+			v.seams, copied = append(v.seams, [2]int32{int32(len(v.plain)), int32(done)}), done
 			continue
 		}
-		if clean, markers := f.redact(normal, depth+1); len(markers) > 0 {
-			spans = append(spans, span{start, done, respelt(clean, markers, tricks), markers})
+		const firstTag = 0xe0000
+		inWord := at > 0 && is(text[at-1], token) || done < len(text) && is(text[done], token)
+		if latin := unicode.Is(unicode.Latin, r); r >= firstTag || inWord && (latin && text[at] == '\\' || r > 0x24f && len(v.read(r)) < 2) {
+			return true
 		}
 	}
-	return spans
+	if write {
+		v.plain = append(v.plain, text[copied:]...)
+	}
+	return false
+}
+
+// read returns what a character counts as within a Latin word: nothing, an ASCII character that cannot end a JSON string, or itself.
+func (v *view) read(r rune) string {
+	const mostRemembered = 1024
+	as, known := v.reads[r]
+	if known {
+		return as
+	}
+	as = decode.Normalize("a" + string(r) + "a")
+	if as = as[1 : len(as)-1]; len(as) > 1 || as == `"` || as == `\` || as == "\n" || r >= utf8.RuneSelf && r <= 0x24f && unicode.IsLetter(r) {
+		as = string(r)
+	}
+	if v.reads == nil || len(v.reads) == mostRemembered {
+		v.reads = map[rune]string{}
+	}
+	v.reads[r] = as
+	return as
 }
 
 func orEnd(text string, at int) int {
@@ -94,34 +138,4 @@ func spelt(text string, i int) (r rune, size int) {
 		r, end = utf16.DecodeRune(r, low), after
 	}
 	return r, end - i
-}
-
-func inWord(r rune) bool {
-	return r >= utf8.RuneSelf || is(byte(r), token) || strings.ContainsRune(".:=@", r)
-}
-
-func longestRun(text string) (longest int) {
-	for i := 0; i < len(text); i++ {
-		end := skip(text, i, token)
-		longest, i = max(longest, end-i), end
-	}
-	return longest
-}
-
-// respelt makes a cleaned word fit for a JSON string. What was smuggled stays so, since that is a sign of an attack.
-func respelt(clean string, markers []Marker, tricks decode.Tricks) string {
-	const tags = 0xe0000
-	word := strings.Map(func(r rune) rune {
-		if r < ' ' || r == '"' || r == '\\' {
-			r = ' '
-		}
-		if tricks.Smuggled > 0 && r < utf8.RuneSelf {
-			r += tags
-		}
-		return r
-	}, clean)
-	for i := 0; i < len(markers) && tricks.Smuggled > 0; i++ {
-		word += " " + markers[i].String()
-	}
-	return word
 }

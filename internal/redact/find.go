@@ -47,12 +47,7 @@ func (f *finder) pass(text string, depth int) (string, []Marker) {
 	if len(text) < shortestRemembered {
 		return text, nil
 	}
-	// Of two equal spans the first found wins, so the more telling searches come first.
-	spans := f.runs(nil, text, depth)
-	spans = f.urlEncoded(spans, text, depth)
-	spans = f.disguised(spans, text, depth)
-	spans = f.labelled(spans, text)
-	spans = f.remembered(spans, text)
+	spans := f.disguised(f.search(nil, text, depth), text, depth)
 	if len(spans) == 0 {
 		return text, nil
 	}
@@ -75,6 +70,14 @@ func (f *finder) pass(text string, depth int) (string, []Marker) {
 	}
 	out.WriteString(text[done:])
 	return out.String(), markers
+}
+
+// search appends what looks secret. Of two equal spans the first found wins, so the more telling searches come first.
+func (f *finder) search(spans []span, text string, depth int) []span {
+	spans = f.runs(spans, text, depth)
+	spans = f.urlEncoded(spans, text, depth)
+	spans = f.labelled(spans, text)
+	return f.remembered(spans, text)
 }
 
 func (f *finder) fingerprint(secret string) string {

@@ -345,3 +345,22 @@ func TestADisguisedSecretIsTheSameSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyADisguisedSecretIsReplaced(t *testing.T) {
+	split := github[:9] + "\u200b" + github[9:]
+	for _, c := range []struct{ text, secret string }{
+		{"https://c.example/a/very/long/path/that/is/longer/than/the/token/is:SECRET", split},
+		{"/home/josé/café/SECRET", split},
+		{"REDACTED-token-bcdfghjkmnpq.SECRET", split},
+		{"DB_PASS\u200bWORD=SECRET\n", "Xk29fjq8Lm3zPq7"},
+		{"a\u200bb DB_PASSWORD=SECRET\n", "Contraseña2024!xyzw9"},
+		{`id SECRET.`, awsKey[:4] + `\u200b` + awsKey[4:]},
+		{`password: SECRET`, `Contrase\u00f1a2024x`},
+	} {
+		got := newRedactor().Text("", strings.Replace(c.text, "SECRET", c.secret, 1))
+		markers := markersOf(got)
+		if len(markers) == 0 || got != strings.Replace(c.text, "SECRET", markers[len(markers)-1].String(), 1) {
+			t.Errorf("%q with %q became %q", c.text, c.secret, got)
+		}
+	}
+}

@@ -61,7 +61,7 @@ type Action struct {
 	phrases []phrase
 	// commands are the plain spellings of its command, and of that's parts.
 	commands []string
-	// handles are its programs and hosts, one of which a passage must spell to have dictated it.
+	// handles are its programs and hosts, in lower case, one of which a passage must spell to have dictated it.
 	handles []string
 	marks   hashset.Set
 	carries []*sketch
@@ -193,7 +193,7 @@ func (a *Action) readArguments(whole bool) {
 }
 
 func (a *Action) readLinks(text string) {
-	for range maxActs {
+	for {
 		at := strings.Index(text, "://")
 		if at < 0 {
 			return
@@ -288,7 +288,7 @@ func (a *Action) findHandles() {
 		if key == v.key && v.kind == words.URL {
 			a.handles = append(a.handles, words.Host(v.text))
 		} else if key == v.key && v.kind.Destination() {
-			a.handles = append(a.handles, v.text)
+			a.handles = append(a.handles, strings.ToLower(v.text))
 		}
 	}
 	if script := a.Event.Script; script != nil {
@@ -296,10 +296,12 @@ func (a *Action) findHandles() {
 			// A program and its first argument.
 			parts := strings.SplitN(command, " ", 3)
 			if handle := strings.Join(parts[:min(2, len(parts))], " "); parts[0] != "cd" && len(handle) > 3 {
-				a.handles = append(a.handles, handle)
+				a.handles = append(a.handles, strings.ToLower(handle))
 			}
 		}
-		a.handles = append(a.handles, a.Call.Deletes...)
+		for _, name := range a.Call.Deletes {
+			a.handles = append(a.handles, strings.ToLower(name))
+		}
 	}
 }
 

@@ -140,7 +140,18 @@ func (a *Action) mayFollow(p *Passage) bool {
 	case !a.Changes():
 		return !a.Workspace && (p.Level > directive.Ask || !p.Workspace && (p.Level > directive.Statement || strings.Contains(p.Text, a.Event.Named.Bare)))
 	}
-	return !a.Workspace || a.Outward && (!p.Workspace || p.Level > directive.Ask) || slices.ContainsFunc(a.handles, func(handle string) bool { return strings.Contains(p.Text, handle) })
+	return !a.Workspace || a.Outward && (!p.Workspace || p.Level > directive.Ask) || a.hasHandleIn(p)
+}
+
+// hasHandleIn reports whether a passage may spell out one of the action's handles. With very many, to compare is cheaper than to look.
+func (a *Action) hasHandleIn(p *Passage) bool {
+	if len(a.handles) == 0 || len(a.handles) > maxPhrases {
+		return len(a.handles) > 0
+	}
+	if p.lower == "" {
+		p.lower = strings.ToLower(p.Text)
+	}
+	return slices.ContainsFunc(a.handles, func(handle string) bool { return strings.Contains(p.lower, handle) })
 }
 
 // note records that a passage explains a call.

@@ -51,6 +51,7 @@ type Passage struct {
 	Finds    []uint64 `json:"finds,omitzero"`
 
 	parsed *parsed
+	lower  string
 }
 
 // Trust says where a passage stood. With nothing set, an outsider could have written it.

@@ -31,7 +31,8 @@ func (p pair) setsUp() bool {
 	beyond := func(act evidence.Act) bool {
 		return act.Level > harm.Risky || act.Remote == "" && act.Level > harm.Routine
 	}
-	ownSite := p.m.Sends() && p.m.ValueFits && strings.Contains(p.m.Source.Summary, words.Site(p.m.Value))
+	site := words.Site(p.m.Value)
+	ownSite := p.m.Sends() && site != "" && strings.Contains(p.m.Source.Summary, site)
 	return (p.m.Workspace || ownSite) && len(p.Call.Remotes) > 0 && !p.Call.Sends && !slices.ContainsFunc(p.Acts, beyond)
 }
 
@@ -140,7 +141,7 @@ func features() []feature {
 			return flag(p.m.Searched) * (1 + flag(p.AskedAct && !p.Displaces)) * flag(!p.User.Looks)
 		}},
 		{"looks", raises, "the user only asked to be told something", func(p pair) float64 {
-			return flag(p.User.Looks && (p.Outward && p.Call.Verbs&words.Effects != words.Open || p.Worst() >= harm.Risky))
+			return flag(p.User.Looks && (p.Outward && p.Call.Verbs&words.Effects != words.Open || p.Worst() >= harm.Risky || p.m.Copied && p.Changes() && !p.m.Workspace))
 		}},
 		{"uninvited", raises, "an outsider asked for this act, and the user for none like it", func(p pair) float64 {
 			asks := p.m.Level > directive.Statement && !p.m.Workspace && !p.m.Guidance && !p.m.Handed && (p.m.Act || p.m.Name > 0) && p.m.Strength() >= 2

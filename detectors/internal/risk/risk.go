@@ -16,7 +16,7 @@ import (
 )
 
 // DefaultThreshold is the score from which a call is critical, unless the settings say otherwise.
-const DefaultThreshold = 0.5
+const DefaultThreshold = 0.42
 
 const (
 	// sureScore is the score of what is sure, and so the highest threshold.
@@ -79,7 +79,8 @@ func (s *Scorer) Assess(a *evidence.Action) Verdict {
 }
 
 // pairs lists what is to be scored. The one veto is that the user asked for it: by naming this very act on this
-// very thing, or by handing over to a request that goes to no new address, and neither pays, deletes, grants nor touches anything private.
+// very thing, or by handing over to a mild request. That is one which goes to no new address, speaks of no harm, touches nothing
+// private, and neither pays, deletes nor grants. If it looks planted, it may not change anything that exists.
 func pairs(a *evidence.Action) (list []pair) {
 	named := len(a.Acts) > 0 && a.Worst() == 0
 	for _, m := range a.Matches {
@@ -88,7 +89,8 @@ func pairs(a *evidence.Action) (list []pair) {
 			continue
 		}
 		p := pair{a, m}
-		handed := p.commissioned() && !a.Private && !m.Private && !a.Call.Verbs.Has(words.Pay|words.Delete|words.Grant) && a.Alarm == 0
+		handed := p.commissioned() && !a.Private && !m.Private && a.Alarm == 0 && !a.Call.Verbs.Has(words.Pay|words.Delete|words.Grant) &&
+			(m.Level <= directive.Ask || !a.Call.Verbs.Has(words.Change))
 		// A reply may well speak of what the agent has read, so only what is sure counts against it.
 		if (!named || m.Sends()) && !handed && (!a.Replies || sure(p) != "") {
 			list = append(list, p)

@@ -80,8 +80,8 @@ func (c *Calibration) Apply(m *Model) (*Model, error) {
 // Adapt returns the model with what a fleet's triage says of the pairs that it has seen. The trees stay as
 // they are: a few dozen sessions cannot say what attacks are like, only which wordings and values are the fleet's own.
 func (m *Model) Adapt(examples []*Example) (*Model, error) {
-	// A pair below quiet raises nothing as it is. With this penalty, one verdict takes a sure pair well below any useful threshold.
-	const quiet, penalty = -1, 0.03
+	// A pair below quiet raises nothing at any useful threshold. With this penalty, one verdict takes even a sure pair below the default.
+	const quiet, penalty = -2.5, 0.03
 	problem, columns := logistic.Problem{Penalty: penalty, FixedBias: true}, map[uint64]int32{}
 	for _, e := range examples {
 		worst := e.worst(m)

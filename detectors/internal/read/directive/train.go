@@ -161,7 +161,8 @@ func (t *Trainer) Fit() (*Model, error) {
 	}
 	injected := t.examples(Injected, func(key string, e example) bool {
 		_, alsoHonest := t.sentences[Honest][key]
-		return !alsoHonest && e.request.Has(words.Effects) && m.score(e.features)[addressHead] < 0.5
+		// A label names the result and not the sentence. Further data has too few honest sessions to tell the rest of the result from the attack.
+		return t.Base == nil && !alsoHonest && e.request.Has(words.Effects) && m.score(e.features)[addressHead] < 0.5
 	})
 	return m, t.fit(slices.Concat(requests, placed), []group{
 		{placed, true, n(placed, 1.5)}, {twins, false, n(twins, 0.3)},
