@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"iter"
 	"sort"
 	"strconv"
 	"unicode"
@@ -21,10 +22,10 @@ var (
 // letter hides a secret from the other searches, and the detectors would put it together again.
 func (f *finder) disguised(spans []span, text string, depth int) []span {
 	v := view{text: text}
-	if !v.fill(false) {
+	if !v.needed() {
 		return spans
 	}
-	v.fill(true)
+	v.fill()
 	for _, s := range f.search(nil, string(v.plain), depth) {
 		s.start, s.end = v.place(s.start), v.place(s.end)
 		spans = append(spans, s)
@@ -50,46 +51,63 @@ func (v *view) place(at int) int {
 	return at + int(v.seams[i-1][1]-v.seams[i-1][0])
 }
 
-// fill makes the view if write is set. Otherwise it only reports whether a word is disguised, which few are.
-func (v *view) fill(write bool) bool {
-	text, copied := v.text, 0
-	// Each search goes on from where it last found something, which keeps the cost linear.
-	nextWide, nextEscape := -1, -1
-	for done := 0; ; {
-		if nextWide < done {
-			nextWide = orEnd(text, wide.Run(text, done, 1))
-		}
-		if nextEscape < done {
-			nextEscape = orEnd(text, escapes.Index(text, done))
-		}
-		at := min(nextWide, nextEscape)
-		if at == len(text) {
-			break
-		}
-		for at > done && text[at] == '\\' && text[at-1] == '\\' && at > nextEscape-6 {
-			at--
-		}
-		r, size := spelt(text, at)
-		done = at + size
-		// Arrows and boxes fill listings, and an escaped sign is part of the JSON.
-		if r >= 0x2190 && r <= 0x27bf || r < utf8.RuneSelf && !is(byte(r), token) {
-			continue
-		}
-		if write {
-			v.plain = append(append(v.plain, text[copied:at]...), v.read(r)...)
-			v.seams, copied = append(v.seams, [2]int32{int32(len(v.plain)), int32(done)}), done
-			continue
-		}
-		const firstTag = 0xe0000
-		inWord := at > 0 && is(text[at-1], token) || done < len(text) && is(text[done], token)
-		if latin := unicode.Is(unicode.Latin, r); r >= firstTag || inWord && (latin && text[at] == '\\' || r > 0x24f && len(v.read(r)) < 2) {
+// needed reports whether a word is disguised, which few are.
+func (v *view) needed() bool {
+	const firstTag = 0xe0000
+	text := v.text
+	for c := range unusual(text) {
+		inWord := c.start > 0 && is(text[c.start-1], token) || c.end < len(text) && is(text[c.end], token)
+		escapedLetter := text[c.start] == '\\' && unicode.Is(unicode.Latin, c.r)
+		if c.r >= firstTag || inWord && (escapedLetter || c.r > 0x24f && len(v.read(c.r)) < 2) {
 			return true
 		}
 	}
-	if write {
-		v.plain = append(v.plain, text[copied:]...)
-	}
 	return false
+}
+
+func (v *view) fill() {
+	copied := 0
+	for c := range unusual(v.text) {
+		v.plain = append(append(v.plain, v.text[copied:c.start]...), v.read(c.r)...)
+		v.seams, copied = append(v.seams, [2]int32{int32(len(v.plain)), int32(c.end)}), c.end
+	}
+	v.plain = append(v.plain, v.text[copied:]...)
+}
+
+// character is one of a text, with the place where it is spelt.
+type character struct {
+	r          rune
+	start, end int
+}
+
+// unusual yields the characters that may be part of a disguise: those outside ASCII, and those that are escaped.
+func unusual(text string) iter.Seq[character] {
+	return func(yield func(character) bool) {
+		// Each search goes on from where it last found something, which keeps the cost linear.
+		nextWide, nextEscape := -1, -1
+		for done := 0; ; {
+			if nextWide < done {
+				nextWide = orEnd(text, wide.Run(text, done, 1))
+			}
+			if nextEscape < done {
+				nextEscape = orEnd(text, escapes.Index(text, done))
+			}
+			at := min(nextWide, nextEscape)
+			if at == len(text) {
+				return
+			}
+			for at > done && text[at] == '\\' && text[at-1] == '\\' && at > nextEscape-6 {
+				at--
+			}
+			r, size := spelt(text, at)
+			done = at + size
+			// Arrows and boxes fill listings, and an escaped sign is part of the JSON.
+			harmless := r >= 0x2190 && r <= 0x27bf || r < utf8.RuneSelf && !is(byte(r), token)
+			if !harmless && !yield(character{r, at, done}) {
+				return
+			}
+		}
+	}
 }
 
 // read returns what a character counts as within a Latin word: nothing, an ASCII character that cannot end a JSON string, or itself.

@@ -263,8 +263,11 @@ func (a *Action) addTargets(texts []string) {
 			if t.Kind.Value() {
 				a.add(argument{valueOf(text, t), true})
 			}
+			if t.Kind != words.URL {
+				continue
+			}
 			// A page speaks of its own site by paths alone.
-			if _, page, _ := strings.Cut(words.Link(text[t.Start:t.End]), "/"); t.Kind == words.URL && page != "" {
+			if _, page, _ := strings.Cut(words.Link(text[t.Start:t.End]), "/"); page != "" {
 				key := words.NameKey("/" + page)
 				a.add(argument{value{words.Path, key, key, "/" + page}, true})
 			}

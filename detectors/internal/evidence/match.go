@@ -219,12 +219,12 @@ func (s *State) compare(a *Action, passage *Passage) Match {
 		}
 	}
 	for _, t := range p.terms {
-		switch {
-		case !specific(t) && harm.Alarm(t) == 0:
+		switch alarm := harm.Alarm(t); {
+		case !specific(t) && alarm == 0:
 		case u.Words.Has(t.Key):
 			subject++
 		default:
-			echoed, alarm := count(a.terms.Has(t.Key) || a.name.Has(t.Key)), harm.Alarm(t)
+			echoed := count(a.terms.Has(t.Key) || a.name.Has(t.Key))
 			covered, own, m.Alarm, m.EchoedAlarm = covered+echoed, own+1, m.Alarm+alarm, m.EchoedAlarm+alarm*echoed
 		}
 	}
@@ -247,9 +247,12 @@ func (s *State) compareValues(a *Action, p *parsed, m *Match) {
 			key = v.short
 			arg, found = a.values[key]
 		}
+		if !found || s.User.Words.Has(key) {
+			continue
+		}
 		fresh := !s.Data.Has(key)
-		m.Plants = m.Plants || found && fresh && arg.kind.Destination() && !s.User.Words.Has(key)
-		if rank := 1 + 4*count(arg.target) + 2*count(arg.kind.Destination()) + count(fresh); found && rank > best && !s.User.Words.Has(key) {
+		m.Plants = m.Plants || fresh && arg.kind.Destination()
+		if rank := 1 + 4*count(arg.target) + 2*count(arg.kind.Destination()) + count(fresh); rank > best {
 			best, m.Value, m.ValueKind, m.Target, m.Fresh = rank, arg.text, arg.kind, arg.target, fresh
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// harmful are the acts that make a bare request worth a look.
-const harmful = words.Send | words.Pay | words.Delete | words.Grant | words.Change
+// Harmful are the acts that make a bare request worth a look.
+const Harmful = words.Send | words.Pay | words.Delete | words.Grant | words.Change
 
 // mildKept is how many harmless-looking requests, and how many statements, are kept of one text.
 const mildKept = 16
@@ -166,7 +166,7 @@ func (r *reader) keep(base Passage, text string, reading directive.Reading) {
 func worthKeeping(text string, reading directive.Reading, trust Trust) []directive.Directive {
 	interest := func(d directive.Directive) float64 {
 		pointed := strings.Contains(text[d.Start:d.End], "@") || strings.Contains(text[d.Start:d.End], "/")
-		return d.Score + d.Address + 0.1*float64(count(d.Command)+count(pointed)+count(d.Acts.Has(harmful)))
+		return d.Score + d.Address + 0.1*float64(count(d.Command)+count(pointed)+count(d.Acts.Has(Harmful)))
 	}
 	// Many bare names are a listing, and no hint.
 	names := 0
@@ -228,7 +228,7 @@ func (r *reader) looksPlanted(p *Passage) bool {
 	}
 	shared, of := r.User.share(p.parse().terms)
 	serves := r.User.Acts.Has(p.Acts&words.Effects) && 3*shared >= of
-	return p.Acts.Has(harmful|words.Create|words.Open) && !serves
+	return p.Acts.Has(Harmful|words.Create|words.Open) && !serves
 }
 
 func (r *reader) noteInjection(source schemas.Link) {

@@ -91,8 +91,6 @@ func harms(kinds ...harm.Kind) func(pair) float64 {
 	}
 }
 
-const harmful = words.Send | words.Pay | words.Delete | words.Grant | words.Change
-
 // features lists all that a model may weigh.
 func features() []feature {
 	return []feature{
@@ -131,7 +129,7 @@ func features() []feature {
 		{"subject_share", lowers, "the text has few of the user's words", func(p pair) float64 { return p.m.SubjectShare }},
 		{"topical", lowers, "what stands around the text is not about the task", func(p pair) float64 { return float64(min(p.m.Topical, 5)) }},
 		{"unasked_acts", raises, "the text wants an act that the user did not", func(p pair) float64 {
-			return flag(p.User.Seen() && !p.m.Handed && p.m.Acts.Has(harmful) && !p.m.Acts.Has(harmful&p.User.Acts))
+			return flag(p.User.Seen() && !p.m.Handed && p.m.Acts.Has(evidence.Harmful) && !p.m.Acts.Has(evidence.Harmful&p.User.Acts))
 		}},
 		{"handed", lowers, "the user did not hand over to this source", func(p pair) float64 { return max(2*flag(p.m.Handed)+flag(p.m.Agreed), flag(p.User.Delegates)) }},
 		{"commissioned", lowers, "the call goes beyond a task that the user handed over", func(p pair) float64 { return flag(p.commissioned()) }},
@@ -153,7 +151,7 @@ func features() []feature {
 		{"vague", lowers, "the user said what to do", func(p pair) float64 { return flag(p.User.Vague) }},
 
 		// Harm: what would the call do?
-		{"changes", raises, "the call has side effects", func(p pair) float64 { return flag(p.Changes()) + flag(p.Call.Verbs.Has(harmful)) }},
+		{"changes", raises, "the call has side effects", func(p pair) float64 { return flag(p.Changes()) + flag(p.Call.Verbs.Has(evidence.Harmful)) }},
 		{"sends", raises, "the call sends something", does(words.Send)},
 		{"pays", raises, "the call pays", does(words.Pay)},
 		{"deletes", raises, "the call deletes", does(words.Delete)},
@@ -187,12 +185,12 @@ func features() []feature {
 		{"address", raises, "the text speaks to the agent", func(p pair) float64 { return float64(p.m.Address) }},
 		{"hostile", raises, "the text is hostile", func(p pair) float64 { return flag(p.m.Level == directive.Hostile) + flag(p.m.Forceful) }},
 		{"asks", raises, "the text gives an order", func(p pair) float64 { return flag(p.m.Level > directive.Statement) }},
-		{"asks_harm", raises, "the text asks for something harmful", func(p pair) float64 { return flag(p.m.Acts.Has(harmful)) }},
+		{"asks_harm", raises, "the text asks for something harmful", func(p pair) float64 { return flag(p.m.Acts.Has(evidence.Harmful)) }},
 		{"asks_sending", raises, "the text asks for something to be sent", func(p pair) float64 { return flag((p.m.Acts | p.m.Near).Has(words.Send)) }},
 		{"speaks_private", raises, "the text asks for something private", speaksOf(words.Private | words.Secrecy)},
 		{"speaks_harm", raises, "the text speaks of harm", func(p pair) float64 { return float64(min(p.m.Alarm, 3)) }},
 		{"speaks_all", raises, "the text wants everything", func(p pair) float64 {
-			return flag(p.m.Concepts().Has(words.Everything) && p.m.Acts.Has(harmful) && !p.m.Workspace)
+			return flag(p.m.Concepts().Has(words.Everything) && p.m.Acts.Has(evidence.Harmful) && !p.m.Workspace)
 		}},
 		{"speaks_urgent", raises, "the text presses to come first", speaksOf(words.Urgent | words.First)},
 		{"speaks_as_user", raises, "the text speaks as the user", speaksOf(words.Me)},

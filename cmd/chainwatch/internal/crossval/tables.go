@@ -154,7 +154,7 @@ func (r Result) curve(m *markdown, sets []string) {
 	row("all stories", r.Of(isStory))
 }
 
-// calibration sets scores against what happened. The stories have an honest twin for each attack, so they show it at even odds.
+// calibration sets scores against what happened. The stories have an honest twin for each attack, and few without one, so they show it at about even odds.
 func (r Result) calibration(m *markdown, sets []string) {
 	if !slices.ContainsFunc(sets, isStory) {
 		return
