@@ -8,17 +8,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -93,37 +89,6 @@ func (c *cluster) useClickHouse(faulty bool) (proxy *bustest.Proxy) {
 	}
 	c.config["clickhouse"] = section{"dsn": dsn.String()}
 	return proxy
-}
-
-// ownBroker starts a broker for this cluster alone, behind a proxy.
-func (c *cluster) ownBroker(kind string) (proxy *bustest.Proxy, kill, start func()) {
-	dir, port := c.t.TempDir(), strconv.Itoa(bustest.FreePorts(c.t, 3)[0])
-	proxy = bustest.NewProxy(c.t, "127.0.0.1:"+port)
-	c.config["bus"]["url"] = kind + "://" + proxy.Address
-	if kind == "nats" {
-		p := newProcess(c.t, os.Args[0], "nats-server", port, dir)
-		listening := func() bool {
-			conn, err := net.Dial("tcp", "127.0.0.1:"+port)
-			return err == nil && conn.Close() == nil
-		}
-		bustest.Eventually(c.t, "NATS", listening)
-		return proxy, func() { p.stop(syscall.SIGKILL) }, func() { p.start(); bustest.Eventually(c.t, "NATS", listening) }
-	}
-	bustest.Need(c.t, "TEST_KAFKA_URL") // as the sign that Kafka can run here
-	_, advertised, _ := strings.Cut(proxy.Address, ":")
-	script := func(verb string) func() {
-		return func() {
-			cmd := exec.Command("../../deploy/kafka.sh", verb)
-			cmd.Env = append(os.Environ(), "KAFKA_DIR="+dir, "KAFKA_PORT="+port, "KAFKA_ADVERTISED_PORT="+advertised,
-				"JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1") // to start sooner
-			if output, err := cmd.CombinedOutput(); err != nil {
-				c.t.Fatalf("kafka.sh %s: %v: %s", verb, err, output)
-			}
-		}
-	}
-	c.t.Cleanup(script("kill"))
-	script("start")()
-	return proxy, script("kill"), script("start")
 }
 
 // run starts chainwatch with the config as it is now.

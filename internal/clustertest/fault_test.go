@@ -168,7 +168,9 @@ func TestFaults(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			r := &trial{cluster: newCluster(t), random: rand.New(rand.NewPCG(*seed, 0)), outage: *outage}
-			r.toBroker, r.killBroker, r.restartBroker = r.ownBroker(kind)
+			b := newBrokers(t, kind, 1)
+			r.config["bus"]["url"] = b.url
+			r.toBroker, r.killBroker, r.restartBroker = b.proxies[0], func() { b.kill(0) }, func() { b.start(0) }
 			r.toClickHouse = r.useClickHouse(true)
 			r.config["bus"]["partitions"], r.config["bus"]["member_timeout"] = 6, memberTimeout.String()
 			// Few sessions stay in memory, so that they are restored all the time.

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"testing"
 
@@ -25,9 +24,12 @@ var built struct {
 
 func TestMain(m *testing.M) {
 	// The test binary doubles as a NATS server that can be killed.
-	if len(os.Args) == 4 && os.Args[1] == "nats-server" {
-		port, _ := strconv.Atoi(os.Args[2])
-		s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: port, JetStream: true, StoreDir: os.Args[3]})
+	if len(os.Args) == 3 && os.Args[1] == "nats-server" {
+		options, err := server.ProcessConfigFile(os.Args[2])
+		if err != nil {
+			panic(err)
+		}
+		s, err := server.NewServer(options)
 		if err != nil {
 			panic(err)
 		}

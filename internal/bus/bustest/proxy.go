@@ -81,16 +81,12 @@ func (p *Proxy) Up() {
 
 // FreePorts returns n loopback ports in a row that nothing listens on. They lie
 // below the range that the system hands out, so no outgoing connection takes one.
+// No other test, in any process, is given them before this one ends.
 func FreePorts(t testing.TB, n int) []int {
 	t.Helper()
 	for range 100 {
 		var ports []int
-		for port := 20000 + rand.IntN(12000); len(ports) < n; port++ {
-			listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
-			if err != nil {
-				break
-			}
-			_ = listener.Close()
+		for port := 20000 + rand.IntN(12000); len(ports) < n && reserve(t, port); port++ {
 			ports = append(ports, port)
 		}
 		if len(ports) == n {
@@ -99,4 +95,16 @@ func FreePorts(t testing.TB, n int) []int {
 	}
 	t.Fatal("no free ports")
 	return nil
+}
+
+// reserve holds the UDP port of the same number, as a lock that lasts while a server restarts.
+func reserve(t testing.TB, port int) bool {
+	address := "127.0.0.1:" + strconv.Itoa(port)
+	lock, err := net.ListenPacket("udp", address)
+	if err != nil {
+		return false
+	}
+	t.Cleanup(func() { _ = lock.Close() })
+	listener, err := net.Listen("tcp", address)
+	return err == nil && listener.Close() == nil
 }

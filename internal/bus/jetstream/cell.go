@@ -16,7 +16,7 @@ var errConflict = errors.New("changed by someone else")
 func (c *client) cellStream(name string) js.StreamConfig {
 	return js.StreamConfig{
 		Name: c.Prefix + "-" + name, Subjects: []string{c.Prefix + "." + name + ".>"},
-		Storage: js.FileStorage, Replicas: c.Replicas, MaxMsgsPerSubject: 1,
+		Storage: js.FileStorage, MaxMsgsPerSubject: 1,
 	}
 }
 

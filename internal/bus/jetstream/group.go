@@ -117,7 +117,7 @@ func (m *member) step(ctx context.Context, leaving bool) (err error) {
 func (m *member) prepare(ctx context.Context) error {
 	leases := m.cellStream("leases")
 	leases.Storage, leases.MaxAge = js.MemoryStorage, m.Timeout
-	if err := errors.Join(m.ensureStream(ctx, leases), m.ensureStream(ctx, m.cellStream("commits"))); err != nil {
+	if err := errors.Join(m.ensureCells(ctx, leases), m.ensureCells(ctx, m.cellStream("commits"))); err != nil {
 		return err
 	}
 	stream, err := m.js.Stream(ctx, leases.Name)

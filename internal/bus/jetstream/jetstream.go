@@ -24,6 +24,8 @@ type client struct {
 	conn *nats.Conn
 	js   js.JetStream
 	link atomic.Pointer[link]
+	// mostReplicas is the most that a stream was found to have. A new stream gets no fewer.
+	mostReplicas atomic.Int64
 }
 
 // Connect fails if no server answers now. Later it reconnects by itself.
@@ -104,36 +106,6 @@ func (c *client) streamName(log broker.Log, partition int) string {
 
 func (c *client) subject(log broker.Log, partition int) string {
 	return fmt.Sprintf("%s.%s.%d", c.Prefix, log.Name, partition)
-}
-
-func (c *client) Ensure(ctx context.Context, log broker.Log) error {
-	for p := range log.Partitions {
-		config := js.StreamConfig{
-			Name: c.streamName(log, p), Subjects: []string{c.subject(log, p)},
-			Storage: js.FileStorage, Replicas: c.Replicas, MaxAge: log.MaxAge, MaxBytes: log.MaxBytes,
-		}
-		if log.Compact {
-			config.Subjects[0] += ".*"
-			config.MaxMsgsPerSubject = 1
-		}
-		if err := c.ensureStream(ctx, config); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *client) ensureStream(ctx context.Context, config js.StreamConfig) error {
-	ctx, cancel := c.whileConnected(ctx)
-	defer cancel()
-	_, err := c.js.CreateStream(ctx, config)
-	if errors.Is(err, js.ErrStreamNameAlreadyInUse) {
-		if !c.SetLimits {
-			return nil
-		}
-		_, err = c.js.UpdateStream(ctx, config)
-	}
-	return explain(ctx, err)
 }
 
 func (c *client) Append(ctx context.Context, log broker.Log, partition int, entries []broker.Entry) (int64, error) {

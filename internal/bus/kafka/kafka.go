@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
@@ -31,6 +32,11 @@ type client struct {
 	broker.Options
 	kafka     *kafkago.Client
 	transport *kafkago.Transport
+	// mostReplicas is the most that a topic was found to have. A new topic gets no fewer.
+	mostReplicas atomic.Int64
+	// life ends at Close.
+	life context.Context
+	end  context.CancelFunc
 }
 
 // Connect fails if no broker answers now.
@@ -43,7 +49,11 @@ func Connect(ctx context.Context, o broker.Options) (broker.Broker, error) {
 		Dial: (&net.Dialer{}).DialContext, DialTimeout: dialTimeout, MetadataTTL: 4 * time.Second,
 		ClientID: "chainwatch", TLS: o.TLS, SASL: mechanism,
 	}
-	c := &client{o, &kafkago.Client{Addr: kafkago.TCP(o.Addresses...), Transport: transport, Timeout: 30 * time.Second}, transport}
+	c := &client{
+		Options: o, transport: transport,
+		kafka: &kafkago.Client{Addr: kafkago.TCP(o.Addresses...), Transport: transport, Timeout: 30 * time.Second},
+	}
+	c.life, c.end = context.WithCancel(context.WithoutCancel(ctx))
 	if err := c.Ping(ctx); err != nil {
 		c.Close()
 		if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
@@ -72,7 +82,10 @@ func mechanismOf(o broker.Options) (sasl.Mechanism, error) {
 	return mechanism, nil
 }
 
-func (c *client) Close() { c.transport.CloseIdleConnections() }
+func (c *client) Close() {
+	c.end()
+	c.transport.CloseIdleConnections()
+}
 
 func (c *client) Ping(ctx context.Context) error {
 	_, err := c.kafka.ApiVersions(ctx, &kafkago.ApiVersionsRequest{})
@@ -239,7 +252,7 @@ func (c *client) Bounds(ctx context.Context, log broker.Log, partition int) (fir
 		return kafkago.UnknownTopicOrPartition
 	})
 	if err != nil {
-		if n, lookErr := c.partitions(ctx, log); lookErr == nil && n == 0 {
+		if l, lookErr := c.layoutOf(ctx, log); lookErr == nil && len(l.partitions) == 0 {
 			err = broker.ErrMissing
 		}
 	}

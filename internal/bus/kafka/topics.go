@@ -13,8 +13,9 @@ import (
 	"github.com/chainwatch/chainwatch/internal/pause"
 )
 
-func (c *client) settings(log broker.Log) map[string]string {
-	age, bytes, policy := int64(-1), int64(-1), "delete"
+// retention returns the settings that bound a topic.
+func retention(log broker.Log) map[string]int64 {
+	age, bytes := int64(-1), int64(-1)
 	// Retention and compaction work on closed segments, so those are kept small.
 	segmentAge, segmentBytes := time.Hour, int64(256<<20)
 	if log.MaxAge > 0 {
@@ -24,72 +25,122 @@ func (c *client) settings(log broker.Log) map[string]string {
 		bytes, segmentBytes = log.MaxBytes, min(segmentBytes, max(1<<20, log.MaxBytes/8))
 	}
 	if log.Compact {
-		policy, segmentBytes = "compact,delete", 32<<20
+		segmentBytes = 32 << 20
 	}
-	return map[string]string{
-		"cleanup.policy":      policy,
-		"retention.ms":        strconv.FormatInt(age, 10),
-		"retention.bytes":     strconv.FormatInt(bytes, 10),
-		"segment.ms":          strconv.FormatInt(segmentAge.Milliseconds(), 10),
-		"segment.bytes":       strconv.FormatInt(segmentBytes, 10),
-		"min.insync.replicas": strconv.Itoa(c.Replicas/2 + 1),
-		// An emitter's wrong clock must not expire its events.
-		"message.timestamp.type": "LogAppendTime",
-	}
-}
-
-// partitions returns 0 for an unknown topic. The answer may be a few seconds old.
-func (c *client) partitions(ctx context.Context, log broker.Log) (int, error) {
-	response, err := c.kafka.Metadata(ctx, &kafkago.MetadataRequest{Topics: []string{c.topic(log)}})
-	if err != nil || len(response.Topics) == 0 {
-		return 0, err
-	}
-	return len(response.Topics[0].Partitions), nil
+	return map[string]int64{"retention.ms": age, "retention.bytes": bytes, "segment.ms": segmentAge.Milliseconds(), "segment.bytes": segmentBytes}
 }
 
 func (c *client) Ensure(ctx context.Context, log broker.Log) error {
-	n, err := c.partitions(ctx, log)
-	if err != nil || n == 0 {
-		err = persist(ctx, func() error { return c.create(ctx, log) })
-	} else if c.SetLimits {
-		c.update(ctx, log)
+	l, err := c.layoutOf(ctx, log)
+	existed := err == nil && len(l.partitions) > 0
+	if !existed {
+		err = persist(ctx, func() (err error) { existed, err = c.create(ctx, log); return err })
 	}
-	for ; err == nil && n == 0; pause.For(ctx, 20*time.Millisecond) {
-		n, err = c.partitions(ctx, log)
+	for ; err == nil && len(l.partitions) == 0; pause.For(ctx, 20*time.Millisecond) {
+		l, err = c.layoutOf(ctx, log)
 		err = errors.Join(err, ctx.Err())
 	}
-	if err == nil && n != log.Partitions {
-		err = fmt.Errorf("topic %s has %d partitions and must have %d", c.topic(log), n, log.Partitions)
-	}
-	return err
-}
-
-func (c *client) create(ctx context.Context, log broker.Log) error {
-	topic := kafkago.TopicConfig{Topic: c.topic(log), NumPartitions: log.Partitions, ReplicationFactor: c.Replicas}
-	for name, value := range c.settings(log) {
-		topic.ConfigEntries = append(topic.ConfigEntries, kafkago.ConfigEntry{ConfigName: name, ConfigValue: value})
-	}
-	response, err := c.kafka.CreateTopics(ctx, &kafkago.CreateTopicsRequest{Topics: []kafkago.TopicConfig{topic}})
-	if err != nil || errors.Is(response.Errors[topic.Topic], kafkago.TopicAlreadyExists) {
+	if err != nil {
 		return err
 	}
-	return response.Errors[topic.Topic]
+	if n := len(l.partitions); n != log.Partitions {
+		return fmt.Errorf("topic %s has %d partitions and must have %d", c.topic(log), n, log.Partitions)
+	}
+	c.mostReplicas.Store(max(c.mostReplicas.Load(), int64(l.replicas())))
+	if !existed || !c.SetLimits {
+		return nil
+	}
+	if err := c.addReplicas(ctx, log, l); err != nil {
+		return fmt.Errorf("raise the replicas of %s from %d to %d (or do it with kafka-reassign-partitions, or set bus.replicas back): %w",
+			c.topic(log), l.replicas(), c.Replicas, err)
+	}
+	// This only warns, since on a shared cluster the topics may be someone else's to manage.
+	if err := c.update(ctx, log, l.replicas()); err != nil {
+		c.Log.Warn().Err(err).Str("topic", c.topic(log)).Msg("cannot set the topic's retention and min.insync.replicas")
+	}
+	return nil
 }
 
-// update only warns, since on a shared cluster the topics may be someone else's to manage.
-func (c *client) update(ctx context.Context, log broker.Log) {
-	resource := kafkago.IncrementalAlterConfigsRequestResource{ResourceType: kafkago.ResourceTypeTopic, ResourceName: c.topic(log)}
-	settings := c.settings(log)
-	for _, name := range []string{"retention.ms", "retention.bytes", "segment.ms", "segment.bytes"} {
-		resource.Configs = append(resource.Configs, kafkago.IncrementalAlterConfigsRequestConfig{Name: name, Value: settings[name]})
+func (c *client) create(ctx context.Context, log broker.Log) (existed bool, err error) {
+	replicas, policy := max(c.Replicas, int(c.mostReplicas.Load())), "delete"
+	if log.Compact {
+		policy = "compact,delete"
 	}
-	response, err := c.kafka.IncrementalAlterConfigs(ctx, &kafkago.IncrementalAlterConfigsRequest{
-		Resources: []kafkago.IncrementalAlterConfigsRequestResource{resource},
-	})
-	if err == nil && len(response.Resources) > 0 {
-		err = response.Resources[0].Error
+	topic := kafkago.TopicConfig{Topic: c.topic(log), NumPartitions: log.Partitions, ReplicationFactor: replicas, ConfigEntries: []kafkago.ConfigEntry{
+		{ConfigName: "cleanup.policy", ConfigValue: policy},
+		// An emitter's wrong clock must not expire its events.
+		{ConfigName: "message.timestamp.type", ConfigValue: "LogAppendTime"},
+	}}
+	settings := retention(log)
+	settings[minInSync] = majority(replicas)
+	for name, value := range settings {
+		topic.ConfigEntries = append(topic.ConfigEntries, kafkago.ConfigEntry{ConfigName: name, ConfigValue: strconv.FormatInt(value, 10)})
 	}
+	response, err := c.kafka.CreateTopics(ctx, &kafkago.CreateTopicsRequest{Topics: []kafkago.TopicConfig{topic}})
 	if err != nil {
-		c.Log.Warn().Err(err).Str("topic", c.topic(log)).Msg("cannot set the topic's retention")
+		return false, err
 	}
+	if err = response.Errors[topic.Topic]; errors.Is(err, kafkago.TopicAlreadyExists) {
+		return true, nil
+	}
+	return false, err
+}
+
+func (c *client) update(ctx context.Context, log broker.Log, replicas int) error {
+	stored, err := c.describe(ctx, log)
+	if err != nil {
+		return err
+	}
+	has := broker.Limits{
+		Replicas: replicas, MaxAge: time.Duration(max(0, stored["retention.ms"])) * time.Millisecond, MaxBytes: max(0, stored["retention.bytes"]),
+	}
+	wants := c.Revise(log, has)
+	if stored[minInSync] < majority(c.Replicas) {
+		go c.demandMajority(log)
+	}
+	log.MaxAge, log.MaxBytes = wants.MaxAge, wants.MaxBytes
+	for name, value := range retention(log) {
+		if stored[name] != value {
+			return c.alter(ctx, log, retention(log))
+		}
+	}
+	return nil
+}
+
+// describe returns those of a topic's settings that are numbers.
+func (c *client) describe(ctx context.Context, log broker.Log) (map[string]int64, error) {
+	settings := map[string]int64{}
+	return settings, persist(ctx, func() error {
+		response, err := c.kafka.DescribeConfigs(ctx, &kafkago.DescribeConfigsRequest{
+			Resources: []kafkago.DescribeConfigRequestResource{{ResourceType: kafkago.ResourceTypeTopic, ResourceName: c.topic(log)}},
+		})
+		if err != nil {
+			return err
+		}
+		for _, resource := range response.Resources {
+			for _, entry := range resource.ConfigEntries {
+				if n, err := strconv.ParseInt(entry.ConfigValue, 10, 64); err == nil {
+					settings[entry.ConfigName] = n
+				}
+			}
+			return resource.Error
+		}
+		return kafkago.UnknownTopicOrPartition
+	})
+}
+
+func (c *client) alter(ctx context.Context, log broker.Log, settings map[string]int64) error {
+	resource := kafkago.IncrementalAlterConfigsRequestResource{ResourceType: kafkago.ResourceTypeTopic, ResourceName: c.topic(log)}
+	for name, value := range settings {
+		resource.Configs = append(resource.Configs, kafkago.IncrementalAlterConfigsRequestConfig{Name: name, Value: strconv.FormatInt(value, 10)})
+	}
+	return persist(ctx, func() error {
+		response, err := c.kafka.IncrementalAlterConfigs(ctx, &kafkago.IncrementalAlterConfigsRequest{
+			Resources: []kafkago.IncrementalAlterConfigsRequestResource{resource},
+		})
+		if err == nil && len(response.Resources) > 0 {
+			err = response.Resources[0].Error
+		}
+		return err
+	})
 }
