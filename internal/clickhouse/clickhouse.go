@@ -92,6 +92,11 @@ type DB struct {
 	driver.Conn
 	config   Config
 	migrated atomic.Bool
+	// inserting are the settings of every insert of records.
+	inserting client.Settings
+	// eventDays is the retention in force, and warnings are what Migrate found amiss.
+	eventDays atomic.Int64
+	warnings  atomic.Pointer[[]string]
 }
 
 // Open does not connect, so it succeeds while the server is away.
@@ -107,7 +112,7 @@ func Open(c Config) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &DB{Conn: conn, config: c}, nil
+	return &DB{Conn: conn, config: c, inserting: insertSettings(options.Settings)}, nil
 }
 
 // ReadOnly makes the server refuse any change by a query that runs under the returned context.

@@ -33,7 +33,12 @@ func (db *DB) Migrate(ctx context.Context) error {
 	if err := db.createDatabase(ctx); err != nil {
 		return fmt.Errorf("create the ClickHouse database: %w", err)
 	}
-	if err := db.runScript(ctx, migrationsTable); err != nil {
+	// The database decides, so that a process without clickhouse.cluster adds no table that only one replica fills.
+	var replicated bool
+	if err := db.QueryRow(ctx, "SELECT toBool(engine = 'Replicated') FROM system.databases WHERE name = currentDatabase()").Scan(&replicated); err != nil {
+		return fmt.Errorf("read the database's engine: %w", err)
+	}
+	if err := db.runScript(ctx, migrationsTable, replicated); err != nil {
 		return fmt.Errorf("create schema_migrations: %w", err)
 	}
 	var applied []string
@@ -46,27 +51,37 @@ func (db *DB) Migrate(ctx context.Context) error {
 	}
 	for _, file := range files {
 		if name := path.Base(file); !slices.Contains(applied, name) {
-			if err := db.runMigration(ctx, file); err != nil {
+			if err := db.runMigration(ctx, file, replicated); err != nil {
 				return fmt.Errorf("migration %s: %w", name, err)
 			}
 		}
 	}
-	if err := errors.Join(db.expire(ctx, "events", db.config.EventDays), db.expire(ctx, "alerts", db.config.AlertDays)); err != nil {
+	warnings, err := db.applyRetention(ctx, slices.Contains(applied, retentionApplied))
+	if err != nil {
 		return err
 	}
+	if db.config.Cluster != "" && !replicated {
+		return errors.New("clickhouse.cluster is set, but the database exists and is not replicated: unset it, or name a new database in the dsn")
+	}
+	db.warnings.Store(&warnings)
 	db.migrated.Store(true)
 	return nil
 }
 
-// MigrateWhenThere tries Migrate until it has succeeded or ctx ends.
+// MigrateWhenThere tries Migrate until it has succeeded or ctx ends, and logs how the retention differed from the config.
 func (db *DB) MigrateWhenThere(ctx context.Context, log zerolog.Logger) {
 	for wait := time.Second / 4; !db.migrated.Load(); wait = min(2*wait, 10*time.Second) {
 		err := db.Migrate(ctx)
-		if err == nil || ctx.Err() != nil {
+		if ctx.Err() != nil {
 			return
 		}
-		log.Warn().Err(err).Msg("waiting for ClickHouse")
-		pause.For(ctx, wait)
+		if err != nil {
+			log.Warn().Err(err).Msg("waiting for ClickHouse")
+			pause.For(ctx, wait)
+		}
+	}
+	for _, warning := range *db.warnings.Load() {
+		log.Warn().Msg(warning)
 	}
 }
 
@@ -106,19 +121,19 @@ func createDatabaseStatement(name, cluster string) string {
 	return "CREATE DATABASE IF NOT EXISTS `" + name + "` " + engine
 }
 
-func (db *DB) runMigration(ctx context.Context, file string) error {
+func (db *DB) runMigration(ctx context.Context, file string, replicated bool) error {
 	script, err := fs.ReadFile(schemas.Migrations(), file)
 	if err != nil {
 		return err
 	}
-	if err := db.runScript(ctx, string(script)); err != nil {
+	if err := db.runScript(ctx, string(script), replicated); err != nil {
 		return err
 	}
 	return db.Exec(ctx, "INSERT INTO schema_migrations (name) SELECT ?", path.Base(file))
 }
 
-func (db *DB) runScript(ctx context.Context, script string) error {
-	statements, err := render(script, db.config.Cluster != "")
+func (db *DB) runScript(ctx context.Context, script string, replicated bool) error {
+	statements, err := render(script, replicated)
 	if err != nil {
 		return err
 	}
@@ -146,32 +161,4 @@ func render(script string, replicated bool) ([]string, error) {
 	}
 	blank := func(s string) bool { return strings.TrimSpace(s) == "" }
 	return slices.DeleteFunc(statementEnd.Split(text.String(), -1), blank), nil
-}
-
-// expire sets the TTL of the tables whose comment is "expires with <class>", where it differs.
-func (db *DB) expire(ctx context.Context, class string, days int) error {
-	var tables []struct {
-		Name   string `ch:"name"`
-		Engine string `ch:"engine_full"`
-	}
-	const query = "SELECT name, engine_full FROM system.tables WHERE database = currentDatabase() AND comment = ?"
-	if err := db.Select(ctx, &tables, query, "expires with "+class); err != nil {
-		return fmt.Errorf("read the retention of %s: %w", class, err)
-	}
-	ttl := fmt.Sprintf("TTL toDateTime(received) + toIntervalDay(%d)", days)
-	for _, table := range tables {
-		var change string
-		switch {
-		case days == 0 && strings.Contains(table.Engine, " TTL "):
-			change = "REMOVE TTL"
-		case days > 0 && !strings.Contains(table.Engine, ttl):
-			change = "MODIFY " + ttl
-		default:
-			continue
-		}
-		if err := db.Exec(ctx, "ALTER TABLE `"+table.Name+"` "+change); err != nil {
-			return fmt.Errorf("set the retention of %s: %w", table.Name, err)
-		}
-	}
-	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
@@ -57,7 +58,7 @@ func TestRetentionFollowsTheConfig(t *testing.T) {
 		must(t, db.InsertEvents(ctx, logged(0, schemas.Event{ID: id, Received: received})))
 		must(t, db.InsertFindings(ctx, logged(0, schemas.Finding{EventID: id, Received: received, Alerts: []schemas.Alert{{ID: id}}})))
 	}
-	c.EventDays, c.AlertDays = 30, 365
+	c.EventDays, c.AlertDays = 31, 366
 	clickhousetest.Open(t, c)
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
 		got := [3]uint64{count(t, db, "events"), count(t, db, "findings"), count(t, db, "alerts")}
@@ -74,6 +75,52 @@ func TestRetentionFollowsTheConfig(t *testing.T) {
 	}
 }
 
+func TestTheDefaultRetentionShortensNone(t *testing.T) {
+	for name, c := range map[string]struct{ first, want int }{"a new database": {-1, 30}, "shorter": {7, 30}, "longer": {90, 90}, "for ever": {0, 0}} {
+		config := clickhousetest.Config(t)
+		if config.EventDays = c.first; c.first >= 0 {
+			clickhousetest.Open(t, config)
+		}
+		config.EventDays = clickhouse.DefaultConfig().EventDays
+		db := clickhousetest.Open(t, config)
+		var days []uint16
+		must(t, db.QueryRow(t.Context(), `SELECT groupUniqArray(toUInt16OrZero(extract(engine_full, 'toIntervalDay.([0-9]+)')))
+			FROM system.tables WHERE database = currentDatabase() AND comment = 'expires with events'`).Scan(&days))
+		var log strings.Builder
+		db.MigrateWhenThere(t.Context(), zerolog.New(&log))
+		if len(days) != 1 || int(days[0]) != c.want || strings.Contains(log.String(), "event_days") != (c.first >= 0) {
+			t.Errorf("%s: events are kept for %d days, want %d; logged %q", name, days, c.want, log.String())
+		}
+	}
+}
+
+func TestAClusterNeedsAReplicatedDatabase(t *testing.T) {
+	c := clickhousetest.Config(t)
+	clickhousetest.Open(t, c)
+	c.Cluster = "main"
+	db, err := clickhouse.Open(c)
+	must(t, err)
+	defer db.Close()
+	if err := db.Migrate(t.Context()); err == nil || !strings.Contains(err.Error(), "is not replicated") || db.Ready(t.Context()) == nil {
+		t.Errorf("got %v", err)
+	}
+}
+
+// The embedded engine cannot replicate, so this shows only what an insert asks of the server.
+func TestInsertsAskForAQuorum(t *testing.T) {
+	for option, want := range map[string]string{"": "auto", "?insert_quorum=1": "1"} {
+		c := clickhousetest.Config(t)
+		c.DSN += option
+		db := clickhousetest.Open(t, c)
+		must(t, db.Exec(t.Context(), "ALTER TABLE event_log ADD COLUMN quorum String DEFAULT toString(getSetting('insert_quorum'))"))
+		must(t, db.InsertEvents(t.Context(), logged(0, schemas.Event{Received: time.Now()})))
+		var got string
+		if must(t, db.QueryRow(t.Context(), "SELECT quorum FROM event_log").Scan(&got)); got != want {
+			t.Errorf("with %q in the DSN, the quorum is %q", option, got)
+		}
+	}
+}
+
 func TestABadDSNIsNotQuoted(t *testing.T) {
 	for _, dsn := range []string{"clickhouse://u:hunter2%zz@host/db", "u:hunter2@host", "clickhouse://u:hunter2@host/a-b"} {
 		if err := (clickhouse.Config{DSN: dsn}).Validate(); err == nil || strings.Contains(err.Error(), "hunter2") {
@@ -82,7 +129,7 @@ func TestABadDSNIsNotQuoted(t *testing.T) {
 	}
 }
 
-// Replication needs Keeper, which the embedded engine lacks, so the statements are only parsed.
+// The embedded engine has no port for other replicas, so the statements are only parsed.
 func TestEveryTableCanBeReplicated(t *testing.T) {
 	db := clickhousetest.New(t)
 	files, err := fs.Glob(schemas.Migrations(), "migrations/*.sql")

@@ -6,26 +6,42 @@ import (
 	"slices"
 )
 
-// A row is stamped `stored` before it can be read, so each count looks back further than an insert may take.
-const changedHours = `SELECT toUnixTimestamp(now()), arraySort(groupUniqArray(toUnixTimestamp(toStartOfHour(received))))
-	FROM finding_log WHERE stored >= (SELECT greatest(max(started), toDateTime(180)) - 180 FROM summary_runs)`
+// uncountedHours finds the hours that have more rows than either summary counts. It compares counts and no times, so
+// a row is found however late it becomes visible, as on a replica that lags. Whole days go first, since their row
+// counts are in the parts' metadata. An hour that holds a repeat is found too, until a merge removes that.
+//
+// Summaries expire up to an hour before their rows, so hours past the retention are left out.
+const uncountedHours = `WITH
+	counted AS (SELECT hour, -toInt64(least(sumIf(events, which = 1), sumIf(events, which = 2))) AS n FROM (
+		SELECT received AS hour, events, 1 AS which FROM hourly_activity
+		UNION ALL SELECT received AS hour, events, 2 AS which FROM hourly_sessions) GROUP BY hour),
+	days AS (
+		SELECT day FROM (
+			SELECT toDate(received) AS day, toInt64(count()) AS n FROM finding_log GROUP BY day
+			UNION ALL SELECT toDate(hour) AS day, n FROM counted)
+		GROUP BY day HAVING sum(n) > 0)
+SELECT toUnixTimestamp(now()), arraySort(groupArray(toUnixTimestamp(hour))) FROM (
+	SELECT hour FROM (
+		SELECT toStartOfHour(received) AS hour, toInt64(count()) AS n FROM finding_log WHERE toDate(received) IN days GROUP BY hour
+		UNION ALL SELECT hour, n FROM counted)
+	GROUP BY hour HAVING sum(n) > 0 AND ($1 = 0 OR hour > now() - toIntervalDay($1)))`
 
 const (
 	inHours = ` FROM findings AS f WHERE toStartOfHour(f.received) IN (SELECT toDateTime(arrayJoin(?), 'UTC')) GROUP BY ALL`
 
-	countActivity = `INSERT INTO hourly_activity_log SELECT tenant, toStartOfHour(f.received), agent, server, tool, kind, category, stage,
-		count(), countIf(block != ''), sum(alerts)` + inHours
 	countSessions = `INSERT INTO hourly_session_log SELECT tenant, toStartOfHour(f.received), session, max(agent), max(host), max(user),
 		count(), countIf(kind = 'call'), sum(alerts), max(stage), max(toFloat64(stored) - toFloat64(f.received))` + inHours
+	countActivity = `INSERT INTO hourly_activity_log SELECT tenant, toStartOfHour(f.received), agent, server, tool, kind, category, stage,
+		count(), countIf(block != ''), sum(alerts)` + inHours
 )
 
-// Summarize brings the views hourly_activity and hourly_sessions up to date. Any number of processes may call it.
+// Summarize brings the views hourly_activity and hourly_sessions up to date. Any number of processes may call it, on any replica.
 func (db *DB) Summarize(ctx context.Context) error {
 	var (
 		started uint32
 		hours   []uint32
 	)
-	if err := db.QueryRow(ctx, changedHours).Scan(&started, &hours); err != nil {
+	if err := db.QueryRow(ctx, uncountedHours, db.eventDays.Load()).Scan(&started, &hours); err != nil {
 		return fmt.Errorf("find the hours to summarize: %w", err)
 	}
 	if len(hours) == 0 {
@@ -39,5 +55,6 @@ func (db *DB) Summarize(ctx context.Context) error {
 			}
 		}
 	}
+	// The dashboards show the summaries' age.
 	return db.Exec(ctx, "INSERT INTO summary_runs SELECT 'hourly', toDateTime(?)", started)
 }

@@ -39,3 +39,33 @@ func TestSummariesStayExactUnderReplays(t *testing.T) {
 		t.Errorf("%d events are counted, want 600", n)
 	}
 }
+
+// A replica that lags gains rows long after they were stamped, and after their hour was counted.
+func TestSummariesCountRowsThatComeLate(t *testing.T) {
+	db, ctx := clickhousetest.New(t), t.Context()
+	for i, late := range []time.Duration{0, 4 * time.Minute, 48 * time.Hour} {
+		must(t, db.Exec(ctx, "INSERT INTO finding_log (session, event_id, received, stored) SELECT 's', toString(?), ?, now() - ?", i, noon, int(late.Seconds())))
+		must(t, db.Summarize(ctx))
+		for _, view := range []string{"hourly_activity", "hourly_sessions"} {
+			if n := count(t, db, view+" ARRAY JOIN range(events)"); n != uint64(i+1) {
+				t.Errorf("after a row that is %s late, %s counts %d events, want %d", late, view, n, i+1)
+			}
+		}
+	}
+}
+
+func TestSummariesRestWhenNothingIsMissing(t *testing.T) {
+	c := clickhousetest.Config(t)
+	c.EventDays = 10
+	db, ctx := clickhousetest.Open(t, c), t.Context()
+	must(t, db.Exec(ctx, "SYSTEM STOP MERGES hourly_activity_log"))
+	must(t, db.Exec(ctx, "SYSTEM STOP MERGES finding_log"))
+	must(t, db.InsertFindings(ctx, logged(0,
+		schemas.Finding{EventID: "new", Received: time.Now()}, schemas.Finding{EventID: "expired", Received: time.Now().AddDate(0, 0, -11)})))
+	for range 3 {
+		must(t, db.Summarize(ctx))
+	}
+	if n := count(t, db, "hourly_activity_log"); n != 1 {
+		t.Errorf("%d rows were written, want 1", n)
+	}
+}

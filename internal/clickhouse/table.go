@@ -52,14 +52,25 @@ type (
 	}
 )
 
-// insert writes the records as one block, and returns once the server has them on disk.
+// insertSettings asks for a majority of the replicas whatever the config says of a cluster, since a table that is
+// not replicated ignores that. The DSN may name another quorum.
+func insertSettings(inDSN client.Settings) client.Settings {
+	// A backlog, or an emitter that writes straight to the bus, can span any number of days.
+	settings := client.Settings{"async_insert": 0, "max_partitions_per_insert_block": 0}
+	for name, value := range (client.Settings{"insert_quorum": "auto", "insert_quorum_parallel": 1, "insert_quorum_timeout": 60_000}) {
+		if _, chosen := inDSN[name]; !chosen {
+			settings[name] = value
+		}
+	}
+	return settings
+}
+
+// insert writes the records as one block, and returns once the server, or a majority of its replicas, has them.
 func insert[T any](ctx context.Context, db *DB, table string, r writable[T], records []Logged[T]) error {
 	if len(records) == 0 {
 		return nil
 	}
-	// A backlog, or an emitter that writes straight to the bus, can span any number of days.
-	settings := client.Settings{"async_insert": 0, "max_partitions_per_insert_block": 0}
-	batch, err := db.PrepareBatch(client.Context(ctx, client.WithSettings(settings)), "INSERT INTO "+table+" ("+columnList(r.columns())+")")
+	batch, err := db.PrepareBatch(client.Context(ctx, client.WithSettings(db.inserting)), "INSERT INTO "+table+" ("+columnList(r.columns())+")")
 	if err != nil {
 		return fmt.Errorf("insert into %s: %w", table, err)
 	}
