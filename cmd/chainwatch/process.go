@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -18,6 +20,8 @@ import (
 	"github.com/chainwatch/chainwatch/internal/bus/embedded"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/datadir"
+	"github.com/chainwatch/chainwatch/internal/disk"
+	"github.com/chainwatch/chainwatch/internal/pause"
 	"github.com/chainwatch/chainwatch/internal/service"
 )
 
@@ -34,7 +38,13 @@ type process struct {
 	tokens *auth.Tokens
 
 	// whole is set for `up`, which owns the directory and embeds what the config does not name.
-	whole   bool
+	whole bool
+	// disk is set if the broker's data is in dir.
+	disk    *disk.Disk
+	monitor *service.Monitor
+	// started is set once mux is complete, and served gets the server's end.
+	started atomic.Bool
+	served  chan error
 	db      *clickhouse.DB
 	loops   []loop
 	closers []func()
@@ -66,7 +76,9 @@ func (p *process) run(ctx context.Context, roles []role) error {
 	for _, work := range p.loops {
 		group.Go(func() error { return work(working) })
 	}
-	group.Go(func() error { return p.server.Serve(p.mux) })
+	p.started.Store(true)
+	p.serve()
+	group.Go(func() error { return <-p.served })
 	p.log.Info().Str("url", p.server.URL()).Msg("started")
 	select {
 	case <-ctx.Done():
@@ -75,6 +87,24 @@ func (p *process) run(ctx context.Context, roles []role) error {
 	p.drain(working)
 	stop()
 	return group.Wait()
+}
+
+// serve begins to answer requests, if it has not yet. Only a full disk makes it do so before the start is done.
+func (p *process) serve() {
+	if p.served != nil {
+		return
+	}
+	p.served = make(chan error, 1)
+	waiting := service.WaitingForRoom()
+	go func() {
+		p.served <- p.server.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if p.started.Load() {
+				p.mux.ServeHTTP(w, r)
+			} else {
+				waiting.ServeHTTP(w, r)
+			}
+		}))
+	}()
 }
 
 // drain stops taking events. A whole system then finishes those it has; in a cluster, other processes do.
@@ -88,18 +118,46 @@ func (p *process) drain(ctx context.Context) {
 	}
 }
 
-func (p *process) start(ctx context.Context, roles []role) (err error) {
-	if p.whole {
-		release, err := p.dir.Claim()
-		if err != nil {
-			return err
-		}
+// claim takes the data directory, if the process is to have it.
+func (p *process) claim() error {
+	if !p.whole {
+		return nil
+	}
+	release, err := p.dir.Claim()
+	if err == nil {
 		p.closers = append(p.closers, release)
+	}
+	return err
+}
+
+// awaitRoom returns once the embedded services can start. Until then, every request is told why they cannot.
+func (p *process) awaitRoom(ctx context.Context) error {
+	space := disk.At(string(p.dir), p.settings.Disk)
+	if !p.whole || space.Measure().Free >= disk.Floor {
+		return nil
+	}
+	p.serve()
+	p.log.Error().Stringer("disk", space.Measure()).Str("url", p.server.URL()).Msg("the disk is full: the start waits until there is room")
+	for space.Measure().Free < disk.Floor && pause.For(ctx, time.Second/4) {
+	}
+	return ctx.Err()
+}
+
+func (p *process) start(ctx context.Context, roles []role) (err error) {
+	unclaimed := p.claim()
+	if unclaimed != nil && !disk.NoRoom(unclaimed) {
+		return unclaimed
 	}
 	if p.server, err = service.Listen(p.settings.Server, p.log); err != nil {
 		return err
 	}
 	p.closers = append(p.closers, func() { p.server.Shutdown(ctx) })
+	if err = p.awaitRoom(ctx); err == nil && unclaimed != nil {
+		err = p.claim()
+	}
+	if err != nil {
+		return err
+	}
 	readOnly := p.settings.ClickHouse
 	if p.whole {
 		if readOnly.DSN, err = p.embed(ctx); err != nil {
@@ -110,6 +168,8 @@ func (p *process) start(ctx context.Context, roles []role) (err error) {
 		return err
 	}
 	p.closers = append(p.closers, p.bus.Close)
+	p.monitor = service.NewMonitor(p.bus, p.disk, p.log, p.metrics)
+	p.loops = append(p.loops, p.monitor.Run)
 	if p.tokens, err = auth.Open(ctx, p.bus); err != nil {
 		return err
 	}
@@ -130,9 +190,11 @@ func (p *process) start(ctx context.Context, roles []role) (err error) {
 	if !p.whole {
 		return nil
 	}
-	return p.dir.Announce(datadir.Running{
-		URL: p.server.URL(), CertFile: p.settings.Server.TLS.CertFile, Bus: p.settings.Bus, ClickHouse: readOnly,
-	})
+	running := datadir.Running{URL: p.server.URL(), CertFile: p.settings.Server.TLS.CertFile, Bus: p.settings.Bus, ClickHouse: readOnly}
+	if p.disk != nil {
+		running.Disk = &p.settings.Disk
+	}
+	return p.dir.Announce(running)
 }
 
 // embed starts the services that the config does not name, and points the config at them.
@@ -143,6 +205,7 @@ func (p *process) embed(ctx context.Context) (readerDSN string, err error) {
 			return "", err
 		}
 		p.settings.Bus, p.closers = broker.Config, append(p.closers, broker.Stop)
+		p.disk = disk.At(string(p.dir), p.settings.Disk)
 	}
 	c := &p.settings.ClickHouse
 	if c.DSN != "" {
@@ -199,7 +262,7 @@ func (p *process) ensureFirstToken(ctx context.Context) error {
 }
 
 func (p *process) mountProbes() {
-	checks := []service.Check{{Name: "bus", Ask: p.bus.Ping}}
+	checks := p.monitor.Intake()
 	p.mux.Handle("GET /livez", service.Health())
 	p.mux.Handle("GET /healthz", service.Health(checks...))
 	if p.db != nil {

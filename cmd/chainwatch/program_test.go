@@ -130,10 +130,14 @@ type system struct {
 	dir, url, token string
 }
 
+func quickEnv() []string {
+	return []string{"CHAINWATCH_BUS_PARTITIONS=4", "CHAINWATCH_WORKER_CHECKPOINT=200ms", "CHAINWATCH_STORE_FLUSH=100ms"}
+}
+
 func startUp(t testing.TB, dir string, env ...string) *system {
 	t.Helper()
 	clickhousetest.NeedEngine(t)
-	env = append([]string{"CHAINWATCH_BUS_PARTITIONS=4", "CHAINWATCH_WORKER_CHECKPOINT=200ms", "CHAINWATCH_STORE_FLUSH=100ms"}, env...)
+	env = append(quickEnv(), env...)
 	s := &system{daemon: startDaemon(t, env, "up", "--data", dir, "--listen", "127.0.0.1:0"), dir: dir}
 	t.Cleanup(s.awaitNoChild)
 	s.await("the start", func() bool {

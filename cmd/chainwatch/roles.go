@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/producers/collector"
+	"github.com/chainwatch/chainwatch/producers/otlp"
 )
 
 // role is one part of the system. `up` runs all of them and `serve` those it is given.
@@ -74,8 +76,12 @@ func buildCollector(ctx context.Context, p *process) (loop, error) {
 			return nil, err
 		}
 	}
-	c.Mount(p.mux)
-	p.loops = append(p.loops, c.MountOTLP(p.mux, p.settings.OTLP).Run)
+	intake := http.NewServeMux()
+	c.Mount(intake)
+	p.loops = append(p.loops, c.MountOTLP(intake, p.settings.OTLP).Run)
+	for _, route := range append(otlp.Routes(), "POST /v1/events") {
+		p.mux.Handle(route, p.monitor.RequireRoom(intake))
+	}
 	return func(ctx context.Context) error {
 		c.WatchLag(ctx, worker.Group)
 		return nil

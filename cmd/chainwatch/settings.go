@@ -19,6 +19,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/config"
+	"github.com/chainwatch/chainwatch/internal/disk"
 	"github.com/chainwatch/chainwatch/internal/model"
 	"github.com/chainwatch/chainwatch/internal/service"
 	"github.com/chainwatch/chainwatch/producers/collector"
@@ -30,6 +31,7 @@ type settings struct {
 	Log        logConfig         `yaml:"log"`
 	Server     service.Config    `yaml:"server"`
 	Bus        bus.Config        `yaml:"bus"`
+	Disk       disk.Config       `yaml:"disk"`
 	ClickHouse clickhouse.Config `yaml:"clickhouse"`
 	Collector  collector.Config  `yaml:"collector"`
 	OTLP       otlp.Config       `yaml:"otlp"`

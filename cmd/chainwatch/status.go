@@ -9,6 +9,8 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
+	"github.com/chainwatch/chainwatch/internal/datadir"
+	"github.com/chainwatch/chainwatch/internal/disk"
 	"github.com/chainwatch/chainwatch/internal/service"
 )
 
@@ -19,7 +21,7 @@ func statusCommand(a *app) *cobra.Command {
 		Short: "Show the backlog, dead letters and gaps of the running system",
 		Long: `Show the state of the running system, as its broker and ClickHouse tell it.
 
-Exit status: 1 if ClickHouse is away or there are dead letters or gaps, 2 if the broker cannot be reached.`,
+Exit status: 1 if anything needs a person, 2 if the broker cannot be reached.`,
 		Example: "  chainwatch status --data ./data\n  chainwatch status --probe      as a container's health check",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -48,6 +50,34 @@ Exit status: 1 if ClickHouse is away or there are dead letters or gaps, 2 if the
 }
 
 func (a *app) status(ctx context.Context) (service.Status, error) {
+	space := a.measureDisk()
+	status, err := a.readStatus(ctx)
+	if err != nil && space != nil && space.Full() {
+		// The embedded broker does not run on a full disk, so it cannot say why.
+		return service.Status{Disk: space, BrokerError: "it waits for room on the disk"}, nil
+	}
+	if space != nil && (status.Disk == nil || space.Full()) {
+		status.Disk = space
+	}
+	return status, err
+}
+
+// measureDisk returns nil unless the broker's data is in --data.
+func (a *app) measureDisk() *disk.Space {
+	dir := datadir.Dir(a.dataDir)
+	if running, err := dir.Find(); err == nil && running.Disk != nil {
+		return new(disk.At(a.dataDir, *running.Disk).Measure())
+	}
+	// An `up` that waits for room has left no note.
+	if space := disk.At(a.dataDir, disk.Config{}).Measure(); space.Free < disk.Floor {
+		if s, err := a.load(); err == nil && s.Bus.Embedded() {
+			return &space
+		}
+	}
+	return nil
+}
+
+func (a *app) readStatus(ctx context.Context) (service.Status, error) {
 	b, s, err := a.openBus(ctx)
 	if err != nil {
 		return service.Status{}, err

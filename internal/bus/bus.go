@@ -93,6 +93,8 @@ type Bus struct {
 	lanes   sync.Map // by laneKey: a *lane
 	groups  sync.Map // by Group: the *atomic.Int64 of messages missed
 
+	refusals refusals
+
 	// refused counts the partitions that wait for a newer release.
 	refused atomic.Int64
 }
@@ -133,7 +135,13 @@ func open(ctx context.Context, config Config, log zerolog.Logger, as role) (*Bus
 		return nil, fmt.Errorf("cannot reach %s: %w", where, err)
 	}
 	b.life, b.end = context.WithCancel(context.WithoutCancel(ctx))
-	if err = b.checkFormat(ctx); err == nil {
+	if as == visitor && kind == "nats" {
+		err = b.checkJetStream(ctx)
+	}
+	if err == nil {
+		err = b.checkFormat(ctx)
+	}
+	if err == nil {
 		err = errors.Join(b.ensureTopic(ctx, Events), b.ensureTopic(ctx, Findings))
 	}
 	if err != nil {

@@ -59,6 +59,7 @@ func (b *Bus) drive(l *lane, log broker.Log, partition int) {
 			return
 		}
 		_, err := b.append(b.life, log, partition, entries...)
+		b.refusals.note(laneKey{log.Name, partition}, err)
 		if err != nil {
 			// Those behind would each wait out a time-out of their own, one after another.
 			l.mu.Lock()

@@ -110,6 +110,9 @@ func (b *Bus) split(ctx context.Context, log broker.Log, e broker.Entry) (broker
 	list = binary.BigEndian.AppendUint64(list, uint64(len(e.Key)))
 	for part := range slices.Chunk(whole, broker.MaxBytes) {
 		offset, err := b.append(ctx, partsOf(log), 0, broker.Entry{Value: part})
+		if ctx.Err() == nil {
+			b.refusals.note(laneKey{partsOf(log).Name, 0}, err)
+		}
 		if err != nil {
 			return e, err
 		}

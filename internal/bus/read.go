@@ -82,7 +82,8 @@ func (b *Bus) replay(ctx context.Context, log broker.Log, take func(Record) erro
 				if e.Indirect {
 					e, err = b.join(ctx, log, e)
 				}
-				if err == nil && e.Offset < end {
+				// In a compacted log, a later entry may have taken the place of one before the end.
+				if err == nil && (e.Offset < end || log.Compact) {
 					err = take(recordOf(e, p))
 				}
 				if err != nil && !errors.Is(err, broker.ErrMissing) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
+	"github.com/chainwatch/chainwatch/internal/disk"
 )
 
 const (
@@ -125,6 +126,8 @@ type Running struct {
 	CertFile   string
 	Bus        bus.Config
 	ClickHouse clickhouse.Config
+	// Disk is set if the broker's data is in the directory.
+	Disk *disk.Config
 }
 
 // Announce leaves the note that Find reads. The release of Claim removes it.

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -13,6 +14,8 @@ import (
 type Check struct {
 	Name string
 	Ask  func(context.Context) error
+	// Failure is the word for a check that fails, if "away" is not.
+	Failure string
 }
 
 // Health answers 200 if every check passes and 503 if not, with a line for each.
@@ -25,7 +28,7 @@ func Health(checks ...Check) http.Handler {
 		for _, check := range checks {
 			state := "ok"
 			if check.Ask(ctx) != nil {
-				status, lines[0], state = http.StatusServiceUnavailable, "not ready", "away"
+				status, lines[0], state = http.StatusServiceUnavailable, "not ready", cmp.Or(check.Failure, "away")
 			}
 			lines = append(lines, check.Name+": "+state)
 		}

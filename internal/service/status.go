@@ -9,11 +9,16 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
+	"github.com/chainwatch/chainwatch/internal/disk"
 	"github.com/chainwatch/chainwatch/internal/termtext"
 )
 
 // Status is the state of a whole system, as its broker and its database tell it.
 type Status struct {
+	// BrokerError says why the broker takes no writes.
+	BrokerError string `json:"broker_error,omitzero"`
+	// Disk is that of the embedded broker.
+	Disk   *disk.Space   `json:"disk,omitzero"`
 	Groups []GroupStatus `json:"groups"`
 	// DeadLetters counts those that have not been sent again.
 	DeadLetters int       `json:"dead_letters"`
@@ -21,6 +26,9 @@ type Status struct {
 	// ClickHouse is nil if it did not answer, and ClickHouseError then says why.
 	ClickHouse      *clickhouse.Activity `json:"clickhouse"`
 	ClickHouseError string               `json:"clickhouse_error,omitzero"`
+
+	// complete says that the broker could be read, so that what is not listed is not there.
+	complete bool
 }
 
 // GroupStatus is one consumer group's backlog, in broker messages.
@@ -30,22 +38,45 @@ type GroupStatus struct {
 	Lag   int64     `json:"lag"`
 }
 
-// ReadStatus fails only if the broker does.
+// ReadStatus fails only if the broker cannot be read.
 func ReadStatus(ctx context.Context, b *bus.Bus, groups []bus.Group, activity func(context.Context) (*clickhouse.Activity, error)) (s Status, err error) {
+	if err := b.Report(ctx, "status", nil); err != nil {
+		s.BrokerError = "it refuses writes: " + err.Error()
+	}
+	if err = s.read(ctx, b, groups); err != nil && s.BrokerError == "" {
+		return s, err
+	}
+	s.complete = err == nil
+	if s.ClickHouse, err = activity(ctx); err != nil {
+		s.ClickHouseError = err.Error()
+	}
+	return s, nil
+}
+
+func (s *Status) read(ctx context.Context, b *bus.Bus, groups []bus.Group) error {
+	reports, err := readReports(ctx, b)
+	if err != nil {
+		return err
+	}
+	for _, r := range reports {
+		if r.Refusal != "" && s.BrokerError == "" {
+			s.BrokerError = "it refuses writes of " + r.Process + ": " + r.Refusal
+		}
+		if r.Disk != nil && r.Disk.Full() {
+			s.Disk = r.Disk
+		}
+	}
 	for _, group := range groups {
 		lag, err := Backlog(ctx, b, group)
 		if err != nil {
-			return s, err
+			return err
 		}
 		s.Groups = append(s.Groups, GroupStatus{group.Topic, group.Name, lag})
 	}
 	if s.Gaps, err = b.Gaps(ctx); err != nil {
-		return s, err
+		return err
 	}
-	if s.ClickHouse, err = activity(ctx); err != nil {
-		s.ClickHouseError = err.Error()
-	}
-	return s, b.DeadLetters(ctx, func(letter bus.DeadLetter) error {
+	return b.DeadLetters(ctx, func(letter bus.DeadLetter) error {
 		if letter.Resent.IsZero() {
 			s.DeadLetters++
 		}
@@ -54,12 +85,30 @@ func ReadStatus(ctx context.Context, b *bus.Bus, groups []bus.Group, activity fu
 }
 
 // Well reports whether nothing needs a person.
-func (s Status) Well() bool { return s.ClickHouse != nil && s.DeadLetters == 0 && len(s.Gaps) == 0 }
+func (s Status) Well() bool {
+	return s.BrokerError == "" && (s.Disk == nil || !s.Disk.Full()) && s.ClickHouse != nil && s.DeadLetters == 0 && len(s.Gaps) == 0
+}
 
 // Print writes the status for a person.
 func (s Status) Print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "Broker\tok")
+	full := s.Disk != nil && s.Disk.Full()
+	switch {
+	case s.BrokerError != "":
+		fmt.Fprintf(w, "Broker\tFAILING: %s\n", termtext.Line(s.BrokerError, 300))
+	case full:
+		fmt.Fprintln(w, "Broker\tREFUSING events, because the disk is full")
+	default:
+		fmt.Fprintln(w, "Broker\tok")
+	}
+	if full {
+		fmt.Fprintf(w, "Disk\tFULL: %s. Free some, and events are taken again by themselves\n", termtext.Line(s.Disk.String(), 300))
+	} else if s.Disk != nil {
+		fmt.Fprintf(w, "Disk\tok, %d MiB free\n", s.Disk.Free>>20)
+	}
+	if !s.complete {
+		return w.Flush()
+	}
 	if a := s.ClickHouse; a == nil {
 		fmt.Fprintf(w, "ClickHouse\tAWAY: %s\n", termtext.Line(s.ClickHouseError, 200))
 	} else {

@@ -2,11 +2,14 @@
 package embedded
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -14,75 +17,144 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/disk"
+	"github.com/chainwatch/chainwatch/internal/pause"
 )
 
-// Server is a running broker.
+const checkEvery = time.Second
+
+// Server is a running broker. After a failed write NATS takes no more until it is
+// started again, so it is stopped then, and started once its disk has room.
 type Server struct {
 	// Config is the config that Start was given, pointed at this server.
 	Config bus.Config
 
-	nats *server.Server
+	options server.Options
+	log     zerolog.Logger
+	nats    *server.Server
+	logger  *logger
+	stop    context.CancelFunc
+	stopped chan struct{}
 }
 
 // Start runs a server that keeps its data in dataDir/bus. The caller must have the directory to itself.
 func Start(dataDir string, config bus.Config, log zerolog.Logger) (*Server, error) {
-	dir := filepath.Join(dataDir, "bus")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	s := &Server{log: log, stopped: make(chan struct{}), options: server.Options{
+		ServerName: "chainwatch", Host: "127.0.0.1", Port: server.RANDOM_PORT, Authorization: rand.Text(), AuthTimeout: 10, NoSigs: true,
+		JetStream: true, StoreDir: filepath.Join(dataDir, "bus"), SyncAlways: config.Fsync, SyncInterval: 10 * time.Second,
+		// By default the limit is a share of what is free at the start, however much is freed later.
+		JetStreamMaxStore: 1 << 60,
+	}}
+	if err := os.MkdirAll(s.options.StoreDir, 0o700); err != nil {
 		return nil, err
 	}
-	s := new(Server)
-	if err := s.start(dir, config, log); err != nil {
-		s.Stop()
+	if err := s.launch(); err != nil {
 		return nil, fmt.Errorf("start embedded NATS: %w", err)
 	}
+	s.options.Port = s.nats.Addr().(*net.TCPAddr).Port
+	config.URL, config.User, config.Password, config.CredentialsFile = s.nats.ClientURL(), "", s.options.Authorization, ""
+	config.TLS, config.Fsync = bus.Config{}.TLS, false
+	s.Config = config
+	life, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	go s.supervise(life)
 	return s, nil
 }
 
-func (s *Server) start(dir string, config bus.Config, log zerolog.Logger) (err error) {
-	token := rand.Text()
-	s.nats, err = server.NewServer(&server.Options{
-		ServerName: "chainwatch", Host: "127.0.0.1", Port: server.RANDOM_PORT, Authorization: token, AuthTimeout: 10, NoSigs: true,
-		JetStream: true, StoreDir: dir, SyncAlways: config.Fsync, SyncInterval: 10 * time.Second,
-	})
-	if err != nil {
+func (s *Server) launch() (err error) {
+	if s.nats, err = server.NewServer(s.options.Clone()); err != nil {
 		return err
 	}
-	logger := &logger{log: log}
-	s.nats.SetLogger(logger, false, false)
+	s.logger = &logger{log: s.log, failed: make(chan struct{}, 1)}
+	s.nats.SetLogger(s.logger, false, false)
 	s.nats.Start()
-	if fatal := logger.fatal.Load(); fatal != nil {
-		return errors.New(*fatal)
+	if fatal := s.logger.fatal.Load(); fatal != nil {
+		err = errors.New(*fatal)
+	} else if !s.nats.ReadyForConnections(time.Minute) {
+		err = errors.New("not ready after a minute")
 	}
-	if !s.nats.ReadyForConnections(time.Minute) {
-		return errors.New("not ready after a minute")
+	if err != nil {
+		s.shutdown()
 	}
-	config.URL, config.User, config.Password, config.CredentialsFile = s.nats.ClientURL(), "", token, ""
-	config.TLS, config.Fsync = bus.Config{}.TLS, false
-	s.Config = config
-	return nil
+	return err
+}
+
+func (s *Server) shutdown() {
+	s.nats.Shutdown()
+	s.nats.WaitForShutdown()
+}
+
+func (s *Server) supervise(life context.Context) {
+	defer close(s.stopped)
+	for {
+		select {
+		case <-life.Done():
+			s.shutdown()
+			return
+		case <-s.logger.failed:
+		case <-time.After(checkEvery):
+			if s.nats.JetStreamEnabled() {
+				continue
+			}
+		}
+		s.log.Error().Str("dir", s.options.StoreDir).Msg("the embedded NATS cannot write to its disk, and stops until that has room")
+		s.shutdown()
+		if !s.relaunch(life) {
+			return
+		}
+		s.log.Info().Msg("the embedded NATS runs again")
+	}
+}
+
+// relaunch reports false if life ended first.
+func (s *Server) relaunch(life context.Context) bool {
+	for space := disk.At(s.options.StoreDir, disk.Config{}); pause.For(life, checkEvery); {
+		if space.Measure().Free < disk.Floor {
+			continue
+		}
+		err := s.launch()
+		if err == nil {
+			return true
+		}
+		s.log.Error().Err(err).Msg("cannot start the embedded NATS again yet")
+	}
+	return false
 }
 
 // Stop flushes and stops the server. Close the buses on it first.
 func (s *Server) Stop() {
-	if s.nats != nil {
-		s.nats.Shutdown()
-		s.nats.WaitForShutdown()
-	}
+	s.stop()
+	<-s.stopped
 }
 
 // logger passes on what the server has to say of trouble.
 type logger struct {
 	log   zerolog.Logger
 	fatal atomic.Pointer[string]
+	// failed tells of a write error, for which the server has no other hook.
+	failed chan struct{}
 }
 
-func (l *logger) Noticef(string, ...any)         {}
-func (l *logger) Debugf(string, ...any)          {}
-func (l *logger) Tracef(string, ...any)          {}
-func (l *logger) Warnf(format string, v ...any)  { l.log.Warn().Msgf("NATS: "+format, v...) }
-func (l *logger) Errorf(format string, v ...any) { l.log.Error().Msgf("NATS: "+format, v...) }
+func (l *logger) Noticef(string, ...any)        {}
+func (l *logger) Debugf(string, ...any)         {}
+func (l *logger) Tracef(string, ...any)         {}
+func (l *logger) Warnf(format string, v ...any) { l.say(l.log.Warn(), format, v) }
+
+func (l *logger) Errorf(format string, v ...any) { l.say(l.log.Error(), format, v) }
 
 func (l *logger) Fatalf(format string, v ...any) {
 	l.fatal.Store(new(fmt.Sprintf(format, v...)))
 	l.Errorf(format, v...)
+}
+
+func (l *logger) say(event *zerolog.Event, format string, v []any) {
+	text := fmt.Sprintf(format, v...)
+	event.Msg("NATS: " + text)
+	// A stream that could not be opened for lack of space stays closed.
+	if strings.Contains(strings.ToLower(text), "critical write error") || strings.Contains(text, "no space left on device") {
+		select {
+		case l.failed <- struct{}{}:
+		default:
+		}
+	}
 }
