@@ -2,7 +2,7 @@ package redact
 
 import (
 	"iter"
-	"sort"
+	"slices"
 	"strconv"
 	"unicode"
 	"unicode/utf16"
@@ -21,57 +21,61 @@ var (
 // disguised searches the text again as a model reads it. An invisible character or a look-alike
 // letter hides a secret from the other searches, and the detectors would put it together again.
 func (f *finder) disguised(spans []span, text string, depth int) []span {
-	v := view{text: text}
-	if !v.needed() {
+	if !f.hasDisguise(text) || !f.spend(costCopy*len(text)) {
 		return spans
 	}
-	v.fill()
-	for _, s := range f.search(nil, string(v.plain), depth) {
-		s.start, s.end = v.place(s.start), v.place(s.end)
-		spans = append(spans, s)
+	plain, copied := make([]byte, 0, len(text)), 0
+	for c := range f.unusual(text) {
+		plain, copied = append(append(plain, text[copied:c.start]...), f.read(c.r)...), c.end
+	}
+	known := len(spans)
+	spans = f.search(spans, asString(append(plain, text[copied:]...)), depth)
+	f.place(spans[known:], text)
+	if f.stopped() {
+		return spans[:known]
 	}
 	return spans
 }
 
-// view is a text without its disguises.
-type view struct {
-	text  string
-	plain []byte
-	// seams holds the position after each changed character, in plain and in text.
-	seams [][2]int32
-	reads map[rune]string
-}
-
-// place returns where a position of the view is in the text.
-func (v *view) place(at int) int {
-	i := sort.Search(len(v.seams), func(i int) bool { return int(v.seams[i][0]) > at })
-	if i == 0 {
-		return at
+// place moves spans that were found without the disguises to where they are in text.
+func (f *finder) place(spans []span, text string) {
+	if len(spans) == 0 {
+		return
 	}
-	return at + int(v.seams[i-1][1]-v.seams[i-1][0])
+	positions := make([]*int, 0, 2*len(spans))
+	for i := range spans {
+		positions = append(positions, &spans[i].start, &spans[i].end)
+	}
+	slices.SortFunc(positions, func(a, b *int) int { return *a - *b })
+	shift := 0
+	for c := range f.unusual(text) {
+		end := c.start - shift + len(f.read(c.r))
+		for ; len(positions) > 0 && *positions[0] < end; positions = positions[1:] {
+			*positions[0] = min(*positions[0]+shift, c.start)
+		}
+		if shift = c.end - end; len(positions) == 0 {
+			return
+		}
+	}
+	for _, p := range positions {
+		*p += shift
+	}
 }
 
-// needed reports whether a word is disguised, which few are.
-func (v *view) needed() bool {
+// hasDisguise reports whether a word is disguised, which few are.
+func (f *finder) hasDisguise(text string) bool {
 	const firstTag = 0xe0000
-	text := v.text
-	for c := range unusual(text) {
-		inWord := c.start > 0 && is(text[c.start-1], token) || c.end < len(text) && is(text[c.end], token)
-		escapedLetter := text[c.start] == '\\' && unicode.Is(unicode.Latin, c.r)
-		if c.r >= firstTag || inWord && (escapedLetter || c.r > 0x24f && len(v.read(c.r)) < 2) {
+	for c := range f.unusual(text) {
+		left, right := at(text, c.start-1), at(text, c.end)
+		if c.r == '’' && is(left, letter) && is(right, lower) {
+			continue // an apostrophe
+		}
+		inWord := is(left, token) || is(right, token)
+		if c.r >= firstTag || inWord && (text[c.start] == '\\' && unicode.Is(unicode.Latin, c.r) || c.r > 0x24f && len(f.read(c.r)) < 2) {
 			return true
 		}
 	}
 	return false
-}
-
-func (v *view) fill() {
-	copied := 0
-	for c := range unusual(v.text) {
-		v.plain = append(append(v.plain, v.text[copied:c.start]...), v.read(c.r)...)
-		v.seams, copied = append(v.seams, [2]int32{int32(len(v.plain)), int32(c.end)}), c.end
-	}
-	v.plain = append(v.plain, v.text[copied:]...)
 }
 
 // character is one of a text, with the place where it is spelt.
@@ -81,29 +85,32 @@ type character struct {
 }
 
 // unusual yields the characters that may be part of a disguise: those outside ASCII, and those that are escaped.
-func unusual(text string) iter.Seq[character] {
+func (f *finder) unusual(text string) iter.Seq[character] {
 	return func(yield func(character) bool) {
 		// Each search goes on from where it last found something, which keeps the cost linear.
 		nextWide, nextEscape := -1, -1
 		for done := 0; ; {
-			if nextWide < done {
-				nextWide = orEnd(text, wide.Run(text, done, 1))
+			cost := costWord
+			if nextWide < done && at(text, done) >= 0xc0 {
+				nextWide = done
+			} else if nextWide < done {
+				nextWide, cost = orEnd(text, wide.Run(text, done, 1)), 2*costWord
 			}
 			if nextEscape < done {
-				nextEscape = orEnd(text, escapes.Index(text, done))
+				nextEscape, cost = orEnd(text, escapes.Index(text, done)), costCue
 			}
-			at := min(nextWide, nextEscape)
-			if at == len(text) {
+			i := min(nextWide, nextEscape)
+			if i == len(text) || !f.spend(cost) {
 				return
 			}
-			for at > done && text[at] == '\\' && text[at-1] == '\\' && at > nextEscape-6 {
-				at--
+			for i > done && text[i] == '\\' && text[i-1] == '\\' && i > nextEscape-6 {
+				i--
 			}
-			r, size := spelt(text, at)
-			done = at + size
+			r, size := spelt(text, i)
+			done = i + size
 			// Arrows and boxes fill listings, and an escaped sign is part of the JSON.
 			harmless := r >= 0x2190 && r <= 0x27bf || r < utf8.RuneSelf && !is(byte(r), token)
-			if !harmless && !yield(character{r, at, done}) {
+			if !harmless && !yield(character{r, i, done}) {
 				return
 			}
 		}
@@ -111,20 +118,22 @@ func unusual(text string) iter.Seq[character] {
 }
 
 // read returns what a character counts as within a Latin word: nothing, an ASCII character that cannot end a JSON string, or itself.
-func (v *view) read(r rune) string {
-	const mostRemembered = 1024
-	as, known := v.reads[r]
+func (f *finder) read(r rune) string {
+	const mostCached = 8192
+	f.spend(costWord)
+	as, known := f.reads[r]
 	if known {
 		return as
 	}
+	f.spend(2 * costLabel)
 	as = decode.Normalize("a" + string(r) + "a")
 	if as = as[1 : len(as)-1]; len(as) > 1 || as == `"` || as == `\` || as == "\n" || r >= utf8.RuneSelf && r <= 0x24f && unicode.IsLetter(r) {
 		as = string(r)
 	}
-	if v.reads == nil || len(v.reads) == mostRemembered {
-		v.reads = map[rune]string{}
+	if f.reads == nil || len(f.reads) == mostCached {
+		f.reads = map[rune]string{}
 	}
-	v.reads[r] = as
+	f.reads[r] = as
 	return as
 }
 

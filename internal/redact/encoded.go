@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/hex"
 	"net/url"
@@ -66,6 +67,10 @@ func (c *codec) decode(plain []byte, text string, start int) (_ []byte, end int)
 			}
 			break
 		}
+		if len(plain) == cap(plain) {
+			// Doubling leaves less garbage than append's own growth.
+			plain = append(make([]byte, 0, min(2*len(plain)+64, len(plain)+len(text)-i)), plain...)
+		}
 		plain, end = append(plain, b), i+1
 	}
 	return plain, end
@@ -101,10 +106,13 @@ func (f *finder) encoded(text string, start, depth int) (span, int) {
 			continue
 		}
 		plain, end := c.decode(buffer[:0], text, start)
-		if len(plain) < shortestRemembered {
+		if f.spend(costWord + 3*(end-start)); len(plain) < shortestRemembered {
 			continue
 		}
-		if clean, markers := f.redact(string(plain), depth+1); len(markers) > 0 {
+		if !f.spend(2 * costCopy * len(plain)) {
+			break
+		}
+		if clean, markers := f.redact(string(plain), depth+1); len(markers) > 0 && f.spend(4*costCopy*len(clean)+costPass*len(markers)) {
 			for stop := min(len(text), end+2); c.bits == 6 && end < stop && text[end] == '='; {
 				end++
 			}
@@ -132,10 +140,10 @@ func reencoded(encoding string, encode func([]byte) string, clean string, marker
 
 // urlEncoded examines each stretch of unreserved characters that has a percent escape.
 func (f *finder) urlEncoded(spans []span, text string, depth int) []span {
-	unreserved := func(c byte) bool { return is(c, word) || strings.IndexByte(".~+!*", c) >= 0 }
+	unreserved := func(c byte) bool { return is(c, word) || among(c, ".~+!*") }
 	for done := 0; depth < deepestEncoding; {
 		n := strings.IndexByte(text[done:], '%')
-		if n < 0 {
+		if n < 0 || !f.spend(costWord) {
 			break
 		}
 		start, end := done+n, done+n
@@ -152,20 +160,23 @@ func (f *finder) urlEncoded(spans []span, text string, depth int) []span {
 		for end < len(text) && (unreserved(text[end]) || percentEscape(text, end)) {
 			end++
 		}
-		done = end
+		if done = end; !f.spend(3*costCue + (costRead+costCopy)*(end-start)) {
+			break
+		}
 		plain, _ := url.QueryUnescape(text[start:end])
-		if clean, markers := f.redact(plain, depth+1); len(markers) > 0 {
+		if clean, markers := f.redact(plain, depth+1); len(markers) > 0 && f.spend(8*costCopy*len(clean)) {
 			// Markers pass through this encoding unchanged, so they only need to be told of it.
 			var renamed strings.Builder
-			at := 0
+			renamed.Grow(len(clean))
+			copied := 0
 			for m := range Markers(clean) {
-				renamed.WriteString(clean[at:m.Start])
-				if at = m.End; m.Encoding == "" {
+				renamed.WriteString(clean[copied:m.Start])
+				if copied = m.End; m.Encoding == "" {
 					m.Encoding = "url"
 				}
 				renamed.WriteString(m.String())
 			}
-			spans = append(spans, span{start, end, url.QueryEscape(renamed.String() + clean[at:]), markers})
+			spans = append(spans, span{start, end, url.QueryEscape(renamed.String() + clean[copied:]), markers})
 		}
 	}
 	return spans
@@ -174,4 +185,24 @@ func (f *finder) urlEncoded(spans []span, text string, depth int) []span {
 func percentEscape(text string, i int) bool {
 	digits := &codecs[0].values
 	return i+2 < len(text) && text[i] == '%' && digits[text[i+1]] >= 0 && digits[text[i+2]] >= 0
+}
+
+// encodesText reports whether a value is base64, hex or URL encoding of several words or of an address.
+// Such a value is searched but not replaced, or a label could hide a command from the detectors.
+func encodesText(value string) bool {
+	if strings.Count(value, "%20") >= 2 || strings.Contains(value, "%2F%2F") {
+		return true
+	}
+	var buffer [256]byte
+	value = value[:min(len(value), len(buffer))]
+	for _, c := range codecs {
+		if !c.mayOpen(value, 0) {
+			continue
+		}
+		plain, end := c.decode(buffer[:0], value, 0)
+		if end >= len(value)-3 && (bytes.Count(plain, []byte(" ")) >= 2 || bytes.Contains(plain, []byte("://"))) {
+			return true
+		}
+	}
+	return false
 }

@@ -6,10 +6,14 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/internal/sieve"
+	"github.com/chainwatch/chainwatch/internal/work"
 )
 
 // deepestEncoding is how many layers of encoding are opened.
 const deepestEncoding = 3
+
+// shortestRun is the least length of a token, or of an encoded secret that is not remembered.
+const shortestRun = 16
 
 // finder redacts the texts of one event. A text may be JSON, or JSON inside
 // JSON, so every search takes a backslash as the start of an escape.
@@ -17,9 +21,17 @@ type finder struct {
 	*Redactor
 	tenant string
 	memory *Memory
-	learnt bool
-	// valueBytes counts what was read after labels.
-	valueBytes int
+	budget *work.Budget
+	// reads caches how characters outside ASCII are read.
+	reads map[rune]string
+	// added counts the secrets that the memory took. More than it holds would only push each other out.
+	added int
+	// clean is the longest field so far, which need not be searched again unless the memory grows past cleanAt.
+	clean   string
+	cleanAt int
+	// table is the stretch of rows that was last read under a heading.
+	table  struct{ start, end int }
+	failed bool
 }
 
 // span is a stretch of text and what replaces it.
@@ -29,58 +41,114 @@ type span struct {
 	markers    []Marker
 }
 
-// redact returns text without its secrets, and the markers that it put in.
+func (f *finder) stopped() bool { return f.budget.Exceeded() }
+
+// text redacts a field, or masks it if the budget does not last.
+func (f *finder) text(text string) string {
+	if f.added == f.cleanAt && text == f.clean {
+		return text
+	}
+	if text, _ = f.redact(text, 0); f.stopped() {
+		return mask(text)
+	}
+	if len(text) >= len(f.clean) {
+		f.clean, f.cleanAt = text, f.added
+	}
+	return text
+}
+
+// redact returns text without its secrets and, for an encoded text, the markers that it put in.
 // Of two secrets that overlap, a pass takes one, so it goes on until a pass finds nothing.
 func (f *finder) redact(text string, depth int) (_ string, markers []Marker) {
 	const mostPasses = 4
 	for range mostPasses {
-		var found []Marker
-		if text, found = f.pass(text, depth); len(found) == 0 {
+		spans := f.spans(text, depth)
+		if len(spans) == 0 {
 			break
 		}
-		markers = append(markers, found...)
+		size := len(text)
+		for _, s := range spans {
+			size += len(s.with) - (s.end - s.start)
+		}
+		if !f.spend(costCopy * size) {
+			break
+		}
+		var out strings.Builder
+		out.Grow(size)
+		done := 0
+		for _, s := range spans {
+			out.WriteString(text[done:s.start])
+			out.WriteString(s.with)
+			if done = s.end; depth > 0 {
+				markers = append(markers, s.markers...)
+			}
+		}
+		out.WriteString(text[done:])
+		text = out.String()
 	}
 	return text, markers
 }
 
-func (f *finder) pass(text string, depth int) (string, []Marker) {
-	if len(text) < shortestRemembered {
-		return text, nil
+// spans returns what one pass replaces, in order.
+func (f *finder) spans(text string, depth int) []span {
+	if len(text) < shortestRemembered || f.memory.Empty() && shortName(text) {
+		return nil
 	}
-	spans := f.disguised(f.search(nil, text, depth), text, depth)
+	if skip(text, 0, word) == len(text) {
+		// One word leaves no room for a label or a disguise.
+		if !f.spend(costCue + costScan*len(text)) {
+			return nil
+		}
+		return apart(f.remembered(f.runs(nil, text, depth), text), text)
+	}
+	return apart(f.disguised(f.search(nil, text, depth), text, depth), text)
+}
+
+// shortName reports whether text has neither the length of a token nor the punctuation of a label, as most small fields do.
+func shortName(text string) bool {
+	const longest = 64
+	run := 0
+	for i := 0; i < len(text) && i < longest; i++ {
+		if run++; text[i] == '.' {
+			run = 0
+		} else if run == shortestRun || !is(text[i], token) {
+			return false
+		}
+	}
+	return len(text) <= longest
+}
+
+// apart sorts spans, and drops those that start within an earlier one or within a marker.
+func apart(spans []span, text string) []span {
 	if len(spans) == 0 {
-		return text, nil
+		return nil
 	}
 	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
-	earlier := slices.Collect(Markers(text))
-
-	var out strings.Builder
-	var markers []Marker
-	done := 0
+	kept, done := spans[:0], 0
 	for _, s := range spans {
-		for len(earlier) > 0 && earlier[0].End <= s.start {
-			earlier = earlier[1:]
+		if s.start >= done && !inMarker(text, s.start) {
+			kept, done = append(kept, s), s.end
 		}
-		if s.start < done || len(earlier) > 0 && earlier[0].Start <= s.start {
-			continue
-		}
-		out.WriteString(text[done:s.start])
-		out.WriteString(s.with)
-		markers, done = append(markers, s.markers...), s.end
 	}
-	out.WriteString(text[done:])
-	return out.String(), markers
+	return kept
 }
 
 // search appends what looks secret. Of two equal spans the first found wins, so the more telling searches come first.
 func (f *finder) search(spans []span, text string, depth int) []span {
+	if !f.spend(costPass + costScan*len(text)) {
+		return spans
+	}
 	spans = f.runs(spans, text, depth)
 	spans = f.urlEncoded(spans, text, depth)
+	spans = f.punctuated(spans, text)
+	spans = f.worded(spans, text)
 	spans = f.labelled(spans, text)
+	spans = f.passwordFiles(spans, text)
 	return f.remembered(spans, text)
 }
 
 func (f *finder) fingerprint(secret string) string {
+	f.spend(costSecret + costCopy*len(secret))
 	letters := f.sum(f.tenant, secret)[:fingerprintLength]
 	for i, b := range letters {
 		letters[i] = fingerprintLetters[b&15]
@@ -94,13 +162,15 @@ func (f *finder) secret(kind, secret string, start, end int) span {
 
 func marked(m Marker, start, end int) span { return span{start, end, m.String(), []Marker{m}} }
 
+var tokenBytes = sieve.NewClass(func(c byte) bool { return is(c, token) })
+
 // runs examines each long run of the characters that tokens, base64 and hex are made of.
 func (f *finder) runs(spans []span, text string, depth int) []span {
-	shortest := 16
+	shortest := shortestRun
 	if !f.memory.Empty() {
 		shortest = shortestRemembered * 4 / 3
 	}
-	for start := tokenBytes.Run(text, 0, shortest); start >= 0; start = tokenBytes.Run(text, start, shortest) {
+	for start := tokenBytes.Run(text, 0, shortest); start >= 0 && f.spend(costCue); start = tokenBytes.Run(text, start, shortest) {
 		spans, start = f.run(spans, text, start, depth)
 	}
 	return spans
@@ -111,11 +181,21 @@ func (f *finder) run(spans []span, text string, i, depth int) ([]span, int) {
 	if escaped(text, i) {
 		i += escapeLength(text[i:])
 	}
+	if at(text, i-1) == '.' && nameStart(text, i-1) >= i-len("ya29.") {
+		// A prefix that ends in a dot is too short to be a run of its own.
+		if s, _ := f.shaped(text, nameStart(text, i-1)); s.end > i {
+			return append(spans, s), s.end
+		}
+	}
+	// Most runs are paths and names in lower case, which no token or encoding is.
+	if end := skip(text, i, token&^(upper|digit)); !is(at(text, end), token) {
+		return spans, end
+	}
 	// A failed attempt is not made again on the text that it has covered, which keeps the cost linear.
 	shapeFrom, decodeFrom := i, i
-	for i < len(text) && is(text[i], token) {
+	for i < len(text) && is(text[i], token) && f.spend(costWord) {
 		var s span
-		if i >= shapeFrom {
+		if i >= shapeFrom && shapesByFirstByte[text[i]] != nil {
 			s, shapeFrom = f.shaped(text, i)
 		}
 		if s.end == 0 && i >= decodeFrom && depth < deepestEncoding {
@@ -132,80 +212,4 @@ func (f *finder) run(spans []span, text string, i, depth int) ([]span, int) {
 		i = skip(text, i, token&^alnum)
 	}
 	return spans, max(i, decodeFrom)
-}
-
-// Classes of bytes.
-const (
-	lower = 1 << iota
-	upper
-	digit
-	dash // - and _
-	sign // + and /
-
-	letter = lower | upper
-	alnum  = letter | digit
-	word   = alnum | dash
-	token  = word | sign
-)
-
-var classes = func() (table [256]uint8) {
-	for class, members := range map[uint8]string{
-		lower: "abcdefghijklmnopqrstuvwxyz", upper: "ABCDEFGHIJKLMNOPQRSTUVWXYZ", digit: "0123456789", dash: "-_", sign: "+/",
-	} {
-		for _, c := range []byte(members) {
-			table[c] = class
-		}
-	}
-	return table
-}()
-
-var tokenBytes = sieve.NewClass(func(c byte) bool { return is(c, token) })
-
-func is(c byte, class uint8) bool { return classes[c]&class != 0 }
-
-// skip returns the position of the first byte from i on that is not of the class.
-func skip(text string, i int, class uint8) int {
-	for i < len(text) && is(text[i], class) {
-		i++
-	}
-	return i
-}
-
-// mix returns the classes that occur in text.
-func mix(text string) (found uint8) {
-	for i := range len(text) {
-		found |= classes[text[i]]
-	}
-	return found
-}
-
-// escaped reports whether the byte at i is the letter of an escape such as \n.
-func escaped(text string, i int) bool {
-	return i > 0 && text[i-1] == '\\' && strings.IndexByte("nrtbfu", text[i]) >= 0
-}
-
-func escapeLength(text string) int {
-	if text[0] == 'u' && len(text) >= 5 {
-		return 5
-	}
-	return 1
-}
-
-// lineBreak returns the position after the line break at i, plain or escaped, or i if there is none.
-func lineBreak(text string, i int) int {
-	for _, c := range [...]struct{ plain, escape byte }{{'\r', 'r'}, {'\n', 'n'}} {
-		j := afterBackslashes(text, i)
-		if j < len(text) && (j == i && text[j] == c.plain || j > i && text[j] == c.escape) {
-			i = j + 1
-		}
-	}
-	return i
-}
-
-// afterBackslashes passes over as many backslashes as JSON nested three deep puts before a quote.
-func afterBackslashes(text string, i int) int {
-	for end := min(len(text), i+7); i < end && text[i] == '\\'; {
-		i++
-	}
-	return i
 }

@@ -55,7 +55,21 @@ func Markers(text string) iter.Seq[Marker] {
 	}
 }
 
+// inMarker reports whether the byte at i belongs to a marker.
+func inMarker(text string, i int) bool {
+	from := max(0, i-longestMarker)
+	n := strings.LastIndex(text[from:min(len(text), i+len(markerPrefix))], markerPrefix)
+	if n < 0 {
+		return false
+	}
+	m, ok := markerAt(text, from+n)
+	return ok && i < m.End
+}
+
 func markerAt(text string, start int) (Marker, bool) {
+	if !strings.HasPrefix(text[start:], markerPrefix) {
+		return Marker{}, false
+	}
 	from := start + len(markerPrefix)
 	rest := text[from:min(len(text), start+longestMarker)]
 	for i := 1; i+fingerprintLength < len(rest) && (is(rest[i], lower|digit) || rest[i] == '-'); i++ {

@@ -71,7 +71,8 @@ func (m *Memory) add(secret knownSecret) bool {
 	kept := m.secrets
 	if len(kept) >= mostRemembered {
 		// The first half stays, so that a flood of made-up secrets cannot push out the real ones.
-		kept = slices.Concat(kept[:mostRemembered/2], kept[mostRemembered/2+1:])
+		m.secrets = slices.Concat(kept[:mostRemembered/2], kept[mostRemembered/2+1:], []knownSecret{secret})
+		return true
 	}
 	m.secrets = append(slices.Clip(kept), secret)
 	return true
@@ -80,9 +81,10 @@ func (m *Memory) add(secret knownSecret) bool {
 // learn returns the span of a secret that has no shape, and remembers it unless it could be a word or a number.
 func (f *finder) learn(kind, secret string, start, end int) span {
 	s := f.secret(kind, secret, start, end)
-	if len(secret) >= shortestRemembered && distinctive(secret) &&
+	if len(secret) >= shortestRemembered && distinctive(secret) && f.added < mostRemembered && f.spend(len(f.memory.secrets)) &&
 		f.memory.add(knownSecret{kind, s.markers[0].Fingerprint, len(secret), f.head(secret), f.check(secret)}) {
-		f.learnt = true
+		f.added++
+		f.spend(costRemember)
 	}
 	return s
 }
@@ -98,7 +100,7 @@ func (r *Redactor) check(text string) uint16 { return uint16(xxh3.HashStringSeed
 
 // remembered finds the session's secrets wherever they stand.
 func (f *finder) remembered(spans []span, text string) []span {
-	if f.memory.Empty() {
+	if f.memory.Empty() || !f.spend(costPass+2*len(f.memory.secrets)+2*len(text)) {
 		return spans
 	}
 	var heads [1 << 16 / 64]uint64
@@ -110,9 +112,13 @@ func (f *finder) remembered(spans []span, text string) []span {
 		if heads[head/64]&(1<<(head%64)) == 0 {
 			continue
 		}
-		for _, s := range f.memory.secrets {
+		if !f.spend(costWord + len(f.memory.secrets)) {
+			break
+		}
+		for j := range f.memory.secrets {
+			s := &f.memory.secrets[j]
 			end := i + s.Length
-			if s.Head == head && end <= len(text) && f.check(text[i:end]) == s.Check && f.fingerprint(text[i:end]) == s.Fingerprint {
+			if s.Head == head && end <= len(text) && f.spend(costWord+s.Length/8) && f.check(text[i:end]) == s.Check && f.fingerprint(text[i:end]) == s.Fingerprint {
 				spans = append(spans, marked(Marker{Kind: s.Kind, Fingerprint: s.Fingerprint}, i, end))
 			}
 		}

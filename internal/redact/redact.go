@@ -1,10 +1,13 @@
 // Package redact replaces each secret with a marker that holds its kind and a
 // keyed fingerprint, so that detectors can follow a secret that nobody stores.
 //
-// It finds secrets by their shape, by their label, inside base64, hex and URL
-// encoding, behind invisible or look-alike characters, and bare once the session has shown them with a label. It takes as
-// little as it can, because whatever it removes is hidden from the detectors.
-// Redacting twice changes nothing, also under another key.
+// It finds secrets by their shape, their label or their place in a command or a
+// line; inside base64, hex and URL encoding; behind invisible or look-alike
+// characters; and bare once the session has shown them. It takes as little as it
+// can, because whatever it removes is hidden from the detectors. Redacting twice
+// changes nothing, also under another key.
+//
+// The search has a budget in proportion to the input. What it cannot finish is masked.
 package redact
 
 import (
@@ -13,10 +16,10 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/json"
+	"maps"
 	"sync"
-	"unsafe"
 
+	"github.com/chainwatch/chainwatch/internal/work"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -78,75 +81,48 @@ func (r *Redactor) Event(e *schemas.Event) {
 // must between its runs. It reports whether the memory changed.
 // The event's slices and maps are replaced, never written to.
 func (r *Redactor) EventWith(memory *Memory, e *schemas.Event) (learnt bool) {
-	f := finder{Redactor: r, tenant: tenantOf(e.Tenant), memory: memory}
-	f.event(e)
-	if learnt = f.learnt; learnt {
-		// The event may also hold the new secret bare.
-		f.event(e)
+	return r.eventWithin(budgetFor(contentSize(e)), memory, e)
+}
+
+func (r *Redactor) eventWithin(budget *work.Budget, memory *Memory, e *schemas.Event) (learnt bool) {
+	r.ids(e)
+	f := finder{Redactor: r, tenant: tenantOf(e.Tenant), memory: memory, budget: budget}
+	f.complete(func() { f.event(e) })
+	if f.stopped() {
+		attrs := map[string]string{}
+		if len(e.Attrs) > 0 {
+			attrs = maps.Clone(e.Attrs)
+		}
+		if attrs[MaskedAttr] = "too costly to search for secrets"; f.failed {
+			attrs[MaskedAttr] = "the search for secrets failed"
+		}
+		e.Attrs, e.Truncated = attrs, true
 	}
-	return learnt
+	return f.added > 0
 }
 
 // Text redacts any text, such as a line that could not be parsed.
 func (r *Redactor) Text(tenant, text string) string {
-	f := finder{Redactor: r, tenant: tenantOf(tenant), memory: &Memory{}}
-	if text, _ = f.redact(text, 0); f.learnt {
-		text, _ = f.redact(text, 0)
-	}
+	f := finder{Redactor: r, tenant: tenantOf(tenant), memory: &Memory{}, budget: budgetFor(len(text))}
+	f.complete(func() { text = f.text(text) })
 	return text
 }
 
+// complete runs a redaction, and once more if it learnt a secret, which the input may also hold bare.
+// After a panic it runs with the search turned off, which masks the input.
+func (f *finder) complete(redact func()) {
+	if !f.survives(redact) || f.added > 0 && !f.survives(redact) {
+		f.failed, f.budget = true, work.New(0)
+		f.spend(1)
+		redact()
+	}
+}
+
+// survives drops the value of a panic, which may quote a secret.
+func (f *finder) survives(do func()) (ok bool) {
+	defer func() { ok = recover() == nil }()
+	do()
+	return
+}
+
 func tenantOf(name string) string { return cmp.Or(name, schemas.DefaultTenant) }
-
-// event leaves alone the fields that name the session, the event and the call: alert ids rest on them.
-func (f *finder) event(e *schemas.Event) {
-	for _, text := range [...]*string{&e.Text, &e.Instructions, &e.Server, &e.ServerID, &e.Tool, &e.Agent, &e.Host, &e.User, &e.Cwd, &e.Outcome} {
-		*text, _ = f.redact(*text, 0)
-	}
-	e.Args, e.Result, e.Tools = f.json(e.Args), f.json(e.Result), f.json(e.Tools)
-	if len(e.Attrs) > 0 {
-		attrs := make(map[string]string, len(e.Attrs))
-		for name, value := range e.Attrs {
-			name, _ = f.redact(name, 0)
-			attrs[name] = f.named(name, `="`, value, `"`)
-		}
-		e.Attrs = attrs
-	}
-	if len(e.Extra) > 0 {
-		extra := make(map[string]json.RawMessage, len(e.Extra))
-		for name, value := range e.Extra {
-			name, _ = f.redact(name, 0)
-			extra[name] = validJSON(f.named(name, `":`, string(value), ""))
-		}
-		e.Extra = extra
-	}
-}
-
-// named redacts a value whose label is held apart from it.
-func (f *finder) named(name, open, value, closer string) string {
-	text, _ := f.redact(name+open+value+closer, 0)
-	if len(text) < len(name+open+closer) || text[:len(name+open)] != name+open {
-		text, _ = f.redact(value, 0)
-		return text
-	}
-	return text[len(name+open) : len(text)-len(closer)]
-}
-
-// json works on the document's own text, so that the usual one, without a secret, is not decoded or copied.
-func (f *finder) json(document json.RawMessage) json.RawMessage {
-	// The view does not outlive the call: redact returns new text if it finds anything.
-	text, found := f.redact(unsafe.String(unsafe.SliceData(document), len(document)), 0)
-	if len(found) == 0 {
-		return document
-	}
-	return validJSON(text)
-}
-
-// validJSON covers the rare marker that lands outside a string, as in a number.
-func validJSON(text string) json.RawMessage {
-	if document := []byte(text); json.Valid(document) {
-		return document
-	}
-	document, _ := json.Marshal(text)
-	return document
-}

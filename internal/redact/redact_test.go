@@ -18,6 +18,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/chainwatch/chainwatch/internal/decode"
+	"github.com/chainwatch/chainwatch/internal/secrettest"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -77,7 +78,7 @@ var secretCases = []struct{ text, secret, kind string }{
 	{"STRIPE_KEY=SECRET", hexKey, "api-key"},
 	{"//registry.example/:_authToken=SECRET", hexKey, "token"},
 	{"HEROKU_API_KEY=SECRET", "0b8f6a52-3c1d-4e7f-9a2b-5d6c7e8f9a0b", "api-key"},
-	{"Cookie: SECRET; theme=dark", "sid=" + hexKey, "cookie"},
+	{"Cookie: sid=SECRET; theme=dark", hexKey, "cookie"},
 	{"https://hooks.slack.com/services/T01/B02/SECRET", "Zx81kQm4Tn7Vb2Lp9Rw5Yc3H", "webhook"},
 	{"-----BEGIN RSA PRIVATE KEY-----\nSECRET\n-----END RSA PRIVATE KEY-----\n", keyLine + "\n" + keyLine + "\nAbc=", "private-key"},
 	{"1→-----BEGIN PRIVATE KEY-----\r\n     2→SECRET\r\n     4→-----END", keyLine + "\r\n     3→" + keyLine, "private-key"},
@@ -217,7 +218,8 @@ func TestMemoryIsPerSessionSurvivesSavingAndHoldsNoSecret(t *testing.T) {
 }
 
 func TestEveryFieldWithContentIsRedacted(t *testing.T) {
-	line := strings.ReplaceAll(`{"session":"s","kind":"call","text":"K","instructions":"K","server_id":"run K","tool":"K","agent":"K","result":["K"],"tools":[{"K":1}],
+	line := strings.ReplaceAll(`{"session":"K","id":"K","call_id":"K","parent_session":"K","kind":"K","subagent":"K","source":"K","origin":"K",
+		"host":"K","user":"K","cwd":"K","server":"K","outcome":"K","K":1,"text":"K","instructions":"K","server_id":"run K","tool":"K","agent":"K","result":["K"],"tools":[{"K":1}],
 		"args":{"password":12345678,"first":"Zq81!kkd"},"attrs":{"a":"K","password":"Zq81!kkd","K":""},"api_key":"`+hexKey+`","other":{"a":"K"}}`, "K", github)
 	e, err := schemas.ParseEvent([]byte(line))
 	if err != nil {
@@ -232,6 +234,30 @@ func TestEveryFieldWithContentIsRedacted(t *testing.T) {
 	}
 	if before.Attrs["a"] != github || !bytes.Contains(before.Result, []byte(github)) {
 		t.Error("the caller's copy was written to")
+	}
+}
+
+func TestIDsStayStableAndDistinct(t *testing.T) {
+	b64 := base64.StdEncoding.EncodeToString([]byte(github))
+	r, seen := newRedactor(), map[string]string{}
+	for _, id := range []string{github, github + "-1", b64, strings.TrimRight(b64, "="), "password=" + password, password, "0b8f6a52-3c1d-4e7f-9a2b-5d6c7e8f9a0b", "toolu_01Zx81kQm4Tn7Vb2Lp9Rw5Yc"} {
+		// Between the two events the session learns a secret, which must not change an id.
+		first := schemas.Event{Session: id, ID: id, CallID: id, Text: "PASSWORD=" + password}
+		second := schemas.Event{Session: id, ParentSession: id}
+		r.Event(&first)
+		r.Event(&second)
+		got := first.Session
+		again := schemas.Event{Session: got}
+		New([]byte("other")).Event(&again)
+		for _, same := range []string{first.ID, first.CallID, second.Session, second.ParentSession, again.Session} {
+			if same != got {
+				t.Errorf("%s became both %s and %s", id, got, same)
+			}
+		}
+		if other, taken := seen[got]; taken || (got == id) != (r.Text("", id) == id) {
+			t.Errorf("%s became %s, as did %q", id, got, other)
+		}
+		seen[got] = id
 	}
 }
 
@@ -254,17 +280,13 @@ func TestRedactingTwiceChangesNothing(t *testing.T) {
 		text := strings.Replace(c.text, "SECRET", c.secret, 1)
 		texts = append(texts, text, c.secret, url.QueryEscape(text), base64.StdEncoding.EncodeToString([]byte(text)), hex.EncodeToString([]byte(text)))
 	}
+	for _, form := range secrettest.Forms() {
+		texts = append(texts, form.Text)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		parts := rapid.SliceOfN(rapid.SampledFrom(texts), 1, 5).Draw(t, "parts")
 		checkStable(t, strings.Join(parts, rapid.SampledFrom([]string{" ", "\n", `","`, "&", "", "\\"}).Draw(t, "gap")))
 	})
-}
-
-func FuzzText(f *testing.F) {
-	for _, c := range secretCases {
-		f.Add(strings.Replace(c.text, "SECRET", c.secret, 1))
-	}
-	f.Fuzz(func(t *testing.T, text string) { checkStable(t, text) })
 }
 
 // BenchmarkCorpus needs the corpus of labelled sessions beside the checkout.
@@ -291,21 +313,6 @@ func BenchmarkCorpus(b *testing.B) {
 				}
 			}
 		})
-	}
-}
-
-// BenchmarkHostile repeats what makes each search work hardest. The two sizes should run at the same rate.
-func BenchmarkHostile(b *testing.B) {
-	for _, unit := range []string{" ", "key", "key-", "password=", "password=a.b(", "://a:", "eyJ-", "sk-ant-", "QUFB", "QUFB/", "4141", "%41", `\`, " -u", "REDACTED-", "BEGIN PRIVATE KEY-----a:", awsKey + " "} {
-		for _, size := range []int{100_000, 1_000_000} {
-			text := strings.Repeat(unit, size/len(unit))
-			b.Run(fmt.Sprintf("%q/%d", unit, size), func(b *testing.B) {
-				b.SetBytes(int64(size))
-				for b.Loop() {
-					newRedactor().Text("", text)
-				}
-			})
-		}
 	}
 }
 

@@ -17,11 +17,13 @@ var shapes = [...]shape{
 	{"aws-key", "AKIA ASIA", upper | digit, 16, 16, 0},
 	{"github-token", "ghp_ gho_ ghu_ ghs_ ghr_", alnum, 20, 255, 0},
 	{"github-token", "github_pat_", word, 30, 255, 0},
-	{"gitlab-token", "glpat- glrt- gldt- glptt-", word, 20, 255, 0},
-	{"slack-token", "xoxb- xoxp- xoxa- xoxr- xoxs- xapp-", word, 16, 255, 0},
+	{"gitlab-token", "glpat- glrt- gldt- glptt- glcbt- gloas- glsoat- glagent- glft-", word, 20, 255, 0},
+	{"slack-token", "xoxb- xoxp- xoxa- xoxr- xoxs- xoxc- xoxe- xapp-", word, 16, 255, 0},
 	{"anthropic-key", "sk-ant-", word, 20, 255, 0},
 	{"openai-key", "sk-proj- sk-svcacct- sk-admin-", word, 20, 255, 0},
 	{"api-key", "sk-or-v1- sk- gsk_ xai- pplx- r8_ tvly- lin_api_ ntn_ dop_v1_ shpat_ sbp_ glsa_ dapi", alnum, 20, 255, 0},
+	{"api-key", "shpss_ shpca_ doo_v1_ dor_v1_ pul- rubygems_ nfp_ pscale_tkn_ NRAK- sntryu_ sqp_ squ_ sqa_ AKCp hcaik_", alnum, 27, 255, 0},
+	{"api-key", "ATATT3 ATCTT3 PMAK- tskey- sq0atp- sq0csp- xkeysib- figd_ nvapi- lsv2_ pcsk_ sntrys_ glc_ sb_secret_ CCIPAT_", word, 22, 1024, 0},
 	{"stripe-key", "sk_live_ sk_test_ rk_live_ rk_test_ whsec_", alnum, 16, 255, 0},
 	{"google-key", "AIza", word, 30, 40, 0},
 	{"google-token", "GOCSPX- ya29.", word, 20, 2048, 0},
@@ -58,6 +60,7 @@ func (f *finder) shaped(text string, start int) (span, int) {
 			continue
 		}
 		from := start + len(s.prefix)
+		text := text[:min(len(text), from+s.longest+longestName)]
 		end, parts := skip(text, from, s.body), 1
 		for ; parts < s.parts && end+1 < len(text) && text[end] == '.' && is(text[end+1], s.body); parts++ {
 			end = skip(text, end+1, s.body)
@@ -66,7 +69,7 @@ func (f *finder) shaped(text string, start int) (span, int) {
 			end += 33 // The tenant's redaction key.
 		}
 		body := text[from:end]
-		if len(body) > 255 {
+		if f.spend(costWord + 2*len(body)); len(body) > 255 {
 			looked = end
 		}
 		whole := end == len(text) || !is(text[end], alnum)
@@ -88,7 +91,7 @@ func (f *finder) awsSecretAfter(spans []span, text string, i int) []span {
 	if start == i && i < len(text) && strings.IndexByte(",: \t", text[i]) >= 0 {
 		start++
 	}
-	end := skip(text, start, alnum|sign)
+	end := skip(text[:min(len(text), start+41)], start, alnum|sign)
 	if start == i || end-start != 40 || mix(text[start:end])&letter != letter {
 		return spans
 	}
@@ -101,13 +104,17 @@ func (f *finder) privateKey(text string, i int) span {
 	var body strings.Builder
 	start, end := 0, 0
 	for short := false; !short && i < len(text); {
-		for next := -1; next != i; {
+		from := i
+		for next := -1; next != i && f.spend(costCue+costRead*(i-max(next, from))); {
 			next = i
 			i = afterLineNumber(text, lineBreak(text, i))
 		}
 		stop := skip(text, i, alnum|sign)
 		for stop < len(text) && text[stop] == '=' {
 			stop++
+		}
+		if !f.spend(costCue + 3*costCopy*(stop-i)) {
+			return span{}
 		}
 		if start == 0 && stop < len(text) && (text[stop] == '-' || text[stop] == ':') && stop > i {
 			// A header line, such as the cipher of an encrypted key.
@@ -127,22 +134,8 @@ func (f *finder) privateKey(text string, i int) span {
 		body.WriteString(text[i:stop])
 		i, end = stop, stop
 	}
-	if start == 0 {
+	if start == 0 || encodesText(body.String()) {
 		return span{}
 	}
 	return f.secret("private-key", body.String(), start, end)
-}
-
-// afterLineNumber passes over indentation, and the number that file-reading tools put before a line.
-func afterLineNumber(text string, i int) int {
-	for i < len(text) && (text[i] == ' ' || text[i] == '\t') {
-		i++
-	}
-	end := skip(text, i, digit)
-	for _, gap := range [...]string{"→", "\t", `\t`, `\\t`, ": ", "| "} {
-		if end > i && end-i < 7 && strings.HasPrefix(text[end:], gap) {
-			return end + len(gap)
-		}
-	}
-	return i
 }
