@@ -51,6 +51,10 @@ func (c Config) Validate() error {
 	return nil
 }
 
+// requestPatience is how long a client may take to send a request. A route that takes
+// large bodies moves the read deadline once it has checked the token.
+const requestPatience = 5 * time.Second
+
 // Server is an open port. It speaks HTTP/1 and HTTP/2, the latter without TLS too, for gRPC.
 type Server struct {
 	listener net.Listener
@@ -64,7 +68,9 @@ func Listen(c Config, log zerolog.Logger) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{http: &http.Server{
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ReadTimeout: requestPatience, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		// HTTP/2 has no time limit on headers, but a peer that stopped in the middle of them cannot answer a ping.
+		HTTP2:    &http.HTTP2Config{SendPingTimeout: requestPatience, PingTimeout: requestPatience},
 		ErrorLog: stdlog.New(warnings{log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute})}, "", 0), Protocols: new(http.Protocols),
 	}}
 	s.http.Protocols.SetHTTP1(true)
@@ -98,7 +104,13 @@ func (s *Server) URL() string { return s.url }
 
 // Serve answers until Shutdown.
 func (s *Server) Serve(handler http.Handler) (err error) {
-	s.http.Handler = handler
+	s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ProtoMajor == 1 && r.ContentLength != 0 && r.Header.Get("Authorization") == "" {
+			// To keep the connection, net/http would wait for the rest of the body before it answers.
+			w.Header().Set("Connection", "close")
+		}
+		handler.ServeHTTP(w, r)
+	})
 	if s.http.TLSConfig != nil {
 		err = s.http.ServeTLS(s.listener, "", "")
 	} else {
