@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/chainwatch/chainwatch/cmd/internal/cli"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
+	"github.com/chainwatch/chainwatch/internal/termtext"
 )
 
 const (
@@ -34,12 +36,18 @@ func run() int {
 	// The first signal drains. A second one meets the default handler and ends the process.
 	context.AfterFunc(ctx, stop)
 
-	err := newRoot().ExecuteContext(ctx)
+	root := newRoot()
+	root.SetOut(termtext.NewStream(os.Stdout))
+	root.SetErr(termtext.NewStream(os.Stderr))
+	err := root.ExecuteContext(ctx)
 	if code, ok := errors.AsType[cli.Exit](err); ok {
 		return int(code)
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "chainwatch:", err)
+		// An error may quote an event or a server.
+		for line := range strings.SplitSeq("chainwatch: "+err.Error(), "\n") {
+			fmt.Fprintln(os.Stderr, termtext.Safe(strings.ReplaceAll(line, "\t", "  ")))
+		}
 		return int(exitFailed)
 	}
 	return 0

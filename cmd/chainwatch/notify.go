@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chainwatch/chainwatch/consumers/notifier"
+	"github.com/chainwatch/chainwatch/internal/termtext"
 )
 
 func notifyCommand(a *app) *cobra.Command {
@@ -45,7 +46,7 @@ The message is real: on a route to a pager, it pages.`,
 				}
 				outcome := "delivered"
 				if err := notifier.Test(cmd.Context(), s.Notify, route); err != nil {
-					outcome, failed = "failed: "+err.Error(), exitFailed
+					outcome, failed = "failed: "+termtext.Safe(err.Error()), exitFailed
 				}
 				fmt.Fprintf(cmd.OutOrStdout(), "%s (%s): %s\n", route.Name, route.Sink, outcome)
 			}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/chainwatch/chainwatch/consumers/scan"
+	"github.com/chainwatch/chainwatch/internal/termtext"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -134,14 +135,14 @@ func createReport(path string) (*os.File, error) {
 }
 
 func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
+	file, ok := w.(*termtext.Stream)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 func styleOf(w io.Writer) scan.Style {
 	style := scan.Style{Width: 120}
 	if isTerminal(w) {
-		if width, _, err := term.GetSize(int(w.(*os.File).Fd())); err == nil && width > 0 {
+		if width, _, err := term.GetSize(int(w.(*termtext.Stream).Fd())); err == nil && width > 0 {
 			style.Width = min(width, 160)
 		}
 		style.Color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"

@@ -22,6 +22,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/disk"
 	"github.com/chainwatch/chainwatch/internal/model"
 	"github.com/chainwatch/chainwatch/internal/service"
+	"github.com/chainwatch/chainwatch/internal/termtext"
 	"github.com/chainwatch/chainwatch/producers/collector"
 	"github.com/chainwatch/chainwatch/producers/otlp"
 )
@@ -108,10 +109,11 @@ func (c logConfig) Validate() error {
 // logger writes to standard error.
 func (c logConfig) logger() zerolog.Logger {
 	level, _ := zerolog.ParseLevel(c.Level)
-	log := zerolog.New(os.Stderr)
+	out := termtext.NewStream(os.Stderr)
+	log := zerolog.New(out)
 	terminal := term.IsTerminal(int(os.Stderr.Fd()))
 	if c.Format == "text" || c.Format == "auto" && terminal {
-		log = log.Output(zerolog.ConsoleWriter{Out: os.Stderr, NoColor: !terminal, TimeFormat: time.TimeOnly})
+		log = log.Output(zerolog.ConsoleWriter{Out: out, NoColor: !terminal, TimeFormat: time.TimeOnly})
 	}
 	return log.Level(level).With().Timestamp().Logger()
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	client "github.com/ClickHouse/clickhouse-go/v2"
 
@@ -23,7 +22,7 @@ import (
 type Format int
 
 const (
-	// TabSeparated has no header, and ClickHouse's escapes.
+	// TabSeparated has no header, and ClickHouse's escapes. Like JSONLines it escapes what is invisible, because a pipe often ends at a terminal.
 	TabSeparated Format = iota
 	// Table has a header and aligned columns, and is safe on a terminal.
 	Table
@@ -90,11 +89,11 @@ func (f Format) line(names []string, values []any) string {
 		for i, name := range names {
 			members[i] = asJSON(name) + ":" + asJSON(values[i])
 		}
-		return "{" + strings.Join(members, ",") + "}"
+		return string(termtext.JSON([]byte("{" + strings.Join(members, ",") + "}")))
 	case Table:
 		return joinCells(values, func(value any) string { return asText(value, "NULL", termtext.Safe) })
 	}
-	return joinCells(values, func(value any) string { return asText(value, `\N`, escapeTSV) })
+	return joinCells(values, func(value any) string { return asText(value, `\N`, termtext.Field) })
 }
 
 func joinCells[T any](values []T, cell func(T) string) string {
@@ -138,22 +137,4 @@ func asJSON(value any) string {
 		return "null"
 	}
 	return strings.TrimSuffix(text.String(), "\n")
-}
-
-// escapeTSV also spells out control characters, because a pipe often ends at a terminal.
-func escapeTSV(text string) string {
-	var out strings.Builder
-	for _, char := range text {
-		switch i := strings.IndexRune("\\\t\n\r", char); {
-		case i >= 0:
-			out.WriteString([]string{`\\`, `\t`, `\n`, `\r`}[i])
-		case unicode.IsControl(char):
-			for _, b := range []byte(string(char)) {
-				fmt.Fprintf(&out, `\x%02x`, b)
-			}
-		default:
-			out.WriteRune(char)
-		}
-	}
-	return out.String()
 }

@@ -17,6 +17,8 @@ func TestPrint(t *testing.T) {
 	}{
 		{clickhouse.TabSeparated, hostile, "a\\tb\\x1b[0m\t1.5\na\\tb\\x1b[0m\t\\N\n"},
 		{clickhouse.JSONLines, hostile, `{"text":"a\tb\u001b[0m","n":1.5}` + "\n" + `{"text":"a\tb\u001b[0m","n":null}` + "\n"},
+		{clickhouse.TabSeparated, `SELECT 'é\xe2\x80\xae\xf3\xa0\x81\x81\xff\\', ['\xe2\x80\x8b']`, `é\xe2\x80\xae\xf3\xa0\x81\x81\xff\\` + "\t" + `["\xe2\x80\x8b"]` + "\n"},
+		{clickhouse.JSONLines, `SELECT 'é\xe2\x80\xae\xf3\xa0\x81\x81\x7f\xc2\x9b' AS a`, `{"a":"é\u202e\udb40\udc41\u007f\u009b"}` + "\n"},
 		{clickhouse.Table, "SELECT 'long value' AS a, 2 AS b", "a           b\nlong value  2\n"},
 		{clickhouse.TabSeparated, "SELECT count(), '?', '$1' FROM events;", "0\t?\t$1\n"},
 		{clickhouse.TabSeparated, "SELECT [1, 2], map('k', 'v'), (1, 'x'), true, toDateTime(0, 'UTC'), NULL, nan, toDecimal32(1.5, 1), toInt128(3)",

@@ -30,6 +30,27 @@ func Safe(text string) string {
 	return out.String()
 }
 
+// Field escapes a field of tab-separated text as ClickHouse does, and gives each byte of what Safe
+// spells out as \xNN, which ClickHouse reads back too.
+func Field(text string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		char, size := utf8.DecodeRuneInString(text)
+		switch i := strings.IndexByte("\\\t\n\r", text[0]); {
+		case i >= 0:
+			out.WriteString([]string{`\\`, `\t`, `\n`, `\r`}[i])
+		case char == utf8.RuneError && size == 1, !visible(char):
+			for _, b := range []byte(text[:size]) {
+				fmt.Fprintf(&out, `\x%02x`, b)
+			}
+		default:
+			out.WriteString(text[:size])
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
+
 func visible(char rune) bool {
 	const emojiStyle = 0xfe0f
 	if char < utf8.RuneSelf {

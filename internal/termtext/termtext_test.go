@@ -3,9 +3,13 @@ package termtext
 import (
 	"bytes"
 	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"unicode"
 	"unicode/utf8"
 )
@@ -49,4 +53,19 @@ func FuzzNothingUnsafeIsLeft(f *testing.F) {
 			t.Errorf("%q is wider than %d", line, width)
 		}
 	})
+}
+
+func TestStreamEscapesACharacterThatComesInPieces(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	file, err := os.Create(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	if _, err := io.Copy(NewStream(file), iotest.OneByteReader(strings.NewReader("é\u202e\U000e0041\x1b[1m\n"))); err != nil {
+		t.Fatal(err)
+	}
+	if got, _ := os.ReadFile(path); string(got) != `é\u202e\udb40\udc41`+"\x1b[1m\n" {
+		t.Errorf("got %q", got)
+	}
 }
