@@ -8,6 +8,7 @@ RUN deploy/rootfs.sh /rootfs && mkdir /empty
 FROM scratch
 COPY --from=build /rootfs /
 COPY --from=build --chown=65532:65532 /empty /data
+COPY --from=build --chown=65532:65532 /empty /var/log/chainwatch
 USER 65532:65532
 ENV PATH=/usr/local/bin CHAINWATCH_DATA=/data
 EXPOSE 8470

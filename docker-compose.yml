@@ -17,7 +17,13 @@ x-chainwatch: &chainwatch
   stop_grace_period: 40s
   volumes:
     - &config ./deploy/chainwatch.yaml:/etc/chainwatch.yaml:ro
+  # For ${env:NAME} in the config. The passwords that a role has no use for are emptied below.
+  env_file: [{path: .env, required: false}]
   environment: &bus
+    GRAFANA_PASSWORD: ""
+    CLICKHOUSE_READER_PASSWORD: ""
+    CLICKHOUSE_PASSWORD: ""
+    CONSOLE_URL: ${CONSOLE_URL:-http://${COLLECTOR_ADDRESS:-127.0.0.1:8470}}
     CHAINWATCH_CONFIG: /etc/chainwatch.yaml
     CHAINWATCH_BUS_URL: ${BUS_URL:-nats://nats:4222}
     CHAINWATCH_BUS_PASSWORD: ${BUS_PASSWORD:?run deploy/passwords.sh}
@@ -31,6 +37,7 @@ x-chainwatch: &chainwatch
 
 x-with-clickhouse: &with-clickhouse
   <<: *bus
+  CLICKHOUSE_PASSWORD: ${CLICKHOUSE_PASSWORD:?run deploy/passwords.sh}
   CHAINWATCH_CLICKHOUSE_DSN: clickhouse://chainwatch:${CLICKHOUSE_PASSWORD:?run deploy/passwords.sh}@clickhouse:9000/chainwatch
 
 services:
@@ -59,6 +66,8 @@ services:
   notifier:
     <<: *chainwatch
     command: [serve, incidents, notifier]
+    # For a route with a file.
+    volumes: [*config, "findings:/var/log/chainwatch"]
 
   # Idle until deploy/chainwatch.yaml names a model. See docs/judge.md.
   judge:
@@ -70,6 +79,7 @@ services:
     profiles: [simulator]
     command: [simulate, --sessions, "0", --rate, "100", --server, "http://collector:8470"]
     # It sends with the admin token in the collector's volume.
+    env_file: []
     environment: {}
     volumes: ["collector:/data:ro"]
     depends_on:
@@ -148,6 +158,7 @@ services:
 
 volumes:
   collector:
+  findings:
   nats:
   kafka:
   clickhouse:

@@ -2,8 +2,10 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,31 +26,70 @@ import (
 	"github.com/chainwatch/chainwatch/internal/datadir"
 )
 
+// copyCompose returns a folder with the files that Compose reads, for a test to change as a user would.
+func copyCompose(t *testing.T) (dir string) {
+	dir = t.TempDir()
+	must(t, os.CopyFS(filepath.Join(dir, "deploy"), os.DirFS("../../deploy")))
+	file, err := os.ReadFile("../../docker-compose.yml")
+	must(t, err)
+	appendTo(t, filepath.Join(dir, "docker-compose.yml"), string(file))
+	return dir
+}
+
+func appendTo(t *testing.T, path, text string) {
+	old, _ := os.ReadFile(path)
+	must(t, os.WriteFile(path, append(old, text...), 0o600))
+}
+
 // loadCompose reads docker-compose.yml, with every profile, by the loader of Docker Compose itself.
-func loadCompose(t *testing.T, envFile string) (*types.Project, error) {
-	options, err := cli.NewProjectOptions([]string{"../../docker-compose.yml"},
-		cli.WithEnvFiles(envFile), cli.WithDotEnv, cli.WithProfiles([]string{"*"}))
+func loadCompose(t *testing.T, dir string) (*types.Project, error) {
+	options, err := cli.NewProjectOptions([]string{filepath.Join(dir, "docker-compose.yml")},
+		cli.WithEnvFiles(), cli.WithDotEnv, cli.WithProfiles([]string{"*"}))
 	must(t, err)
 	return options.LoadProject(t.Context())
 }
 
-func composeWithPasswords(t *testing.T) *types.Project {
-	envFile := filepath.Join(t.TempDir(), "env")
-	must(t, exec.Command("../../deploy/passwords.sh", envFile).Run())
-	project, err := loadCompose(t, envFile)
+// composeWithPasswords adds lines to .env and to the config.
+func composeWithPasswords(t *testing.T, env, config string) *types.Project {
+	dir := copyCompose(t)
+	must(t, exec.Command("../../deploy/passwords.sh", filepath.Join(dir, ".env")).Run())
+	appendTo(t, filepath.Join(dir, ".env"), env)
+	appendTo(t, filepath.Join(dir, "deploy/chainwatch.yaml"), config)
+	project, err := loadCompose(t, dir)
 	must(t, err)
 	return project
 }
 
+func TestComposeGivesPasswordsOnlyToTheirUsers(t *testing.T) {
+	t.Parallel()
+	project := composeWithPasswords(t, "MY_KEY=mine\n", "")
+	for variable, want := range map[string]string{
+		"GRAFANA_PASSWORD":           "grafana",
+		"CLICKHOUSE_READER_PASSWORD": "clickhouse grafana",
+		"CLICKHOUSE_PASSWORD":        "clickhouse collector fleet store",
+		"MY_KEY":                     "collector fleet judge notifier store worker",
+	} {
+		var holders []string
+		for _, name := range project.ServiceNames() {
+			for _, value := range project.Services[name].Environment {
+				if strings.Contains(*value, project.Environment[variable]) && !slices.Contains(holders, name) {
+					holders = append(holders, name)
+				}
+			}
+		}
+		if got := strings.Join(holders, " "); got != want {
+			t.Errorf("%s reaches %s, want %s", variable, got, want)
+		}
+	}
+}
+
 func TestComposeFile(t *testing.T) {
 	t.Parallel()
-	empty := filepath.Join(t.TempDir(), "env")
-	must(t, os.WriteFile(empty, nil, 0o600))
-	if _, err := loadCompose(t, empty); err == nil || !strings.Contains(err.Error(), "passwords.sh") {
+	if _, err := loadCompose(t, copyCompose(t)); err == nil || !strings.Contains(err.Error(), "passwords.sh") {
 		t.Errorf("without passwords: %v", err)
 	}
 	var served []string
-	for name, service := range composeWithPasswords(t).Services {
+	for name, service := range composeWithPasswords(t, "", "").Services {
 		if service.Build == nil && !regexp.MustCompile(`:\d+\.\d+`).MatchString(service.Image) {
 			t.Errorf("%s: the image %s is not pinned", name, service.Image)
 		}
@@ -124,7 +165,28 @@ func freeAddress(t *testing.T) string {
 // TestComposeAsProcesses runs the containers' commands, variables and files, with loopback for their network.
 func TestComposeAsProcesses(t *testing.T) {
 	clickhousetest.NeedEngine(t)
-	services, data, collector := composeWithPasswords(t).Services, t.TempDir(), freeAddress(t)
+	messages := make(chan string, 100)
+	slack := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		select {
+		case messages <- string(body):
+		default:
+		}
+	}))
+	defer slack.Close()
+	const logs = "/var/log/chainwatch"
+	data, volume, collector := t.TempDir(), t.TempDir(), freeAddress(t)
+	services := composeWithPasswords(t, "SLACK_WEBHOOK_URL="+slack.URL+"\nCOLLECTOR_ADDRESS="+collector+"\n", `  routes:
+    - {name: chat, sink: slack, url: "${env:SLACK_WEBHOOK_URL}"}
+    - {name: siem, sink: ocsf, file: `+volume+`/findings.jsonl}
+`).Services
+	// The containers are read-only, and a new volume takes its owner from the image's folder.
+	image, err := os.ReadFile("../../Dockerfile")
+	must(t, err)
+	if !strings.Contains(string(image), "--chown=65532:65532 /empty "+logs) || !slices.ContainsFunc(services["notifier"].Volumes,
+		func(v types.ServiceVolumeConfig) bool { return v.Target == logs && !v.ReadOnly }) {
+		t.Errorf("the notifier cannot write to %s", logs)
+	}
 	engine := startComposeClickHouse(t, services["clickhouse"])
 	local := strings.NewReplacer(
 		"nats://nats:4222", startComposeNATS(t, services["nats"]),
@@ -160,6 +222,13 @@ func TestComposeAsProcesses(t *testing.T) {
 		_, answer := s.call(http.MethodGet, "/v1/incidents?severity=critical", token, nil)
 		return strings.Contains(answer, `"critical"`)
 	})
+	s.await("a message and a line in the file", func() bool {
+		lines, _ := os.ReadFile(filepath.Join(volume, "findings.jsonl"))
+		return len(messages) > 0 && len(lines) > 0
+	})
+	if message := <-messages; !strings.Contains(message, s.url+"/") {
+		t.Errorf("no link to the console in %s", message)
+	}
 	if got := runProgram(t, env, "token", "list"); !strings.Contains(got.stdout, "admin") {
 		t.Errorf("token list, as in the collector's container: %+v", got)
 	}
