@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -18,6 +19,8 @@ import (
 const (
 	// courierLinger spares the next hooks of a busy agent the start of another courier.
 	courierLinger = 30 * time.Second
+	// courierStart is how long a courier may take to start before another is tried.
+	courierStart = 5 * time.Second
 	// courierLife ends the retries for a destination that is gone for good. The next event starts them again.
 	courierLife = 24 * time.Hour
 )
@@ -32,6 +35,7 @@ func courierCommand() *cobra.Command {
 			if err := config.Load(&cfg, "", os.Environ()); err != nil {
 				return err
 			}
+			_ = os.Remove(startMark(cfg)) // Before the first look at the spool, which so sees what the mark put off.
 			events, err := client.New(cfg)
 			if err != nil {
 				return err
@@ -44,8 +48,25 @@ func courierCommand() *cobra.Command {
 	}
 }
 
+// startMark is a file that says that a courier is starting.
+func startMark(cfg client.Config) string {
+	sum := sha256.Sum256([]byte(cfg.URL + "\x00" + cfg.Token + "\x00" + cfg.CAFile))
+	return filepath.Join(cfg.Dir, fmt.Sprintf("courier-%x.starting", sum[:6]))
+}
+
+// claimStart keeps each hook of a burst from starting a courier while the first is on its way.
+func claimStart(mark string) bool {
+	file, err := os.OpenFile(mark, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		_ = file.Close()
+		return true
+	}
+	info, err := os.Stat(mark)
+	return err != nil || time.Since(info.ModTime()).Abs() > courierStart
+}
+
 func startCourier(events *client.Client, cfg client.Config) error {
-	if !events.NeedsCourier() {
+	if !events.NeedsCourier() || !claimStart(startMark(cfg)) {
 		return nil
 	}
 	self, err := os.Executable()

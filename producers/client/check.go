@@ -14,10 +14,10 @@ const kindUnchecked schemas.Kind = "unchecked"
 // Check reports an event and says whether to stop it. Without Config.Enforce it
 // is Emit, and never blocks anything.
 //
-// When enforcing, it delivers the spool, then waits up to Config.Deadline for the
-// verdict. With none, the event is spooled, the time-out is recorded, and the
-// verdict is a pass unless Config.FailClosed is set. The verdict is always to be
-// obeyed; an error beside it only says what went wrong.
+// When enforcing, it delivers the session's spooled events and waits for the verdict,
+// up to Config.Deadline in all. Other sessions' events follow in the background. With no
+// verdict, the event is spooled, the time-out is recorded, and the verdict is a pass unless
+// Config.FailClosed is set. The verdict is always to be obeyed; an error beside it only says what went wrong.
 func (c *Client) Check(ctx context.Context, event schemas.Event) (schemas.Verdict, error) {
 	server, ok := c.sink.(*collector)
 	if !ok || !c.cfg.Enforce {
@@ -30,23 +30,26 @@ func (c *Client) Check(ctx context.Context, event schemas.Event) (schemas.Verdic
 	ctx, cancel := context.WithTimeout(ctx, c.cfg.Deadline)
 	defer cancel()
 	var receipt schemas.Receipt
-	if err = c.Flush(ctx); err == nil {
+	if err = c.flushSession(ctx, event.Session); err == nil {
 		receipt, err = server.post(ctx, line, true)
 	}
 	if len(receipt.Verdicts) > 0 {
+		// A program that only ever checks has nothing else to deliver its other sessions.
+		c.later.run(func(ctx context.Context) { _ = c.Flush(ctx) })
 		return receipt.Verdicts[0], nil
 	}
 	switch {
 	case err != nil:
-		err = errors.Join(err, c.keep(line))
 	case len(receipt.Refused) > 0:
 		c.noteRefusals(receipt.Refused)
-		err = errors.New("the event was refused")
+		line, err = nil, errors.New("the event was refused")
 	default:
-		err = fmt.Errorf("the worker did not answer within %s", c.cfg.Deadline)
+		line, err = nil, fmt.Errorf("the worker did not answer within %s", c.cfg.Deadline)
 	}
 	verdict := c.withoutVerdict(&event)
-	return verdict, errors.Join(fmt.Errorf("no verdict: %w", err), c.Emit(unchecked(&event, verdict)))
+	record := unchecked(&event, verdict)
+	recordLine, encodeErr := c.encode(&record)
+	return verdict, errors.Join(fmt.Errorf("no verdict: %w", err), encodeErr, c.keep(event.Session, append(line, recordLine...)))
 }
 
 func (c *Client) withoutVerdict(event *schemas.Event) schemas.Verdict {

@@ -1,7 +1,7 @@
 // Package client sends agents' events to chainwatch.
 //
 // Emit and Check redact an event and put it in a spool on disk, which any number
-// of processes may share, and Run or Flush deliver the spool in order. Send
+// of processes may share, and Run or Flush deliver each session in order. Send
 // skips the spool, for events that are already kept somewhere else.
 // Delivery is at least once; the server drops repeats by event id.
 package client
@@ -40,6 +40,9 @@ type Client struct {
 	unclaimed *spool.Spool
 	redactor  func() *redact.Redactor
 	wake      chan struct{}
+	// unspooled warns once that the disk takes no events.
+	unspooled sync.Once
+	later     later
 }
 
 // New checks cfg and returns a client. It connects only when there is something to deliver.
@@ -78,29 +81,44 @@ func digest(parts ...string) string {
 	return fmt.Sprintf("%x", sum[:6])
 }
 
-// Emit spools an event and never waits for the network. It fills in a missing
-// id and time. A file destination is written at once.
+// Emit spools an event. It fills in a missing id and time. A file destination is written at once.
+//
+// It waits for the network only when the disk will not take the event, which then goes straight
+// to the destination. If that fails too, the event is lost and counted.
 func (c *Client) Emit(event schemas.Event) error {
 	line, err := c.encode(&event)
 	if err != nil {
 		return err
 	}
-	return c.keep(line)
+	return c.keep(event.Session, line)
 }
 
-func (c *Client) keep(line []byte) error {
+func (c *Client) keep(session string, lines []byte) error {
 	if file, ok := c.sink.(fileSink); ok {
-		return file.append(line)
+		return file.append(lines)
 	}
-	err := c.spool.Append(line)
+	err := c.spool.Append(session, lines)
 	select {
 	case c.wake <- struct{}{}:
 	default:
 	}
-	if errors.Is(err, ErrSpoolFull) {
-		return fmt.Errorf("%w: %d events dropped so far", err, c.spool.Counts().Dropped)
+	if err == nil {
+		return nil
 	}
-	return err
+	if !errors.Is(err, ErrSpoolFull) {
+		sendErr := c.sendUnspooled(session, lines)
+		if sendErr == nil {
+			c.unspooled.Do(func() {
+				c.cfg.Warn(fmt.Errorf("sending events without the spool, so an outage would lose them: %w", err))
+			})
+			return nil
+		}
+		err = fmt.Errorf("an event could be neither spooled (%w) nor sent (%w)", err, sendErr)
+	}
+	if countErr := c.spool.Count(spool.Dropped, int64(countLines(lines))); countErr != nil {
+		return fmt.Errorf("%w, and its loss could not be counted: %w", err, countErr)
+	}
+	return fmt.Errorf("%w: %d events dropped so far", err, c.spool.Counts().Dropped)
 }
 
 // Status describes a client's spool.
@@ -111,7 +129,7 @@ type Status struct {
 	WaitingBytes int64
 	// ElsewhereBytes is the same for the spools of other URLs and tenants in Config.Dir.
 	ElsewhereBytes int64
-	// Dropped counts the events that found the spool full.
+	// Dropped counts the events that found the spool full, or that neither the disk nor the destination took.
 	Dropped int64
 	// Refused counts the spooled events that the destination would not take.
 	Refused int64
@@ -134,4 +152,7 @@ func (c *Client) Status() Status {
 }
 
 // Close releases connections. What is spooled stays there for the next client; call Flush first to deliver it.
-func (c *Client) Close() error { return c.sink.close() }
+func (c *Client) Close() error {
+	c.later.stop()
+	return c.sink.close()
+}

@@ -50,6 +50,15 @@ func prompt(session string, n int) schemas.Event {
 	return schemas.Event{Session: session, Kind: schemas.KindPrompt, ID: fmt.Sprint(n), Text: strings.Repeat("word ", 40)}
 }
 
+// openSegment finds the file that the spool's only session is appended to.
+func openSegment(t *testing.T, c *Client) string {
+	paths, _ := filepath.Glob(c.spool.Path("sessions/*/open.jsonl"))
+	if len(paths) != 1 {
+		t.Fatalf("open segments: %q", paths)
+	}
+	return paths[0]
+}
+
 // wantInOrder checks that a session's events 0 to n-1 each arrived once, in order.
 func wantInOrder(t *testing.T, events []schemas.Event, session string, n int) {
 	t.Helper()
@@ -156,7 +165,7 @@ func TestAWriterThatDiedMidLineCostsOnlyThatLine(t *testing.T) {
 	server := emittest.NewCollector(t)
 	c := open(t, testConfig(t, server.URL))
 	must(t, c.Emit(prompt("s", 0)))
-	must(t, fileSink(c.spool.Path("open.jsonl")).append([]byte(`{"session":"s","ki`)))
+	must(t, fileSink(openSegment(t, c)).append([]byte(`{"session":"s","ki`)))
 	must(t, errors.Join(c.Emit(prompt("s", 1)), c.Flush(t.Context())))
 	wantInOrder(t, server.Events(), "s", 2)
 	if refused := c.Status().Refused; refused != 1 {
@@ -216,7 +225,7 @@ func TestSecretsAreMarkedWithTheTenantsKeyBeforeTheSpool(t *testing.T) {
 	encoded := base64.StdEncoding.EncodeToString([]byte(madeUpKey))
 	must(t, c.Emit(schemas.Event{Session: "s", Kind: schemas.KindResult, Result: json.RawMessage(`"` + madeUpKey + `"`)}))
 	must(t, c.Emit(schemas.Event{Session: "s", Kind: schemas.KindCall, Args: json.RawMessage(`{"body":"` + encoded + `"}`)}))
-	spooled, err := os.ReadFile(c.spool.Path("open.jsonl"))
+	spooled, err := os.ReadFile(openSegment(t, c))
 	must(t, err)
 	atCollector := schemas.Event{Text: madeUpKey}
 	redact.New([]byte("tenantkey")).Event(&atCollector)

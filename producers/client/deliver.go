@@ -27,6 +27,8 @@ const (
 	maxBackoff     = 15 * time.Second
 	maxRetryAfter  = 5 * time.Minute
 	sendAttempts   = 8
+	// unspooledPatience is how long an agent waits for an event that the disk would not take.
+	unspooledPatience = 3 * time.Second
 
 	// kindDropped tells the server that a machine's record has a gap.
 	kindDropped schemas.Kind = "dropped"
@@ -37,22 +39,63 @@ func (c *Client) Flush(ctx context.Context) error {
 	if _, direct := c.sink.(fileSink); direct {
 		return nil
 	}
+	for _, waiting := range []*spool.Spool{c.unclaimed, c.spool} {
+		if err := waiting.Drain(ctx, c.deliverer(ctx)); err != nil {
+			return err
+		}
+	}
+	return c.reportDrops(ctx)
+}
+
+// flushSession delivers what must come before a session's next event. Trouble with the disk
+// is no error here: that event then goes out of order, which is better than not at all.
+func (c *Client) flushSession(ctx context.Context, session string) (sendErr error) {
 	deliver := func(lines []byte) error {
+		sendErr = c.deliverer(ctx)(lines)
+		return sendErr
+	}
+	for _, waiting := range []*spool.Spool{c.unclaimed, c.spool} {
+		switch err := waiting.DrainSession(ctx, session, deliver); {
+		case err == nil:
+		case sendErr != nil || ctx.Err() != nil:
+			return err
+		default:
+			c.cfg.Warn(fmt.Errorf("an event may overtake those in the spool: %w", err))
+		}
+	}
+	return nil
+}
+
+// sendUnspooled is the only chance of lines that the disk would not take.
+func (c *Client) sendUnspooled(session string, lines []byte) error {
+	ctx, cancel := context.WithTimeout(context.Background(), unspooledPatience)
+	defer cancel()
+	earlier, cancelEarlier := context.WithTimeout(ctx, unspooledPatience/2)
+	defer cancelEarlier()
+	_ = c.flushSession(earlier, session) // Those lines are safe where they are.
+	if err := c.deliverer(ctx)(lines); err != nil {
+		return err
+	}
+	_ = c.reportDrops(ctx) // The next delivery tries again.
+	return nil
+}
+
+func (c *Client) deliverer(ctx context.Context) func(lines []byte) error {
+	return func(lines []byte) error {
 		receipt, err := c.attempt(ctx, lines)
 		if err == nil {
 			c.noteRefusals(receipt.Refused)
 		}
 		return err
 	}
-	for _, waiting := range []*spool.Spool{c.unclaimed, c.spool} {
-		if waiting.Size() == 0 {
-			continue
-		}
-		if err := waiting.Drain(ctx, deliver); err != nil {
-			return err
-		}
+}
+
+// pending reports whether Flush has anything to do.
+func (c *Client) pending() bool {
+	if _, direct := c.sink.(fileSink); direct {
+		return false
 	}
-	return c.reportDrops(ctx)
+	return c.spool.Waiting() || c.unclaimed.Waiting() || c.spool.Counts().Unreported > 0
 }
 
 func (c *Client) attempt(ctx context.Context, lines []byte) (schemas.Receipt, error) {
@@ -65,28 +108,22 @@ func (c *Client) noteRefusals(refused []schemas.Refusal) {
 	if len(refused) == 0 {
 		return
 	}
-	err := c.spool.Count(func(counts *spool.Counts) { counts.Refused += int64(len(refused)) })
+	err := c.spool.Count(spool.Refused, int64(len(refused)))
 	c.cfg.Warn(errors.Join(fmt.Errorf("%d events were refused, the first because: %s", len(refused), refused[0].Error), err))
 }
 
 func (c *Client) reportDrops(ctx context.Context) error {
-	counts := c.spool.Counts()
-	if counts.Dropped <= counts.Reported {
-		return nil
-	}
-	host, _ := os.Hostname()
-	line, err := c.encode(&schemas.Event{
-		Session: "emitter-" + host, Kind: kindDropped, Host: host,
-		ID:    fmt.Sprintf("dropped-%d-%d", counts.Reported, counts.Dropped),
-		Attrs: map[string]string{"count": strconv.FormatInt(counts.Dropped-counts.Reported, 10)},
+	return c.spool.ReportDrops(func(id string, count int64) error {
+		host, _ := os.Hostname()
+		line, err := c.encode(&schemas.Event{
+			Session: "emitter-" + host, Kind: kindDropped, Host: host, ID: "dropped-" + id,
+			Attrs: map[string]string{"count": strconv.FormatInt(count, 10)},
+		})
+		if err == nil {
+			_, err = c.attempt(ctx, line)
+		}
+		return err
 	})
-	if err != nil {
-		return err
-	}
-	if _, err := c.attempt(ctx, line); err != nil {
-		return err
-	}
-	return c.spool.Count(func(now *spool.Counts) { now.Reported = max(now.Reported, counts.Dropped) })
 }
 
 // Run delivers the spool in batches, retrying with backoff, until ctx ends.
@@ -104,7 +141,7 @@ func (c *Client) Run(ctx context.Context) {
 // flushPatiently retries until the spool is empty, and returns false if ctx ended first.
 func (c *Client) flushPatiently(ctx context.Context) bool {
 	for failures := 0; ctx.Err() == nil; failures++ {
-		if c.spool.Size() == 0 {
+		if !c.pending() {
 			return true
 		}
 		err := c.Flush(ctx)
@@ -124,13 +161,13 @@ func (c *Client) flushPatiently(ctx context.Context) bool {
 // a time: where there is one already, Courier returns at once.
 func (c *Client) Courier(ctx context.Context, linger time.Duration) error {
 	// A writer that saw this courier just before it left counts on it, so it looks again after leaving.
-	for c.spool.Size() > 0 && ctx.Err() == nil {
+	for c.pending() && ctx.Err() == nil {
 		unlock, err := sharedfile.TryLock(c.courierLock())
 		if unlock == nil {
 			return err
 		}
 		for busy := time.Now(); time.Since(busy) <= linger && ctx.Err() == nil; pause.For(ctx, 2*batchWindow) {
-			if c.spool.Size() > 0 {
+			if c.pending() {
 				c.flushPatiently(ctx)
 				busy = time.Now()
 			}
@@ -141,13 +178,14 @@ func (c *Client) Courier(ctx context.Context, linger time.Duration) error {
 }
 
 // courierLock depends on the credentials, so that a courier with a revoked token does not keep out one with its successor.
+// Its name is not the first release's, whose courier does not see the sessions' queues.
 func (c *Client) courierLock() string {
-	return c.spool.Path("courier-" + digest(c.cfg.token(), c.cfg.CAFile) + ".lock")
+	return c.spool.Path("courier2-" + digest(c.cfg.token(), c.cfg.CAFile) + ".lock")
 }
 
 // NeedsCourier reports whether events are waiting with no Courier to deliver them.
 func (c *Client) NeedsCourier() bool {
-	if c.spool.Size() == 0 {
+	if !c.pending() {
 		return false
 	}
 	unlock, _ := sharedfile.TryLock(c.courierLock())

@@ -1,16 +1,18 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/chainwatch/chainwatch/producers/client"
@@ -53,7 +55,8 @@ func Diagnose(ctx context.Context, cfg client.Config, wiring Config, base schema
 		defer events.Close()
 		for _, check := range steps {
 			step := check(ctx, events)
-			if show(step); step.Status == Failed {
+			// Events go on without the spool, so its failure does not end the way.
+			if show(step); step.Status == Failed && step.Name != "spool" {
 				break
 			}
 		}
@@ -89,24 +92,43 @@ func (d doctor) spool(_ context.Context, events *client.Client) Step {
 		return Step{passed, "spool", "a file needs none"}
 	}
 	status := events.Status()
-	err := os.MkdirAll(status.Dir, 0o700)
-	if err == nil {
-		probe := filepath.Join(status.Dir, "doctor")
-		err = errors.Join(os.WriteFile(probe, []byte("test"), 0o600), os.Remove(probe))
-	}
-	if err != nil {
-		return Step{Failed, "spool", err.Error()}
-	}
 	step := Step{passed, "spool", fmt.Sprintf("%d bytes wait in %s", status.WaitingBytes, status.Dir)}
+	if err := tryWriting(status.Dir); err != nil {
+		step = Step{Failed, "spool", diskTrouble(err, status.Dir) + ". Until then events go straight to the server, and are lost while it is out of reach"}
+	}
 	if status.Dropped+status.Refused > 0 {
-		step.Status = noted
-		step.Detail += fmt.Sprintf("; so far %d events found it full and %d were refused", status.Dropped, status.Refused)
+		step.note(fmt.Sprintf("so far %d events were lost for lack of room and %d were refused", status.Dropped, status.Refused))
 	}
 	if status.ElsewhereBytes > 0 {
-		step.Status = noted
-		step.Detail += fmt.Sprintf("; %d more wait for another URL or tenant, and doctor sends them when given its settings", status.ElsewhereBytes)
+		step.note(fmt.Sprintf("%d more bytes wait for another URL or tenant, and doctor sends them when given its settings", status.ElsewhereBytes))
 	}
 	return step
+}
+
+func (s *Step) note(detail string) {
+	if s.Detail += "; " + detail; s.Status == passed {
+		s.Status = noted
+	}
+}
+
+// tryWriting writes what a few large events take, since a few bytes still fit on a disk that is as good as full.
+func tryWriting(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(dir, "doctor")
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyN(file, rand.Reader, 4<<20)
+	return errors.Join(cmp.Or(err, file.Sync()), file.Close(), os.Remove(file.Name()))
+}
+
+func diskTrouble(err error, dir string) string {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return fmt.Sprintf("the disk of %s is full, or has under 4 MiB left; free some space", dir)
+	}
+	return fmt.Sprintf("the spool cannot be written (%v); make %s writable for this user", err, dir)
 }
 
 func (d doctor) deliver(ctx context.Context, events *client.Client) Step {

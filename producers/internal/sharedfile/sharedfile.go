@@ -68,7 +68,13 @@ func Replace(path string, data []byte, mode fs.FileMode) error {
 }
 
 // Expire removes a folder's files that were last written longer ago than age. What it cannot remove does no harm.
+// It looks once an hour at most, since the look costs as much as the folder is long.
 func Expire(dir string, age time.Duration) {
+	stamp := filepath.Join(dir, ".expired")
+	if info, err := os.Stat(stamp); err == nil && time.Since(info.ModTime()).Abs() < time.Hour {
+		return
+	}
+	_ = os.WriteFile(stamp, nil, 0o600)
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > age {

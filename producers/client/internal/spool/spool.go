@@ -1,38 +1,36 @@
-// Package spool is a bounded queue of lines on disk, shared by several processes.
+// Package spool is a bounded store of lines on disk, shared by several processes.
 //
-// Writers append to one open segment under a file lock. A full segment is
-// sealed under the next number. One reader at a time takes the sealed segments
-// in order and deletes each once it is delivered, so a crash repeats lines and
-// never loses them.
+// Each session has a queue of its own, so that its next step waits for no other's backlog.
+// Writers append to a queue's open segment under a file lock. A segment is sealed under a
+// higher number before it is read, and deleted once it is delivered, so a crash repeats
+// lines and never loses them.
 package spool
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
 )
 
-// ErrFull is returned for a line that was dropped, and counted, for lack of room.
+// ErrFull is returned for lines that would take the spool past its limit.
 var ErrFull = errors.New("the spool is full")
 
 const (
-	version      = "v1"
-	openName     = "open.jsonl"
-	sealedSuffix = ".sealed"
+	version = "v1"
+	// segmentBytes is the size at which a segment is sealed, and about that of a delivery.
 	segmentBytes = 1 << 20
 	// A suspended process can hold a lock for ever, and an agent must not wait for it.
 	lockPatience = 2 * time.Second
 )
 
-// Spool is a folder of segments. It holds no file open, so it needs no closing.
+// Spool is a folder of queues. It holds no file open, so it needs no closing.
 type Spool struct {
 	dir   string
 	limit int64
@@ -46,142 +44,77 @@ func New(dir string, limit int64) *Spool {
 // Path returns the place of a file in the spool's folder.
 func (s *Spool) Path(name string) string { return filepath.Join(s.dir, name) }
 
-// Append adds a line, which must end in a newline.
-func (s *Spool) Append(line []byte) error {
+// common is the one queue in which the first release keeps all sessions. It is only read.
+func (s *Spool) common() queue { return queue(s.dir) }
+
+func (s *Spool) queueOf(session string) queue {
+	sum := sha256.Sum256([]byte(session))
+	return queue(filepath.Join(s.dir, "sessions", fmt.Sprintf("%x", sum[:8])))
+}
+
+// sessions lists the sessions' queues. A folder that cannot be listed shows up as an error in Append.
+func (s *Spool) sessions() (all []queue) {
+	entries, _ := os.ReadDir(s.Path("sessions"))
+	for _, entry := range entries {
+		if entry.IsDir() {
+			all = append(all, queue(filepath.Join(s.dir, "sessions", entry.Name())))
+		}
+	}
+	return all
+}
+
+// Append adds lines of one session, each of which must end in a newline.
+func (s *Spool) Append(session string, lines []byte) error {
 	return s.locked(func() error {
-		if err := s.makeRoom(int64(len(line))); err != nil {
+		if err := s.reserve(int64(len(lines))); err != nil {
 			return err
 		}
-		file, err := os.OpenFile(s.Path(openName), os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
-		if err != nil {
-			return err
+		q := s.queueOf(session)
+		if open := fileSize(q.open()); open > 0 && open+int64(len(lines)) > segmentBytes {
+			if err := q.seal(); err != nil {
+				return err
+			}
 		}
-		if torn(file) {
-			line = append([]byte{'\n'}, line...)
-		}
-		_, err = file.Write(line)
-		return errors.Join(err, file.Close())
+		return q.append(lines)
 	})
 }
 
-// torn reports whether a writer died in the middle of the file's last line.
-func torn(file *os.File) bool {
-	info, err := file.Stat()
-	if err != nil || info.Size() == 0 {
-		return false
-	}
-	var last [1]byte
-	_, err = file.ReadAt(last[:], info.Size()-1)
-	return err == nil && last[0] != '\n'
-}
-
-// makeRoom checks the limit only when a segment is begun, and reserves the whole segment.
-func (s *Spool) makeRoom(size int64) error {
-	segment := min(segmentBytes, s.limit/8)
-	open := fileSize(s.Path(openName))
-	if open > 0 && open+size <= segment {
-		return nil
-	}
-	sealed, err := s.sealed()
+// reserve keeps an upper bound of the spool's size in a file, and measures the spool only when that reaches the limit.
+func (s *Spool) reserve(size int64) error {
+	file, err := os.OpenFile(s.Path("size"), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
-	if s.total(sealed)+max(size, segment) > s.limit {
-		return errors.Join(ErrFull, s.count(func(c *Counts) { c.Dropped++ }))
+	var stored [8]byte
+	_, err = file.ReadAt(stored[:], 0)
+	used := int64(binary.BigEndian.Uint64(stored[:]))
+	if err != nil || used < 0 || used > s.limit-size {
+		used = s.Size()
 	}
-	if open == 0 {
-		return nil
+	if used > s.limit-size {
+		return errors.Join(ErrFull, file.Close())
 	}
-	return s.seal(sealed)
-}
-
-func (s *Spool) seal(sealed []string) error {
-	var last uint64
-	if len(sealed) > 0 {
-		var err error
-		if last, err = strconv.ParseUint(strings.TrimSuffix(sealed[len(sealed)-1], sealedSuffix), 10, 64); err != nil {
-			return fmt.Errorf("stray file in %s: %w", s.dir, err)
-		}
-	}
-	return os.Rename(s.Path(openName), s.Path(fmt.Sprintf("%016d%s", last+1, sealedSuffix)))
-}
-
-// sealed lists the sealed segments, oldest first.
-func (s *Spool) sealed() ([]string, error) {
-	entries, err := os.ReadDir(s.dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var names []string
-	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), sealedSuffix) {
-			names = append(names, entry.Name())
-		}
-	}
-	return names, err
-}
-
-func (s *Spool) total(sealed []string) int64 {
-	total := fileSize(s.Path(openName))
-	for _, name := range sealed {
-		total += fileSize(s.Path(name))
-	}
-	return total
+	_, err = file.WriteAt(binary.BigEndian.AppendUint64(nil, uint64(used+size)), 0)
+	return errors.Join(err, file.Close())
 }
 
 // Size returns the bytes that wait to be delivered.
 func (s *Spool) Size() int64 {
-	// A folder that cannot be listed shows up as an error in Append and Drain.
-	sealed, _ := s.sealed()
-	return s.total(sealed)
+	total := s.common().size()
+	for _, q := range s.sessions() {
+		total += q.size()
+	}
+	return total
 }
 
-// Drain hands deliver all that was appended before the call, a segment at a
-// time, oldest first. It stops at the first failure and keeps that segment.
-func (s *Spool) Drain(ctx context.Context, deliver func(lines []byte) error) error {
-	unlock, err := sharedfile.Lock(ctx, s.Path("read.lock"))
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	// The backlog goes first, so that retries during an outage do not seal a tiny segment each.
-	if err := s.drainSealed(deliver); err != nil {
-		return err
-	}
-	err = s.locked(func() error {
-		if fileSize(s.Path(openName)) == 0 {
-			return nil
-		}
-		sealed, err := s.sealed()
-		if err != nil {
-			return err
-		}
-		return s.seal(sealed)
-	})
-	if err != nil {
-		return err
-	}
-	return s.drainSealed(deliver)
-}
-
-func (s *Spool) drainSealed(deliver func(lines []byte) error) error {
-	sealed, err := s.sealed()
-	if err != nil {
-		return err
-	}
-	for _, name := range sealed {
-		lines, err := os.ReadFile(s.Path(name))
-		if err != nil {
-			return err
-		}
-		if err := deliver(lines); err != nil {
-			return err
-		}
-		if err := os.Remove(s.Path(name)); err != nil {
-			return err
+// Waiting reports whether Size is above zero, at less cost.
+func (s *Spool) Waiting() bool {
+	for _, q := range s.sessions() {
+		if q.size() > 0 {
+			return true
 		}
 	}
-	return nil
+	return s.common().size() > 0
 }
 
 func (s *Spool) locked(change func() error) error {
@@ -193,12 +126,4 @@ func (s *Spool) locked(change func() error) error {
 	}
 	defer unlock()
 	return change()
-}
-
-func fileSize(path string) int64 {
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0
-	}
-	return info.Size()
 }
