@@ -3,6 +3,7 @@ package hook
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -173,4 +174,27 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestCallsThatShareAnIDStayApart(t *testing.T) {
+	hook := func(name, command string) string {
+		return payload(name, `"tool_use_id":"call_0","tool_name":"Bash","tool_input":{"command":"`+command+`"},"tool_response":"`+command+`"`)
+	}
+	pre, post := func(command string) string { return hook("PreToolUse", command) }, func(command string) string { return hook("PostToolUse", command) }
+	payloads := []string{pre("a"), pre("a"), post("a"), pre("a"), post("a"), pre("b"), pre("c"), post("b"), post("c"), pre(emittest.Hostile)}
+	// The ledger forgets all of those.
+	for n := range ledgerCalls {
+		payloads = append(payloads, payload("PreToolUse", fmt.Sprintf(`"tool_use_id":"other_%d","tool_name":"Read"`, n)))
+	}
+	events, _ := run(t, claudeCode, append(payloads, pre("d"))...)
+	var ids []string
+	for _, e := range events {
+		if e.Tool == "Bash" {
+			ids = append(ids, strings.Replace(e.ID, "call_0", "", 1))
+		}
+	}
+	const want = "call: call: result: call:#2 result:#2 call:#3 call:#4 result:#3 result:#4 call:#5 result:#5 call:#6"
+	if got := strings.Join(ids, " "); got != want {
+		t.Errorf("got %s", got)
+	}
 }

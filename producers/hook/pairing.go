@@ -1,12 +1,14 @@
 package hook
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -17,6 +19,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
+	"github.com/chainwatch/chainwatch/producers/internal/callid"
 	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -38,6 +41,8 @@ type entry struct {
 	Args string `json:"args"`
 	Seen phase  `json:"seen"`
 }
+
+func (e entry) open() bool { return e.Seen&(after|narrowAfter) == 0 }
 
 // expand returns the events that a step adds to the record. With an error they are still to be sent.
 func expand(ctx context.Context, dir string, s step) ([]schemas.Event, error) {
@@ -88,7 +93,7 @@ func record(ctx context.Context, ledger string, now entry, at phase) (entry, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	unlock, err := sharedfile.Lock(ctx, filepath.Dir(ledger)+".lock")
+	unlock, err := sharedfile.Lock(ctx, ledger+".lock")
 	if err != nil {
 		return now, err
 	}
@@ -100,6 +105,9 @@ func record(ctx context.Context, ledger string, now entry, at phase) (entry, err
 	}
 	i := find(entries, now, at)
 	if i < 0 {
+		if now.AgentID != "" {
+			now.ID = callid.Nth(now.AgentID, countUse(ledger, entries, now.AgentID))
+		}
 		i, entries = len(entries), append(entries, now)
 	}
 	known := entries[i]
@@ -108,7 +116,30 @@ func record(ctx context.Context, ledger string, now entry, at phase) (entry, err
 		entries[i].AgentID = now.AgentID
 	}
 	data, err := json.Marshal(entries[max(0, len(entries)-ledgerCalls):])
-	return known, errors.Join(err, os.MkdirAll(filepath.Dir(ledger), 0o700), overwrite(ledger, data))
+	return known, errors.Join(err, overwrite(ledger, data))
+}
+
+// countUse returns the number of a call among those of its id. The ledger forgets, so a file beside it
+// lists the calls that ever began under an id that looks like a counter.
+func countUse(ledger string, entries []entry, id string) int {
+	use := 1
+	for _, e := range entries {
+		if e.AgentID == id {
+			use = max(use, callid.Use(id, e.ID)+1)
+		}
+	}
+	if !callid.Counted(id) {
+		return use
+	}
+	file, err := os.OpenFile(ledger+".uses", os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return use
+	}
+	defer file.Close()
+	line := []byte(digest(id) + "\n")
+	earlier, _ := io.ReadAll(file)
+	_, _ = file.Write(line) // Without it, the ledger alone counts.
+	return max(use, bytes.Count(earlier, line)+1)
 }
 
 // overwrite does not empty or replace the file first, either of which makes ext4 wait for the disk.
@@ -124,14 +155,13 @@ func overwrite(path string, data []byte) error {
 // find pairs by id; then with the oldest call that has the same arguments; then,
 // as another hook may have rewritten them, with the newest open call of the tool.
 func find(entries []entry, now entry, at phase) int {
-	if i := slices.IndexFunc(entries, func(e entry) bool { return e.AgentID == now.AgentID }); i >= 0 && now.AgentID != "" {
-		return i
+	if now.AgentID != "" && slices.ContainsFunc(entries, func(e entry) bool { return e.AgentID == now.AgentID }) {
+		return findByID(entries, now, at)
 	}
 	fits := func(e entry) bool {
 		return e.Tool == now.Tool && e.Seen&at == 0 && (e.AgentID == "" || now.AgentID == "")
 	}
-	open := func(e entry) bool { return e.Seen&(after|narrowAfter) == 0 }
-	if i := slices.IndexFunc(entries, func(e entry) bool { return fits(e) && open(e) && e.Args == now.Args }); i >= 0 {
+	if i := slices.IndexFunc(entries, func(e entry) bool { return fits(e) && e.open() && e.Args == now.Args }); i >= 0 {
 		return i
 	}
 	if at&(before|narrowBefore) != 0 {
@@ -142,11 +172,41 @@ func find(entries []entry, now entry, at phase) int {
 		if fits(e) && e.Args == now.Args {
 			return i
 		}
-		if fits(e) && open(e) && loose < 0 {
+		if fits(e) && e.open() && loose < 0 {
 			loose = i
 		}
 	}
 	return loose
+}
+
+// findByID allows for model servers that give one id to many calls. It returns -1 for the start of another such call.
+func findByID(entries []entry, now entry, at phase) int {
+	best, bestRank := -1, -1
+	for i, e := range entries {
+		if e.AgentID != now.AgentID {
+			continue
+		}
+		same, open := e.Tool == now.Tool && e.Args == now.Args, e.Seen&after == 0
+		var rank int
+		switch {
+		case same && open:
+			rank = 3
+		case same && at == before && callid.Counted(now.AgentID):
+			continue // The same call once more, and not a copy of its hook.
+		case at == before && !same:
+			continue
+		case open && e.Tool == now.Tool:
+			rank = 2 // Another hook rewrote the arguments.
+		case same:
+			rank = 1
+		case !open:
+			continue
+		}
+		if rank >= bestRank {
+			best, bestRank = i, rank
+		}
+	}
+	return best
 }
 
 // argsDigest ignores the order of arguments, and those that Cursor's narrow events leave out.

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
+	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
 )
 
 const (
@@ -19,6 +20,8 @@ const (
 type message struct {
 	rawjson.Object
 	text string
+	// index is where text begins, in the terms of its members' Index.
+	index int
 }
 
 // parse reads a message or a batch. It is lenient: whatever a peer might accept should be seen.
@@ -29,9 +32,9 @@ func parse(text string) (messages []message, batch bool) {
 	// Some peers also end a message at a carriage return, or at its last bracket.
 	gjson.ForEachLine(trimLead(text), func(value gjson.Result) bool {
 		batch = batch || value.IsArray()
-		for _, member := range value.Array() {
-			if member.IsObject() {
-				messages = append(messages, message{rawjson.Members(member), member.Raw})
+		for member := range jsonlist.Items(value) {
+			if jsonlist.HasMembers(member) {
+				messages = append(messages, message{rawjson.Members(member), member.Raw, member.Index})
 			}
 		}
 		return true
@@ -52,8 +55,9 @@ func (m message) params() rawjson.Object { return m.Object.Object("params") }
 
 // join writes each message on one line. Outside strings, where JSON has none, a line break is only spacing.
 func join(texts []string, batch bool) string {
+	oneLine := strings.NewReplacer("\n", " ", "\r", " ")
 	for i, text := range texts {
-		texts[i] = strings.NewReplacer("\n", " ", "\r", " ").Replace(text)
+		texts[i] = oneLine.Replace(text)
 	}
 	if batch && len(texts) > 0 {
 		return "[" + strings.Join(texts, ",") + "]"
@@ -106,8 +110,7 @@ func withoutMedia(result gjson.Result) (text string, cut bool) {
 	}
 	var kept strings.Builder
 	from := 0
-	for _, block := range rawjson.Members(result)["content"].Array() {
-		fields := rawjson.Members(block)
+	for fields := range jsonlist.Objects(rawjson.Members(result)["content"]) {
 		kind, data := fields["type"].Str, fields["data"]
 		if kind != "image" && kind != "audio" || data.Str == "" || strings.Contains(fields["mimeType"].Str, "svg") {
 			continue

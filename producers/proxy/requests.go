@@ -18,6 +18,8 @@ type request struct {
 	// modern marks revision 2026-07-28 or later.
 	modern          bool
 	wantsToolResult bool
+	// unknown marks the stand-in for a request that was never seen.
+	unknown bool
 	// call is the logical call that the request starts, resumes or polls.
 	call *call
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
+	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -56,7 +57,7 @@ func (t *tap) response(conv conversation, m message) (replacement string) {
 	})
 	switch {
 	case req.method == "tools/list" && result.Has("tools"):
-		t.reportTools(req.conv, result.Raw("tools"))
+		t.reportTools(req.conv, result.Raw("tools"), !req.unknown)
 	case req.call == nil:
 	case req.method == "tasks/cancel":
 		if m.Has("result") {
@@ -85,7 +86,7 @@ func (t *tap) requestFor(conv conversation, id gjson.Result, result rawjson.Obje
 		}
 	}
 	// An answer to no known request may still reach the model, so it is judged by its shape.
-	req := &request{conv: conv, id: id.Raw, wantsToolResult: result.Has("content"), modern: result.Has("resultType")}
+	req := &request{unknown: true, conv: conv, id: id.Raw, wantsToolResult: result.Has("content"), modern: result.Has("resultType")}
 	switch {
 	case result.Has("tools"):
 		req.method = "tools/list"
@@ -97,7 +98,7 @@ func (t *tap) requestFor(conv conversation, id gjson.Result, result rawjson.Obje
 
 // deferred follows a result that is not final: a task, or a request for input.
 func (t *tap) deferred(req *request, result rawjson.Object) bool {
-	if len(result["content"].Array())+len(result["contents"].Array())+len(result["messages"].Array()) > 0 || result.Has("structuredContent") {
+	if jsonlist.Len(result["content"])+jsonlist.Len(result["contents"])+jsonlist.Len(result["messages"]) > 0 || result.Has("structuredContent") {
 		return false // A client that knows neither form would show this to the model.
 	}
 	task := result.Object("task")
@@ -130,10 +131,17 @@ func (t *tap) taskUpdate(c *call, m message, task rawjson.Object) (replacement s
 	if !verdict.Block {
 		return ""
 	}
-	if task.Has("result") {
-		return strings.ReplaceAll(m.text, task["result"].Raw, toolError("result", verdict.Reason, true))
+	key, instead := "result", toolError("result", verdict.Reason, true)
+	if !task.Has(key) {
+		key, instead = "error", `{"code":`+codeBlocked+`,"message":`+explain("result", verdict.Reason)+"}"
 	}
-	return strings.ReplaceAll(m.text, task["error"].Raw, `{"code":`+codeBlocked+`,"message":`+explain("result", verdict.Reason)+"}")
+	// Copies of the content go too, unless it is so short that they would be everywhere.
+	content := task[key]
+	if len(content.Raw) >= len(instead)/8 {
+		return strings.ReplaceAll(m.text, content.Raw, instead)
+	}
+	at := content.Index - m.index
+	return m.text[:at] + instead + m.text[at+len(content.Raw):]
 }
 
 // finish reports the result or the error in answer.
@@ -161,11 +169,14 @@ func (t *tap) finish(c *call, answer rawjson.Object) schemas.Verdict {
 	return verdict
 }
 
-func (t *tap) reportTools(conv conversation, tools json.RawMessage) {
+// reportTools repeats the instructions only with a list that was asked for, or a server could multiply them at will.
+func (t *tap) reportTools(conv conversation, tools json.RawMessage, asked bool) {
 	var event schemas.Event
 	t.locked(func() {
 		event = t.event(conv, schemas.KindTools)
-		event.Tools, event.Instructions, t.instructionsSent = tools, t.instructions, true
+		if event.Tools = tools; asked || !t.instructionsSent {
+			event.Instructions, t.instructionsSent = t.instructions, true
+		}
 	})
 	t.emit(event)
 }
@@ -175,7 +186,7 @@ func (t *tap) reportInstructions(conv conversation) {
 	var unsent bool
 	t.locked(func() { unsent = t.instructions != "" && !t.instructionsSent })
 	if unsent {
-		t.reportTools(conv, json.RawMessage("[]"))
+		t.reportTools(conv, json.RawMessage("[]"), false)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
+	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -31,7 +32,7 @@ func (c *converter) codex(record gjson.Result) {
 	case kind == "session_meta":
 		c.codexHeader(payload)
 	case kind == "turn_context":
-		c.base.Cwd = cmp.Or(payload["cwd"].Str, c.base.Cwd)
+		c.base.Cwd = convert.Name(cmp.Or(payload["cwd"].Str, c.base.Cwd))
 	case kind == "response_item":
 		c.codexItem(payload)
 	case kind == "event_msg":
@@ -48,9 +49,9 @@ func (c *converter) codexHeader(meta rawjson.Object) {
 	if c.started {
 		return // A fork repeats its parent's header.
 	}
-	thread, parent := meta["id"].String(), meta["source"].Get("subagent.thread_spawn.parent_thread_id").Str
-	c.started, c.base.Cwd = true, meta["cwd"].Str
-	if c.base.Session = cmp.Or(meta["session_id"].String(), parent, thread, c.path); parent != "" || meta["source"].Get("subagent").Exists() {
+	thread, parent := convert.Name(meta["id"].String()), meta["source"].Get("subagent.thread_spawn.parent_thread_id").Str
+	c.started, c.base.Cwd = true, convert.Name(meta["cwd"].Str)
+	if c.base.Session = convert.Name(cmp.Or(meta["session_id"].String(), parent, thread, c.path)); parent != "" || meta["source"].Get("subagent").Exists() {
 		c.base.Subagent = thread
 	}
 }
@@ -67,8 +68,9 @@ func (c *converter) codexItem(item rawjson.Object) {
 		c.call(id, "", name, object("command", input))
 	case item["type"].Str == "custom_tool_call" && name == "exec":
 		var commands []string
+		asJSON := strings.NewReplacer(`\\`, `\\`, `\"`, `\"`, `\'`, `'`, `"`, `\"`, "\n", `\n`)
 		for _, match := range scriptCommand.FindAllStringSubmatch(input, -1) {
-			commands = append(commands, gjson.Parse(`"`+strings.NewReplacer(`\\`, `\\`, `\"`, `\"`, `\'`, `'`, `"`, `\"`, "\n", `\n`).Replace(match[1][1:len(match[1])-1])+`"`).Str)
+			commands = append(commands, gjson.Parse(`"`+asJSON.Replace(match[1][1:len(match[1])-1])+`"`).Str)
 		}
 		c.script = strings.Join(commands, "\n")
 		c.call(id, "", name, object("cmd", c.script, "input", input))
@@ -87,7 +89,12 @@ func (c *converter) codexEvent(event rawjson.Object) {
 	broke := item["status"].Str == "failed" || item.Has("error")
 	switch cmp.Or(item["type"].Str, event["type"].Str) {
 	case "CommandExecution":
-		if words := item["command"].Array(); len(words) > 0 && !strings.Contains(c.script, words[len(words)-1].Str) {
+		var last string
+		for word := range jsonlist.Items(item["command"]) {
+			last = word.Str
+		}
+		// A command past the part of the script that is searched counts twice.
+		if !strings.Contains(c.script[:min(len(c.script), 64<<10+len(last))], last) {
 			c.call(id, "", "shell", json.RawMessage(`{"command":`+item["command"].Raw+"}"))
 			c.result(id, item.Raw("aggregated_output"), broke || item["exit_code"].Int() != 0, "")
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
+	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -27,16 +28,14 @@ func (c *converter) gemini(record gjson.Result) {
 	if fields.Has("type") {
 		c.geminiMessage(fields)
 	}
-	for _, list := range []gjson.Result{fields["messages"], fields.Object("$set")["messages"]} {
-		for _, message := range list.Array() {
-			c.geminiMessage(rawjson.Members(message))
-		}
+	for message := range jsonlist.Objects(fields["messages"], fields.Object("$set")["messages"]) {
+		c.geminiMessage(message)
 	}
 }
 
 // geminiHeader takes from the file's place what the header lacks: the parent of a subagent, and the project's folder.
 func (c *converter) geminiHeader(header rawjson.Object) {
-	c.started, c.base.Session = true, cmp.Or(header["sessionId"].String(), c.path)
+	c.started, c.base.Session = true, convert.Name(cmp.Or(header["sessionId"].String(), c.path))
 	c.stamp(header["startTime"])
 	chats := filepath.Dir(c.path)
 	if header["kind"].Str == "subagent" {
@@ -54,7 +53,7 @@ func (c *converter) geminiHeader(header rawjson.Object) {
 // geminiMessage may see a message many times, as it grows.
 func (c *converter) geminiMessage(message rawjson.Object) {
 	c.stamp(message["timestamp"])
-	id := message["id"].String()
+	id := convert.Name(message["id"].String())
 	switch message["type"].Str {
 	case "user":
 		c.prompts(id, "", message["content"])
@@ -62,9 +61,7 @@ func (c *converter) geminiMessage(message rawjson.Object) {
 		c.say(schemas.KindReply, id, "", convert.Text(message["content"]))
 	}
 	// The calls of one message were all chosen before any of their results came.
-	calls := message["toolCalls"].Array()
-	for _, call := range calls {
-		fields := rawjson.Members(call)
+	for fields := range c.placed(id, message["toolCalls"]) {
 		var server string
 		tool := fields["name"].Str
 		if rest, ok := strings.CutPrefix(tool, "mcp_"); ok && strings.Contains(rest, "_") && rest[0] != '_' {
@@ -72,15 +69,14 @@ func (c *converter) geminiMessage(message rawjson.Object) {
 		}
 		c.call(fields["id"].String(), server, tool, fields.Raw("args"))
 	}
-	for _, call := range calls {
-		fields := rawjson.Members(call)
+	for fields := range c.placed(id, message["toolCalls"]) {
 		status := fields["status"].Str
 		if status != "success" && status != "error" && status != "cancelled" && !fields.Has("result") {
 			continue
 		}
 		response := rawjson.Members(fields["result"].Get("#.functionResponse.response|0"))
 		result := firstRaw(response, "output", "error")
-		if result == nil || len(fields["result"].Array()) > 1 {
+		if result == nil || jsonlist.Len(fields["result"]) > 1 {
 			result = fields.Raw("result")
 		}
 		var outcome string

@@ -3,6 +3,7 @@ package transcript
 import (
 	"cmp"
 	"encoding/json"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,13 +12,14 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
+	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
 // isMessages knows the message lists of OpenAI's and Anthropic's APIs: a record is a message, or a whole conversation.
 func isMessages(record gjson.Result, fields rawjson.Object) bool {
 	said := fields.Has("content") || fields.Has("tool_calls") || fields.Has("function_call") || fields.Has("message") || fields.Has("arguments")
-	return isMessage(fields) && said || conversation(record, fields) != nil
+	return isMessage(fields) && said || conversation(record, fields).Exists()
 }
 
 func isMessage(fields rawjson.Object) bool {
@@ -25,19 +27,19 @@ func isMessage(fields rawjson.Object) bool {
 		fields["type"].Str == "function_call"
 }
 
-func conversation(record gjson.Result, fields rawjson.Object) []gjson.Result {
+func conversation(record gjson.Result, fields rawjson.Object) gjson.Result {
 	for _, list := range []gjson.Result{record, fields["messages"], fields["input"], fields["conversation"]} {
 		if list.IsArray() && isMessage(rawjson.Members(list.Get("0"))) {
-			return list.Array()
+			return list
 		}
 	}
-	return nil
+	return gjson.Result{}
 }
 
 func (c *converter) messages(record gjson.Result) {
 	fields := rawjson.Members(record)
 	messages := conversation(record, fields)
-	if messages == nil {
+	if !messages.Exists() {
 		c.message(fields)
 		return
 	}
@@ -45,21 +47,20 @@ func (c *converter) messages(record gjson.Result) {
 	if c.records > 1 {
 		name += "#" + strconv.Itoa(c.records)
 	}
-	c.base.Session = cmp.Or(fields["session_id"].String(), fields["conversation_id"].String(), name)
-	c.open, c.count = nil, 0
+	c.base.Session = convert.Name(cmp.Or(fields["session_id"].String(), fields["conversation_id"].String(), name))
+	c.open, c.uses, c.count = nil, map[string]int{}, 0
 	c.definitions(fields["tools"])
 	c.say(schemas.KindPrompt, "", "system", convert.Text(fields["system"])+fields["instructions"].Str)
 	// A logged request may have its answer beside it.
-	for _, message := range slices.Concat(messages, record.Get("choices.0.message").Array(), fields["output"].Array()) {
-		c.message(rawjson.Members(message))
+	for message := range jsonlist.Objects(messages, record.Get("choices.0.message"), fields["output"]) {
+		c.message(message)
 	}
 }
 
 // definitions writes a request's tools in the form that MCP gives them.
 func (w *writer) definitions(tools gjson.Result) {
 	var list []string
-	for _, tool := range tools.Array() {
-		fields := rawjson.Members(tool)
+	for fields := range jsonlist.Objects(tools) {
 		if fields["function"].IsObject() {
 			fields = fields.Object("function")
 		}
@@ -70,7 +71,7 @@ func (w *writer) definitions(tools gjson.Result) {
 	}
 	if e := w.base; len(list) > 0 {
 		e.Kind, e.Tools = schemas.KindTools, json.RawMessage("["+strings.Join(list, ",")+"]")
-		w.write(e, "")
+		w.write(e, "", "")
 	}
 }
 
@@ -87,8 +88,7 @@ func (w *writer) message(fields rawjson.Object) {
 		w.result(fields["tool_call_id"].String(), output(content), fields["is_error"].Bool() || fields["status"].Str == "error", "")
 	case "user", "assistant":
 		w.content("", role, "", content)
-		for _, call := range slices.Concat(fields["tool_calls"].Array(), fields["function_call"].Array()) {
-			outer := rawjson.Members(call)
+		for outer := range jsonlist.Objects(fields["tool_calls"], fields["function_call"]) {
 			inner := outer
 			for _, key := range []string{"function", "custom"} {
 				if outer[key].IsObject() {
@@ -102,13 +102,25 @@ func (w *writer) message(fields rawjson.Object) {
 	}
 }
 
+// placed yields the objects of a message's list, each with its own place.
+func (w *writer) placed(message string, list gjson.Result) iter.Seq[rawjson.Object] {
+	return func(yield func(rawjson.Object) bool) {
+		n := 0
+		for fields := range jsonlist.Objects(list) {
+			n++
+			if w.place = message + "/" + strconv.Itoa(n); !yield(fields) {
+				return
+			}
+		}
+	}
+}
+
 // content writes a message of the user or the assistant, whose blocks may hold calls and results.
 func (w *writer) content(id, role, origin string, content gjson.Result) {
 	if role == "assistant" {
 		w.say(schemas.KindReply, id, "", convert.Text(content))
 	}
-	for _, block := range content.Array() {
-		fields := rawjson.Members(block)
+	for fields := range w.placed(w.place, content) {
 		switch kind := fields["type"].Str; {
 		case strings.HasSuffix(kind, "tool_use"):
 			w.call(fields["id"].String(), fields["server_name"].Str, fields["name"].Str, fields.Raw("input"))

@@ -7,6 +7,7 @@ package transcript
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,7 +15,9 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/eventfile"
 	"github.com/chainwatch/chainwatch/internal/rawjson"
+	"github.com/chainwatch/chainwatch/producers/internal/callid"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
+	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -25,7 +28,7 @@ func Recognise(path string, record []byte) eventfile.Converter {
 		return nil
 	}
 	fields := rawjson.Members(value)
-	c := &converter{writer: writer{base: schemas.Event{Session: path, Source: "transcript"}, written: map[string]bool{}}, path: path}
+	c := &converter{writer: writer{base: schemas.Event{Session: path, Source: "transcript"}, written: map[string]bool{}, uses: map[string]int{}}, path: path}
 	switch c.base.Agent = agentOf(fields); c.base.Agent {
 	case "claude-code":
 		c.read = c.claude
@@ -59,7 +62,7 @@ func (c *converter) Add(record []byte) ([]schemas.Event, error) {
 		return nil, err
 	}
 	c.records++
-	c.events = nil
+	c.events, c.place = nil, strconv.Itoa(c.records)
 	if c.read(value); len(c.events) == 0 && c.foreign(rawjson.Members(value)) {
 		return nil, eventfile.ErrMixed
 	}
@@ -92,29 +95,59 @@ type writer struct {
 	// base holds what the next events share.
 	base   schemas.Event
 	events []schemas.Event
-	// written has the ids of the events so far.
+	// written has the ids of the events so far, and the keys of the calls and results that were read.
 	written map[string]bool
+	// uses counts the calls that came with each id.
+	uses map[string]int
+	// place names what is being read. A format that repeats its records gives a copy the place of its original.
+	place string
 	// open has the calls that await their results, oldest first.
-	open []schemas.Event
+	open []openCall
+	// turn counts the prompts and results. Calls of one turn may run side by side.
+	turn int
 	// numbered is set where the record's ids cannot be trusted to be unique. Events are then named by place and content.
 	numbered bool
 	count    int
 }
 
+type openCall struct {
+	// given is the id in the record, and id that in events.
+	given, id    string
+	server, tool string
+	turn         int
+}
+
 // mostOpen bounds the calls that are remembered for their results.
 const mostOpen = 256
 
-func (w *writer) write(e schemas.Event, id string) bool {
+// write names an event by id, or else by its number, its content and the call id that the record gave.
+func (w *writer) write(e schemas.Event, id, given string) {
 	e.ID = string(e.Kind) + ":" + id
 	if w.count++; w.numbered || id == "" {
-		e.ID = string(e.Kind) + ":" + strconv.Itoa(w.count) + "-" + convert.Digest(e.Subagent, e.CallID, e.Tool, e.Time.String(), convert.Outline(e.Text+string(e.Args)+string(e.Result)+string(e.Tools)))
+		e.ID = string(e.Kind) + ":" + strconv.Itoa(w.count) + "-" + convert.Digest(e.Subagent, given, e.Tool, e.Time.String(), convert.Outline(e.Text+string(e.Args)+string(e.Result)+string(e.Tools)))
 	} else if w.written[e.ID] {
-		return false
+		return
 	} else {
 		w.written[e.ID] = true
 	}
+	if e.Kind == schemas.KindPrompt || e.Kind == schemas.KindResult {
+		w.turn++
+	}
 	w.events = append(w.events, convert.Finish(e))
-	return true
+}
+
+// isCopy reports whether a call or a result was read before. A copy still takes a number.
+func (w *writer) isCopy(id string, parts ...string) bool {
+	if w.numbered || id == "" {
+		return false
+	}
+	key := convert.Digest(append(parts, id)...)
+	if w.written[key] {
+		w.count++
+		return true
+	}
+	w.written[key] = true
+	return false
 }
 
 // say writes a prompt or a reply. In a subagent, no prompt is the user's.
@@ -129,33 +162,56 @@ func (w *writer) say(kind schemas.Kind, id, origin, text string) {
 	if id != "" {
 		id += "-" + convert.Digest(convert.Outline(text))
 	}
-	w.write(e, id)
+	w.write(e, id, "")
 }
 
+// call allows for model servers that give one id to many calls.
 func (w *writer) call(id, server, tool string, args json.RawMessage) {
-	e := w.base
-	e.Kind, e.CallID, e.Server, e.Tool, e.Args = schemas.KindCall, cmp.Or(id, "#"+strconv.Itoa(w.count)), server, tool, args
-	if w.write(e, id) {
-		call := w.events[len(w.events)-1]
-		call.Args = nil
-		w.open = append(w.open[max(0, len(w.open)-mostOpen):], call)
+	var place string
+	if callid.Counted(id) {
+		place = w.place
 	}
+	if w.isCopy(id, "call", place, server, tool, string(args)) {
+		return
+	}
+	e, given := w.base, cmp.Or(id, "#"+strconv.Itoa(w.count))
+	e.Kind, e.CallID, e.Server, e.Tool, e.Args = schemas.KindCall, given, server, tool, args
+	if id != "" {
+		// A transcript may hold the id that Nth makes, too.
+		for again := true; again; again = !w.numbered && w.written["call:"+e.CallID] {
+			w.uses[given]++
+			e.CallID = callid.Nth(given, w.uses[given])
+		}
+		id = e.CallID
+	}
+	before := len(w.events)
+	if w.write(e, id, given); len(w.events) == before {
+		return
+	}
+	// A call of this id that is open from an earlier turn was never answered.
+	w.open = slices.DeleteFunc(w.open[max(0, len(w.open)-mostOpen):], func(c openCall) bool { return c.given == given && c.turn < w.turn })
+	written := w.events[before]
+	w.open = append(w.open, openCall{given, written.CallID, written.Server, written.Tool, w.turn})
 }
 
-// result answers the call of that id, or without an id the oldest open one.
+// result answers the oldest open call of that id, or without an id the oldest of all.
 func (w *writer) result(id string, result json.RawMessage, isError bool, outcome string) {
-	e := w.base
+	if w.isCopy(id, "result", w.place) {
+		return
+	}
+	e, given := w.base, id
 	e.Kind, e.CallID, e.Result, e.IsError, e.Outcome = schemas.KindResult, id, result, isError || outcome != "", outcome
 	// Claude Code moves long output to a file, and leaves its start.
 	e.Truncated = strings.HasPrefix(string(result[:min(len(result), 32)]), `"<persisted-output>`)
-	for i, call := range w.open {
-		if call.CallID == id || id == "" {
-			e.CallID, e.Server, e.Tool = call.CallID, call.Server, call.Tool
-			w.open = append(w.open[:i], w.open[i+1:]...)
-			break
-		}
+	if i := slices.IndexFunc(w.open, func(c openCall) bool { return c.given == id || id == "" }); i >= 0 {
+		call := w.open[i]
+		given, e.CallID, e.Server, e.Tool = call.given, call.id, call.server, call.tool
+		w.open = slices.Delete(w.open, i, i+1)
 	}
-	w.write(e, id)
+	if id != "" {
+		id = e.CallID
+	}
+	w.write(e, id, given)
 }
 
 // stamp sets the time of the next events, if the record has one.
@@ -170,7 +226,7 @@ func output(content gjson.Result) json.RawMessage {
 	if !content.IsArray() {
 		return json.RawMessage(content.Raw)
 	}
-	for _, block := range content.Array() {
+	for block := range jsonlist.Items(content) {
 		if kind := block.Get("type").Str; !strings.HasSuffix(kind, "text") && !strings.Contains(kind, "image") {
 			return json.RawMessage(content.Raw)
 		}

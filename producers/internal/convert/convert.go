@@ -17,6 +17,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/eventfile"
 	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/internal/redact"
+	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -61,6 +62,14 @@ func Finish(e schemas.Event) schemas.Event {
 	return clean
 }
 
+// Name replaces a name of over 1 KiB by a digest. Each event repeats its session's names, so a long one would multiply the input.
+func Name(name string) string {
+	if len(name) <= 1<<10 {
+		return name
+	}
+	return "long-name-" + Digest(name)
+}
+
 // Quote returns text as a JSON string.
 func Quote(text string) json.RawMessage { return json.RawMessage(rawjson.Quote(text)) }
 
@@ -92,8 +101,11 @@ func Outline(content string) string {
 
 // Texts returns the texts of a message's content, which is a string or a list of blocks.
 func Texts(content gjson.Result) (texts []string) {
-	for _, block := range content.Array() {
-		fields := rawjson.Members(block)
+	for block := range jsonlist.Items(content) {
+		var fields rawjson.Object
+		if jsonlist.HasMembers(block) {
+			fields = rawjson.Members(block)
+		}
 		text := block.Str + fields["text"].Str
 		if fields["type"].Str == "text" {
 			text += fields["content"].Str
