@@ -51,6 +51,7 @@ func allRoles() []role {
 // pipelineGroups lists the consumers that an event passes on its way to ClickHouse, in that order.
 func pipelineGroups() []bus.Group {
 	return []bus.Group{
+		{Topic: bus.Spans, Name: bus.SpanSorters},
 		{Topic: bus.Events, Name: worker.Group},
 		{Topic: bus.Sightings, Name: fleet.Group},
 		{Topic: bus.Events, Name: worker.Group}, // for the fleet's alerts

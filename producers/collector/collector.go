@@ -136,16 +136,24 @@ func (c *Collector) prepare(token auth.Token, e *schemas.Event) (bus.Message, er
 	case e.Tenant == auth.AnyTenant || strings.ContainsFunc(e.Tenant, unicode.IsControl):
 		return bus.Message{}, errors.New(`field "tenant": it cannot be "*" or hold control characters`)
 	}
-	// An emitter knows its tenant's key but not its name, and both must give a secret one fingerprint.
-	tenant := e.Tenant
-	e.Tenant = ""
-	c.tokens.Redactor(tenant).Event(e)
-	e.Tenant = tenant
+	c.redact(e)
 	message := bus.Message{Key: bus.SessionKey(e.Tenant, e.Session), Value: e.AppendJSON(nil)}
 	if len(message.Key)+len(message.Value) > bus.MaxMessageBytes {
 		return bus.Message{}, bus.ErrTooLarge
 	}
 	return message, nil
+}
+
+func (c *Collector) redact(e *schemas.Event) {
+	// An emitter knows its tenant's key but not its name, and both must give a secret one fingerprint.
+	tenant := e.Tenant
+	e.Tenant = ""
+	c.tokens.Redactor(tenant).Event(e)
+	e.Tenant = tenant
+}
+
+func (c *Collector) cannotPublish(err error) {
+	c.log.Warn().Err(err).Msg("cannot publish; emitters are told to send again")
 }
 
 // lagging reports whether the message's partition is past MaxLag.
@@ -158,7 +166,7 @@ func (c *Collector) lagging(m bus.Message) bool {
 func (c *Collector) publish(ctx context.Context, messages []bus.Message) error {
 	if err := c.bus.Publish(ctx, bus.Events, messages...); err != nil {
 		if ctx.Err() == nil {
-			c.log.Warn().Err(err).Msg("cannot publish; emitters are told to send again")
+			c.cannotPublish(err)
 		}
 		return &busy{http.StatusServiceUnavailable, time.Second, "the broker did not take the events"}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/producers/internal/telemetry"
 	"github.com/chainwatch/chainwatch/producers/otlp"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -18,7 +19,7 @@ type meterKey struct{}
 
 // MountOTLP adds the OTLP routes, under the same tokens, quotas and redaction. The caller runs the receiver.
 func (c *Collector) MountOTLP(mux *http.ServeMux, config otlp.Config) *otlp.Receiver {
-	receiver := otlp.NewReceiver(config, tenantOf, c.publishConverted)
+	receiver := telemetry.NewReceiver(config, tenantOf, c.publishConverted, &telemetry.Journal{Bus: c.bus, Redact: c.redact, Warn: c.cannotPublish})
 	receiver.Meter = func(r *http.Request, body io.Reader) io.Reader {
 		m := r.Context().Value(meterKey{}).(*meter)
 		m.body = body
@@ -37,7 +38,7 @@ func tenantOf(r *http.Request) string {
 	return schemas.DefaultTenant
 }
 
-// admitOTLP applies backpressure at the door, because the receiver answers before it publishes.
+// admitOTLP applies backpressure at the door, because the receiver answers before its spans become events.
 func (c *Collector) admitOTLP(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var s *share
@@ -77,8 +78,8 @@ func (m *meter) Read(p []byte) (int, error) {
 
 func (c *Collector) publishConverted(ctx context.Context, events []schemas.Event) error {
 	var messages []bus.Message
-	for i := range events {
-		if message, err := c.prepare(auth.Token{Tenant: events[i].Tenant}, &events[i]); err == nil {
+	for _, event := range events {
+		if message, err := c.prepare(auth.Token{Tenant: event.Tenant}, &event); err == nil {
 			messages = append(messages, message)
 		} else {
 			c.metrics.refused.Inc()

@@ -1,4 +1,4 @@
-package otlp
+package telemetry
 
 import (
 	"bytes"
@@ -22,6 +22,7 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/chainwatch/chainwatch/internal/eventfile"
 	"github.com/chainwatch/chainwatch/internal/rawjson"
@@ -45,7 +46,7 @@ func newSink(t *testing.T, window time.Duration) *sink {
 		}
 		s.events = append(s.events, events...)
 		return nil
-	})
+	}, nil)
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error, 1)
 	go func() { done <- s.Run(ctx) }()
@@ -259,7 +260,7 @@ func TestAnswers(t *testing.T) {
 }
 
 func TestRealExports(t *testing.T) {
-	const samples = "../../../shared/formats/otlp/"
+	const samples = "../../../../shared/formats/otlp/"
 	for name, want := range map[string]string{
 		"claude-code.json":             "Bash",
 		"google-adk-openllmetry.json":  "helm_list_releases",
@@ -301,7 +302,7 @@ func FuzzRequest(f *testing.F) {
 		var s sorter
 		for _, decode := range []func([]byte, bool) ([]record, error){decodeTraces, decodeLogs} {
 			records, _ := decode(body, isJSON)
-			s.add(records, "", time.Time{})
+			s.add(hold(records, ""), time.Time{})
 		}
 		for _, e := range s.release(time.Time{}) {
 			if _, err := schemas.ParseEvent(e.AppendJSON(nil)); err != nil {
@@ -323,5 +324,45 @@ func TestFileNamesWhatItCannotRead(t *testing.T) {
 	}
 	if len(got) != 2 || got[0] != "stdin:3: "+eventfile.ErrMixed.Error() || !strings.HasPrefix(got[1], "stdin:7: invalid JSON") {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestCallsThatShareAnIDStayApart(t *testing.T) {
+	logged := func(second int) string {
+		return fmt.Sprintf(`{"resourceLogs":[{"scopeLogs":[{"logRecords":[{"timeUnixNano":"%d000000000",%s}]}]}]}`, second,
+			attributeList([]string{"event.name=codex.tool_result", "conversation.id=c", "tool_name=sh", "call_id=call_0", "arguments={}"}))
+	}
+	spanned := func(id int) string {
+		return spans(span(id, 0, "execute_tool sh", "gen_ai.tool.name=sh", "gen_ai.tool.call.id=functions.sh:0", "gen_ai.tool.call.arguments={}"))
+	}
+	s := newSink(t, time.Minute)
+	for _, n := range []int{1, 2, 2, 1} {
+		s.post("/v1/logs", logged(n))
+		s.post("/v1/traces", spanned(n+2))
+	}
+	s.stop()
+	ids := map[string]bool{}
+	for _, e := range s.events {
+		ids[e.ID] = true
+	}
+	if len(s.events) != 8 || len(ids) != 8 || !ids["call:call_0@"] || !ids["call:functions.sh:0"] {
+		t.Errorf("%d events, with the ids %v", len(s.events), ids)
+	}
+}
+
+func TestTooManyValuesAreRefusedUnread(t *testing.T) {
+	s := newSink(t, 0)
+	defer s.stop()
+	inner := strings.Repeat("\x12\x00", mostMessages)
+	for range 2 {
+		inner = string(protowire.AppendString([]byte{0x12}, inner))
+	}
+	for media, body := range map[string]string{
+		"application/json":       spans(strings.Repeat("{},", mostMessages) + "{}"),
+		"application/x-protobuf": "\x0a" + inner[1:],
+	} {
+		if answer := s.post("/v1/traces", body, "Content-Type", media); answer.Code != http.StatusRequestEntityTooLarge {
+			t.Errorf("%s: got %d %s", media, answer.Code, answer.Body)
+		}
 	}
 }

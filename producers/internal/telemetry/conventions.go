@@ -1,16 +1,16 @@
-package otlp
+package telemetry
 
 import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
+	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
 )
 
 // call is a tool that ran, or was refused. The calls that a model only asked for are not among them.
@@ -124,7 +124,7 @@ func unwrapped(args string) string {
 		return fields["inputs"].Raw
 	case fields.Has("input_str"):
 		return fields["input_str"].String()
-	case fields["kwargs"].IsObject() && len(fields["args"].Array()) == 0:
+	case fields["kwargs"].IsObject() && jsonlist.Len(fields["args"]) == 0:
 		return fields["kwargs"].Raw
 	}
 	return args
@@ -152,14 +152,13 @@ func (r *record) reply() string {
 		r.lastNumbered("gen_ai.completion.%d.", "assistant"))
 }
 
-func lastText(messages, role string) string {
-	for _, message := range slices.Backward(gjson.Parse(messages).Array()) {
-		fields := rawjson.Members(message)
-		if text := convert.Text(fields["parts"]) + convert.Text(fields["content"]); fields["role"].Str == role && text != "" {
-			return text
+func lastText(messages, role string) (last string) {
+	for fields := range jsonlist.Objects(gjson.Parse(messages)) {
+		if fields["role"].Str == role {
+			last = cmp.Or(convert.Text(fields["parts"])+convert.Text(fields["content"]), last)
 		}
 	}
-	return ""
+	return last
 }
 
 // lastNumbered is lastText for messages that are spread over attributes.

@@ -1,4 +1,4 @@
-package otlp
+package telemetry
 
 import (
 	"cmp"
@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
+	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -50,6 +51,9 @@ var jsonPosition = regexp.MustCompile(`\(line \d+:\d+\)`)
 func unmarshal(data []byte, isJSON bool, into proto.Message) error {
 	// A value takes two or three messages for each level of its nesting.
 	const deepest = 3 * schemas.MaxDepth
+	if countMessages(data, isJSON, into.ProtoReflect().Descriptor(), deepest) > mostMessages {
+		return errTooMany
+	}
 	if !isJSON {
 		if (proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: deepest}).Unmarshal(data, into) != nil {
 			return errors.New("not an OTLP export request in protobuf")
@@ -68,9 +72,12 @@ func decodeTraces(data []byte, isJSON bool) (records []record, err error) {
 		return nil, err
 	}
 	for _, group := range request.GetResourceSpans() {
-		resource := attributes(group.GetResource().GetAttributes())
+		resource := names(group.GetResource().GetAttributes())
 		for _, scope := range group.GetScopeSpans() {
 			for _, span := range scope.GetSpans() {
+				if len(span.GetAttributes()) == 0 && span.GetName() == "" {
+					continue
+				}
 				r := record{
 					name: span.GetName(), trace: id(span.GetTraceId(), 16), span: id(span.GetSpanId(), 8), parent: id(span.GetParentSpanId(), 8),
 					start: instant(span.GetStartTimeUnixNano()), end: instant(max(span.GetEndTimeUnixNano(), span.GetStartTimeUnixNano())),
@@ -96,9 +103,12 @@ func decodeLogs(data []byte, isJSON bool) (records []record, err error) {
 		return nil, err
 	}
 	for _, group := range request.GetResourceLogs() {
-		resource := attributes(group.GetResource().GetAttributes())
+		resource := names(group.GetResource().GetAttributes())
 		for _, scope := range group.GetScopeLogs() {
 			for _, line := range scope.GetLogRecords() {
+				if len(line.GetAttributes()) == 0 && len(line.GetTraceId()) == 0 {
+					continue
+				}
 				r := record{log: true, trace: id(line.GetTraceId(), 16), attributes: attributes(line.GetAttributes()), resource: resource}
 				r.name = cmp.Or(r.get("event.name"), line.GetEventName(), line.GetBody().GetStringValue())
 				if r.end, err = time.Parse(time.RFC3339, r.get("event.timestamp")); err != nil {
@@ -136,6 +146,15 @@ func attributes(list []*common.KeyValue) map[string]string {
 	values := make(map[string]string, len(list))
 	for _, pair := range list {
 		values[pair.GetKey()] = text(pair.GetValue())
+	}
+	return values
+}
+
+// names is for a resource's attributes, which each of its events repeats.
+func names(list []*common.KeyValue) map[string]string {
+	values := attributes(list)
+	for key, value := range values {
+		values[key] = convert.Name(value)
 	}
 	return values
 }

@@ -1,6 +1,6 @@
-// Package otlp turns OpenTelemetry spans and log events into events. It
+// Package telemetry turns OpenTelemetry spans and log events into events. It
 // receives them over HTTP and gRPC, and reads them from files.
-package otlp
+package telemetry
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -26,8 +27,7 @@ var ErrBusy = errors.New("events cannot be taken now; send them again")
 
 // Config holds the receiver's settings.
 type Config struct {
-	// Window is how long spans wait in memory for those that happened before them. A crash loses
-	// what is waiting. With 0s, each request is put in order alone and is durable when it is answered.
+	// Window is how long spans wait for those that happened before them. With 0s, each request is put in order alone.
 	Window time.Duration `yaml:"window"`
 }
 
@@ -50,6 +50,7 @@ type Receiver struct {
 	config  Config
 	tenant  func(*http.Request) string
 	publish func(context.Context, []schemas.Event) error
+	journal *Journal
 
 	mu     sync.Mutex
 	sorter sorter
@@ -58,34 +59,45 @@ type Receiver struct {
 }
 
 // NewReceiver returns a receiver that gives each request's events its tenant. An error of publish means that it should be tried again.
-func NewReceiver(config Config, tenant func(*http.Request) string, publish func(context.Context, []schemas.Event) error) *Receiver {
-	return &Receiver{config: config, tenant: tenant, publish: publish}
+// Without a journal, spans wait out the window in memory.
+func NewReceiver(config Config, tenant func(*http.Request) string, publish func(context.Context, []schemas.Event) error, journal *Journal) *Receiver {
+	return &Receiver{config: config, tenant: tenant, publish: publish, journal: journal}
 }
 
 // take answers before the window has passed. Making the exporter wait would
 // hold up its next batch, and with a synchronous exporter the agent itself.
 func (r *Receiver) take(request *http.Request, records []record) error {
-	now := time.Now()
+	now, items := time.Now(), hold(records, r.tenant(request))
 	if r.config.Window == 0 {
 		var alone sorter
-		alone.add(records, r.tenant(request), now)
+		alone.add(items, now)
 		if events := alone.release(now); len(events) > 0 && r.publish(request.Context(), events) != nil {
 			return ErrBusy
 		}
 		return nil
+	}
+	if r.journal != nil {
+		// A session that is known by now is written down with each span, and so outlives this process.
+		r.mu.Lock()
+		r.sorter.nameSessions(items)
+		r.mu.Unlock()
+		return r.journal.write(request.Context(), items)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.refusing || r.sorter.size > mostHeld {
 		return ErrBusy
 	}
-	r.sorter.add(records, r.tenant(request), time.Now())
+	r.sorter.add(items, time.Now())
 	return nil
 }
 
 // Run publishes what has waited out the window. When ctx ends it publishes the rest.
 func (r *Receiver) Run(ctx context.Context) error {
-	tick := time.NewTicker(max(r.config.Window/10, 20*time.Millisecond))
+	if r.journal != nil {
+		return r.journal.Bus.Consume(ctx, bus.Spans, bus.SpanSorters, r.sortJournal)
+	}
+	tick := r.ticker()
 	defer tick.Stop()
 	var unsent []schemas.Event
 	for {
@@ -103,6 +115,10 @@ func (r *Receiver) Run(ctx context.Context) error {
 			}
 		}
 	}
+}
+
+func (r *Receiver) ticker() *time.Ticker {
+	return time.NewTicker(max(r.config.Window/10, 20*time.Millisecond))
 }
 
 func (r *Receiver) drain(ctx context.Context, unsent []schemas.Event) error {

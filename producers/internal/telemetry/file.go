@@ -1,4 +1,4 @@
-package otlp
+package telemetry
 
 import (
 	"bytes"
@@ -44,7 +44,7 @@ func (f *file) Add(request []byte) ([]schemas.Event, error) {
 		return nil, err
 	}
 	f.now = f.now.Add(1)
-	if f.add(records, "", f.now); f.size > mostHeld {
+	if f.add(hold(records, ""), f.now); f.size > mostHeld {
 		return f.release(f.held[len(f.held)/2].arrived), nil
 	}
 	return nil, nil

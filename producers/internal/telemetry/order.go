@@ -1,8 +1,10 @@
-package otlp
+package telemetry
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,7 +27,9 @@ func (r *recent) set(key, value string) {
 	r.newer[key] = value
 }
 
-// held is a call, a prompt or a reply that waits for its place.
+const source = "otlp"
+
+// held is a call, a prompt or a reply that waits for its place. One without a kind only names its trace's session.
 type held struct {
 	// event has the kind, the text, and who and where. Its session may be unknown yet.
 	event schemas.Event
@@ -34,6 +38,9 @@ type held struct {
 	logged              bool
 	start, end          time.Time
 	arrived             time.Time
+	// name makes the ids of its events, and offset is its place in the journal.
+	name   string
+	offset int64
 }
 
 func (h *held) size() int { return 512 + len(h.event.Text) + len(h.args) + len(h.result) }
@@ -50,29 +57,60 @@ type sorter struct {
 	facts recent
 }
 
-func (s *sorter) add(records []record, tenant string, now time.Time) {
+// hold keeps of a request what makes events, or names a session.
+func hold(records []record, tenant string) (items []*held) {
+	named := map[string]string{}
 	for i := range records {
 		r := &records[i]
-		base := held{trace: r.trace, span: r.span, parent: r.parent, logged: r.log, start: r.start, end: r.end, arrived: now, event: schemas.Event{
-			Tenant: tenant, Session: r.session(), Source: "otlp", Host: r.resource["host.name"],
+		base := held{trace: r.trace, span: r.span, parent: r.parent, logged: r.log, start: r.start, end: r.end, event: schemas.Event{
+			Tenant: tenant, Session: convert.Name(r.session()), Source: source, Host: r.resource["host.name"],
 			Agent: cmp.Or(r.resource["service.name"], r.get("gen_ai.agent.name")), User: r.get("user.email", "user.id", "enduser.id"),
 		}}
-		if base.event.Session != "" && r.trace != "" {
-			s.facts.set(base.key("session", r.trace), base.event.Session)
+		if session := base.event.Session; session != "" && r.trace != "" && named[r.trace] != session {
+			named[r.trace] = session
+			items = append(items, &held{trace: r.trace, start: r.start, event: schemas.Event{Tenant: tenant, Session: session}})
 		}
-		hold := func(kind schemas.Kind, text string, c call) {
-			h := base
-			if h.event.Kind, h.event.Text, h.call = kind, text, c; text != "" || kind == schemas.KindCall {
-				s.held, s.size = append(s.held, &h), s.size+h.size()
+		keep := func(kind schemas.Kind, text string, c call) {
+			if text != "" || kind == schemas.KindCall {
+				h := base
+				h.event.Kind, h.event.Text, h.call = kind, text, c
+				h.name = h.firstName()
+				items = append(items, &h)
 			}
 		}
 		if c, ok := r.call(); ok {
-			hold(schemas.KindCall, "", c)
+			keep(schemas.KindCall, "", c)
 			continue
 		}
-		hold(schemas.KindPrompt, r.prompt(), call{})
+		keep(schemas.KindPrompt, r.prompt(), call{})
 		base.start = base.end
-		hold(schemas.KindReply, r.reply(), call{})
+		keep(schemas.KindReply, r.reply(), call{})
+	}
+	return items
+}
+
+func (s *sorter) learnSessions(items []*held) {
+	for _, h := range items {
+		if h.event.Kind == "" {
+			s.facts.set(h.key("session", h.trace), h.event.Session)
+		}
+	}
+}
+
+// nameSessions gives the items the sessions of their traces, as far as those are known.
+func (s *sorter) nameSessions(items []*held) {
+	s.learnSessions(items)
+	for _, h := range items {
+		h.event.Session = cmp.Or(h.event.Session, s.facts.get(h.key("session", h.trace)))
+	}
+}
+
+func (s *sorter) add(items []*held, now time.Time) {
+	s.learnSessions(items)
+	for _, h := range items {
+		if h.event.Kind != "" {
+			h.arrived, s.held, s.size = now, append(s.held, h), s.size+h.size()
+		}
 	}
 }
 
@@ -135,7 +173,8 @@ func (s *sorter) distinct(due []*held) (kept []*held) {
 		}
 		outer := h.outermost(calls)
 		if outer == h {
-			outer = cmp.Or(byID[h.key(h.event.Session, h.name())], h)
+			s.tellApart(h)
+			outer = cmp.Or(byID[h.key(h.event.Session, h.name)], h)
 		}
 		if outer != h {
 			outer.server, outer.args, outer.result = cmp.Or(outer.server, h.server), cmp.Or(outer.args, h.args), cmp.Or(outer.result, h.result)
@@ -143,7 +182,7 @@ func (s *sorter) distinct(due []*held) (kept []*held) {
 				outer.tool = h.tool
 			}
 		} else if !s.releasedRelative(h) {
-			byID[h.key(h.event.Session, h.name())], kept = h, append(kept, h)
+			byID[h.key(h.event.Session, h.name)], kept = h, append(kept, h)
 		}
 	}
 	for _, h := range calls {
@@ -151,6 +190,22 @@ func (s *sorter) distinct(due []*held) (kept []*held) {
 		s.facts.set(h.key("child", h.trace, h.parent), h.tool)
 	}
 	return kept
+}
+
+// tellApart renames a call whose id another call of the session had, at another time. A copy of a
+// call overlaps it, or comes by the other signal, or like a logged decision has no arguments.
+func (s *sorter) tellApart(h *held) {
+	if h.id == "" || h.args == "" {
+		return
+	}
+	key := h.key("first", h.event.Session, h.name, strconv.FormatBool(h.logged))
+	var start, end int64
+	if _, err := fmt.Sscan(s.facts.get(key), &start, &end); err != nil {
+		s.facts.set(key, fmt.Sprint(h.start.UnixNano(), h.end.UnixNano()))
+	} else if h.start.UnixNano() > end || h.end.UnixNano() < start {
+		again := "#" + convert.Digest(h.span, strconv.FormatInt(h.end.UnixNano(), 10))
+		h.name, h.id = h.name+again, h.id+again
+	}
 }
 
 // outermost climbs to the span that stands for the whole call.
@@ -174,8 +229,8 @@ func (s *sorter) releasedRelative(h *held) bool {
 // sameTool allows for the server's name, which a client may put before the tool's.
 func sameTool(outer, inner string) bool { return inner != "" && strings.HasSuffix(outer, inner) }
 
-// name is the same on a resend and, for a call with an id, whichever emitter reports it.
-func (h *held) name() string {
+// firstName is the same on a resend and, for a call with an id, whichever emitter reports it.
+func (h *held) firstName() string {
 	switch counter := strings.TrimPrefix(h.id, "call_"); {
 	case h.event.Kind != schemas.KindCall && h.logged:
 		return convert.Digest(string(h.event.Kind), convert.Outline(h.event.Text), h.end.String())
@@ -192,15 +247,15 @@ func (h *held) name() string {
 
 func (h *held) events() []schemas.Event {
 	first := h.event
-	first.ID, first.Time = string(first.Kind)+":"+h.name(), h.start
+	first.ID, first.Time = string(first.Kind)+":"+h.name, h.start
 	if first.Kind != schemas.KindCall {
 		return []schemas.Event{convert.Finish(first)}
 	}
-	first.CallID, first.Server, first.Tool = cmp.Or(h.id, h.name()), h.server, h.tool
+	first.CallID, first.Server, first.Tool = cmp.Or(h.id, h.name), h.server, h.tool
 	second := first
 	// Content that was not recorded is marked as cut, so that nobody takes it for clean.
 	first.Args, first.Truncated = asJSON(h.args), h.args == ""
-	second.Kind, second.ID, second.Time = schemas.KindResult, string(schemas.KindResult)+":"+h.name(), h.end
+	second.Kind, second.ID, second.Time = schemas.KindResult, string(schemas.KindResult)+":"+h.name, h.end
 	second.Result, second.IsError, second.Outcome, second.Truncated = asJSON(h.result), h.failed, h.outcome, h.result == "" || h.cut
 	return []schemas.Event{convert.Finish(first), convert.Finish(second)}
 }

@@ -1,4 +1,4 @@
-package otlp
+package telemetry
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 
@@ -62,10 +63,10 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	if err != nil {
 		answer.Message = err.Error()
 		switch {
-		case errors.Is(err, ErrBusy):
+		case errors.Is(err, ErrBusy), errors.Is(err, os.ErrDeadlineExceeded):
 			answer.Code, httpStatus = int32(code.Code_UNAVAILABLE), http.StatusServiceUnavailable
 			w.Header().Set("Retry-After", "1")
-		case errors.Is(err, errTooLarge):
+		case errors.Is(err, errTooLarge), errors.Is(err, errTooMany):
 			answer.Code, httpStatus = int32(code.Code_RESOURCE_EXHAUSTED), http.StatusRequestEntityTooLarge
 		default:
 			answer.Code, httpStatus = int32(code.Code_INVALID_ARGUMENT), http.StatusBadRequest
