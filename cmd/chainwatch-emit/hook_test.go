@@ -6,14 +6,22 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/chainwatch/chainwatch/internal/emittest"
+	"github.com/chainwatch/chainwatch/schemas"
 )
 
 func preToolUse(n int) string {
 	return fmt.Sprintf(`{"session_id":"s","cwd":"/work","hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"ls -la"},"tool_use_id":"%d"}`, n)
+}
+
+// hooksFirst parts the hooks' session from the proxy's. Order holds only within each.
+func hooksFirst(events []schemas.Event) []schemas.Event {
+	slices.SortStableFunc(events, func(a, b schemas.Event) int { return strings.Compare(a.Source, b.Source) })
+	return events
 }
 
 func TestNoFailureOfAHookBlocks(t *testing.T) {
@@ -60,7 +68,7 @@ func TestAgentsWorkOnThroughAnOutage(t *testing.T) {
 			// Every emitter has exited by now.
 			server.Fail(nil)
 			const want = "call Bash, call Bash, call Bash, call web echo, unchecked web echo, result web echo, unchecked web echo"
-			if got := emittest.Outline(server.Await(t, 7)); got != want {
+			if got := emittest.Outline(hooksFirst(server.Await(t, 7))); got != want {
 				t.Error(got)
 			}
 		})
@@ -108,7 +116,7 @@ func TestInstallThenDoctorThenUninstall(t *testing.T) {
 		`{"session_id":"s","hook_event_name":"BeforeTool","mcp_context":{"server_name":"demo","tool_name":"echo"}}`)
 	call(t, session, "echo", arguments{"text": "hi"})
 	must(t, session.Close())
-	if got := emittest.Outline(server.Await(t, before+2)[before:]); got != "tools demo, call demo echo" {
+	if got := emittest.Outline(hooksFirst(server.Await(t, before+2)[before:])); got != "call demo echo, tools demo" {
 		t.Error(got)
 	}
 
