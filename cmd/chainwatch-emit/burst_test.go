@@ -21,7 +21,7 @@ const burstHooks = 200
 
 // burst gives an attack to each of 200 enforcing hooks at the same moment, over a spool with
 // a backlog of 1 KB events, spread over their sessions. It counts the denials.
-func (s system) burst(sessions, backlog int, flags ...string) (denied int, took time.Duration) {
+func (s system) burst(sessions, backlog int, flags ...string) (denied int, took, cpu time.Duration) {
 	m, prefix := newMachine(s.t, "CHAINWATCH_URL="+s.url, "CHAINWATCH_TOKEN="+s.token), rand.Text()
 	cfg := client.DefaultConfig()
 	cfg.URL, cfg.Token, cfg.Dir = s.url, s.token, m.path(".chainwatch-emit")
@@ -54,19 +54,20 @@ func (s system) burst(sessions, backlog int, flags ...string) (denied int, took 
 		} else {
 			failure = outputs[n].String()
 		}
+		cpu += hook.ProcessState.UserTime() + hook.ProcessState.SystemTime()
 	}
 	if took = time.Since(start); denied < burstHooks {
 		s.t.Logf("%d denials; one of the others said: %s", denied, failure)
 	}
 	bustest.Eventually(s.t, "an empty spool", func() bool { return events.Status().WaitingBytes == 0 })
-	return denied, took
+	return denied, took, cpu
 }
 
 // TestABurstOfHooks has the longest deadline, so that a busy machine cannot fail it. BenchmarkBurst has the default.
 func TestABurstOfHooks(t *testing.T) {
 	s := startSystem(t)
 	for _, sessions := range []int{1, burstHooks} {
-		if denied, _ := s.burst(sessions, 400, "--deadline=20s"); denied != burstHooks {
+		if denied, _, _ := s.burst(sessions, 400, "--deadline=20s"); denied != burstHooks {
 			t.Errorf("in %d sessions, %d of %d hooks got their denial", sessions, denied, burstHooks)
 		}
 	}
@@ -78,15 +79,16 @@ func BenchmarkBurst(b *testing.B) {
 		for _, sessions := range []int{burstHooks, 1} {
 			b.Run(fmt.Sprintf("sessions=%d/backlog=%d", sessions, backlog), func(b *testing.B) {
 				s.t = b
-				fewest, slowest := burstHooks, time.Duration(0)
+				fewest, slowest, hooks := burstHooks, time.Duration(0), time.Duration(0)
 				for b.Loop() {
-					denied, took := s.burst(sessions, backlog)
-					fewest, slowest = min(fewest, denied), max(slowest, took)
+					denied, took, cpu := s.burst(sessions, backlog)
+					fewest, slowest, hooks = min(fewest, denied), max(slowest, took), max(hooks, cpu)
 					time.Sleep(2 * time.Second) // The server stores one burst before the next.
 				}
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(float64(fewest), "fewest-denials")
 				b.ReportMetric(float64(slowest.Milliseconds()), "slowest-burst-ms")
+				b.ReportMetric(float64(hooks.Milliseconds()), "hooks-CPU-ms")
 			})
 		}
 	}

@@ -19,7 +19,7 @@ func TestPipedOutputHidesNothing(t *testing.T) {
 	s.await("the rows", func() bool { return s.run("query", "SELECT 1 FROM events, alerts, incidents, steps") != "" })
 	for _, args := range [][]string{
 		{"query", "SELECT agent, args FROM events"}, {"query", "--json", "SELECT agent, args FROM events"}, {"query", "SELECT throwIf(1, '" + hostile + "')"},
-		{"session", "s"}, {"session", "s", "--json"}, {"session", "s", "--events"}, {"incidents", "list", "--json"},
+		{"session", "s"}, {"session", "s", "--json"}, {"session", "s", "--events"}, {"incidents", "--json"},
 		{"token", "list"}, {"token", "list", "--json"}, {"scan", hostile},
 	} {
 		got := runProgram(t, []string{"CHAINWATCH_DATA=" + s.dir}, args...)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -27,11 +28,11 @@ func (c *Client) Check(ctx context.Context, event schemas.Event) (schemas.Verdic
 	if err != nil {
 		return c.withoutVerdict(&event), err
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.cfg.Deadline)
-	defer cancel()
+	ctx, patience, done := c.bePatient(ctx)
+	defer done()
 	var receipt schemas.Receipt
 	if err = c.flushSession(ctx, event.Session); err == nil {
-		receipt, err = server.post(ctx, line, true)
+		receipt, err = ask(ctx, server, line, patience)
 	}
 	if len(receipt.Verdicts) > 0 {
 		// A program that only ever checks has nothing else to deliver its other sessions.
@@ -44,12 +45,27 @@ func (c *Client) Check(ctx context.Context, event schemas.Event) (schemas.Verdic
 		c.noteRefusals(receipt.Refused)
 		line, err = nil, errors.New("the event was refused")
 	default:
-		line, err = nil, fmt.Errorf("the worker did not answer within %s", c.cfg.Deadline)
+		line, err = nil, fmt.Errorf("the worker did not answer within %s", patience.limit())
 	}
 	verdict := c.withoutVerdict(&event)
 	record := unchecked(&event, verdict)
 	recordLine, encodeErr := c.encode(&record)
 	return verdict, errors.Join(fmt.Errorf("no verdict: %w", err), encodeErr, c.keep(event.Session, append(line, recordLine...)))
+}
+
+// ask asks again if the deadline has grown while the collector waited. A repeat gets the verdict of its original.
+func ask(ctx context.Context, server *collector, line []byte, p *patience) (schemas.Receipt, error) {
+	for {
+		limit, left := p.limit(), p.left()
+		if deadline, ok := ctx.Deadline(); ok {
+			left = min(left, time.Until(deadline))
+		}
+		// A tenth of the time is kept for the answer's way back.
+		receipt, err := server.post(ctx, line, max(time.Millisecond, left*9/10))
+		if err != nil || len(receipt.Verdicts)+len(receipt.Refused) > 0 || p.limit() == limit {
+			return receipt, err
+		}
+	}
 }
 
 func (c *Client) withoutVerdict(event *schemas.Event) schemas.Verdict {

@@ -47,11 +47,11 @@ func newCollector(cfg Config) (*collector, error) {
 }
 
 func (c *collector) send(ctx context.Context, lines []byte) (schemas.Receipt, error) {
-	return c.post(ctx, lines, false)
+	return c.post(ctx, lines, 0)
 }
 
-// post sends lines. With wait, it asks for their verdicts by the deadline of ctx.
-func (c *collector) post(ctx context.Context, lines []byte, wait bool) (schemas.Receipt, error) {
+// post sends lines. Unless wait is 0, it asks for the verdicts that come within that time.
+func (c *collector) post(ctx context.Context, lines []byte, wait time.Duration) (schemas.Receipt, error) {
 	request, err := c.request(ctx, lines, wait)
 	if err != nil {
 		return schemas.Receipt{}, err
@@ -81,11 +81,10 @@ func (c *collector) post(ctx context.Context, lines []byte, wait bool) (schemas.
 	return schemas.Receipt{}, &statusError{response.StatusCode, receipt.Error, pause.RetryAfter(response.Header.Get("Retry-After"), time.Now())}
 }
 
-func (c *collector) request(ctx context.Context, lines []byte, wait bool) (*http.Request, error) {
+func (c *collector) request(ctx context.Context, lines []byte, wait time.Duration) (*http.Request, error) {
 	url := c.url
-	if deadline, ok := ctx.Deadline(); ok && wait {
-		// A tenth of the time is kept for the answer's way back.
-		url += "?wait=" + strconv.FormatInt(max(1, time.Until(deadline).Milliseconds()*9/10), 10)
+	if wait > 0 {
+		url += "?wait=" + strconv.FormatInt(wait.Milliseconds(), 10)
 	}
 	header := http.Header{"Content-Type": {"application/x-ndjson"}}
 	if c.token != "" {

@@ -38,7 +38,7 @@ type Config struct {
 
 	// Enforce makes Check wait for a verdict. It needs a collector.
 	Enforce bool `yaml:"enforce"`
-	// Deadline is how long Check waits.
+	// Deadline is how long Check waits. It grows, up to 20s, while more than 8 checks that share Dir wait at once.
 	Deadline time.Duration `yaml:"deadline"`
 	// FailClosed makes Check block when no verdict comes.
 	FailClosed bool `yaml:"fail_closed"`
@@ -82,7 +82,7 @@ func (c Config) Validate() error {
 		return errors.New("token: holds a space or a character that no token has")
 	case c.SpoolBytes < 64<<10:
 		return fmt.Errorf("spool_bytes: %d is less than 65536", c.SpoolBytes)
-	case c.Deadline < time.Millisecond || c.Deadline > 20*time.Second:
+	case c.Deadline < time.Millisecond || c.Deadline > longestDeadline:
 		return fmt.Errorf("deadline: %s is not between 1ms and 20s", c.Deadline)
 	case c.Enforce && !strings.HasPrefix(c.scheme(), "http"):
 		return errors.New("enforce: only a collector gives verdicts, so url must start with http:// or https://")

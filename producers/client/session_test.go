@@ -96,3 +96,30 @@ func TestWhatTheFirstReleaseLeftGoesFirst(t *testing.T) {
 		t.Errorf("reported, dropped and refused: %s", got)
 	}
 }
+
+func TestTheDeadlineGrowsWithTheChecksThatWait(t *testing.T) {
+	c := open(t, testConfig(t, "http://127.0.0.1:1"))
+	begin := func() (*patience, func()) {
+		_, p, done := c.bePatient(t.Context())
+		return p, done
+	}
+	first, done := begin()
+	ends := []func(){done}
+	for n := 2; n <= 400; n++ {
+		p, done := begin()
+		if want, ok := map[int]time.Duration{8: time.Second, 200: 13 * time.Second, 400: 20 * time.Second}[n]; ok && p.limit() != want {
+			t.Errorf("check %d waits %v", n, p.limit())
+		}
+		ends = append(ends, done)
+	}
+	if first.look(); first.limit() != longestDeadline {
+		t.Errorf("the first check waits %v", first.limit())
+	}
+	for _, done := range ends {
+		done()
+	}
+	alone, done := begin()
+	if done(); alone.limit() != time.Second {
+		t.Errorf("after the burst, a check waits %v", alone.limit())
+	}
+}

@@ -28,6 +28,8 @@ const (
 	ledgerSuffix = ".v1.json"
 	ledgerCalls  = 64
 	ledgerLife   = 7 * 24 * time.Hour
+	// ledgerPatience outlasts a burst of one session's hooks on a busy machine.
+	ledgerPatience = 5 * time.Second
 )
 
 // entry is what a session's ledger keeps of a recent call. Each hook is a process
@@ -91,7 +93,7 @@ func record(ctx context.Context, ledger string, now entry, at phase) (entry, err
 	if now.ID = now.AgentID; now.ID == "" {
 		now.ID = strings.ToLower(rand.Text())
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	ctx, cancel := context.WithTimeout(ctx, ledgerPatience)
 	defer cancel()
 	unlock, err := sharedfile.Lock(ctx, ledger+".lock")
 	if err != nil {

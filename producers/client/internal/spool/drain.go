@@ -91,7 +91,7 @@ func drainSealed(ctx context.Context, queues []queue, deliver func([]byte) error
 			return err
 		case sent:
 		case !pause.For(ctx, wait):
-			return fmt.Errorf("waiting for another process to deliver %s: %w", left[0].queue, ctx.Err())
+			return fmt.Errorf("waiting for another process to deliver %s: %w", left[0].queue, context.Cause(ctx))
 		default:
 			wait = min(2*wait, 32*time.Millisecond)
 		}
