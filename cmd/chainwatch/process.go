@@ -168,7 +168,7 @@ func (p *process) start(ctx context.Context, roles []role) (err error) {
 		return err
 	}
 	p.closers = append(p.closers, p.bus.Close)
-	p.monitor = service.NewMonitor(p.bus, p.disk, p.log, p.metrics)
+	p.monitor = service.NewMonitor(p.bus, watchedGroups(p.settings), p.disk, p.log, p.metrics)
 	p.loops = append(p.loops, p.monitor.Run)
 	if p.tokens, err = auth.Open(ctx, p.bus); err != nil {
 		return err
@@ -268,7 +268,8 @@ func (p *process) mountProbes() {
 	if p.db != nil {
 		checks = append(checks, service.Check{Name: "clickhouse", Ask: p.db.Ready})
 	}
-	checks = append(checks, service.Check{Name: "states", Ask: p.bus.CheckStates})
+	checks = append(checks, service.Check{Name: "states", Ask: p.bus.CheckStates},
+		service.Check{Name: "partitions", Failure: "stalled", Ask: p.monitor.CheckPartitions})
 	p.mux.Handle("GET /readyz", service.Health(checks...))
 
 	p.metrics.MustRegister(service.BacklogMetrics(p.bus),

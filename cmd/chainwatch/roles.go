@@ -6,11 +6,13 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/chainwatch/chainwatch/consumers/api"
 	"github.com/chainwatch/chainwatch/consumers/console"
 	"github.com/chainwatch/chainwatch/consumers/fleet"
 	stage "github.com/chainwatch/chainwatch/consumers/incident"
+	"github.com/chainwatch/chainwatch/consumers/judge"
 	"github.com/chainwatch/chainwatch/consumers/notifier"
 	"github.com/chainwatch/chainwatch/consumers/rulebook"
 	"github.com/chainwatch/chainwatch/consumers/store"
@@ -19,6 +21,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/service"
 	"github.com/chainwatch/chainwatch/producers/collector"
 	"github.com/chainwatch/chainwatch/producers/otlp"
 )
@@ -61,6 +64,30 @@ func pipelineGroups() []bus.Group {
 		{Topic: bus.Cases, Name: stage.KeeperGroup},
 		{Topic: bus.Incidents, Name: store.Group},
 	}
+}
+
+// watchedGroups lists the consumers that must keep up under these settings, whichever process is to run them.
+func watchedGroups(s *settings) (watches []service.Watch) {
+	watch := func(topic bus.Topic, name string, slack time.Duration, optional bool) {
+		watches = append(watches, service.Watch{Group: bus.Group{Topic: topic, Name: name}, Slack: slack, Optional: optional})
+	}
+	watch(bus.Events, worker.Group, s.Worker.Checkpoint, false)
+	if !slices.Contains(s.Detectors.Off, "fleet") {
+		watch(bus.Sightings, fleet.Group, s.Worker.Checkpoint, true)
+	}
+	if s.Judge.On() {
+		// The partitions take turns at the model.
+		watch(bus.Findings, judge.Group, 5*s.Judge.Timeout, false)
+	}
+	for _, topic := range []bus.Topic{bus.Events, bus.Findings, bus.Incidents} {
+		watch(topic, store.Group, s.Store.Flush, s.ClickHouse.DSN == "")
+	}
+	watch(bus.Findings, stage.SorterGroup, time.Second, len(s.Notify.Routes) == 0)
+	watch(bus.Cases, stage.KeeperGroup, time.Second, false)
+	for _, route := range s.Notify.Routes {
+		watch(bus.Incidents, "notify-"+route.Name, s.Notify.Timeout, false)
+	}
+	return watches
 }
 
 func buildCollector(ctx context.Context, p *process) (loop, error) {

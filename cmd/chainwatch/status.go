@@ -3,11 +3,9 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/datadir"
 	"github.com/chainwatch/chainwatch/internal/disk"
@@ -18,7 +16,7 @@ func statusCommand(a *app) *cobra.Command {
 	var asJSON, probe bool
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show the backlog, dead letters and gaps of the running system",
+		Short: "Show the backlog, stalls, dead letters and gaps of the running system",
 		Long: `Show the state of the running system, as its broker and ClickHouse tell it.
 
 Exit status: 1 if anything needs a person, 2 if the broker cannot be reached.`,
@@ -83,13 +81,7 @@ func (a *app) readStatus(ctx context.Context) (service.Status, error) {
 		return service.Status{}, err
 	}
 	defer b.Close()
-	var groups []bus.Group
-	for _, group := range pipelineGroups() {
-		if !slices.Contains(groups, group) {
-			groups = append(groups, group)
-		}
-	}
-	return service.ReadStatus(ctx, b, groups, func(ctx context.Context) (*clickhouse.Activity, error) {
+	return service.ReadStatus(ctx, b, watchedGroups(s), func(ctx context.Context) (*clickhouse.Activity, error) {
 		db, err := a.openDatabase(s)
 		if err != nil {
 			return nil, err

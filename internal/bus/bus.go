@@ -3,6 +3,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -46,6 +47,8 @@ const singleSuffix = "-single"
 
 // Single names a topic with one partition, for little traffic that needs one order.
 func Single(name string) Topic { return Topic(name + singleSuffix) }
+
+func (t Topic) single() bool { return strings.HasSuffix(string(t), singleSuffix) }
 
 // ErrFenced is what a former owner of a partition gets when it commits.
 var ErrFenced = broker.ErrFenced
@@ -92,6 +95,7 @@ type Bus struct {
 	ensured sync.Map // by log name: a *creation
 	lanes   sync.Map // by laneKey: a *lane
 	groups  sync.Map // by Group: the *atomic.Int64 of messages missed
+	held    sync.Map // by Place: a *holding
 
 	refusals refusals
 
@@ -197,9 +201,12 @@ func (b *Bus) Close() {
 // Ping reports whether the broker answers.
 func (b *Bus) Ping(ctx context.Context) error { return b.broker.Ping(ctx) }
 
+// StallAfter returns that setting.
+func (b *Bus) StallAfter() time.Duration { return cmp.Or(b.config.StallAfter, defaultStallAfter) }
+
 // Partitions returns the number of partitions of a topic.
 func (b *Bus) Partitions(topic Topic) int {
-	if strings.HasSuffix(string(topic), singleSuffix) {
+	if topic.single() {
 		return 1
 	}
 	return b.config.Partitions

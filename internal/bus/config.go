@@ -39,15 +39,19 @@ type Config struct {
 	MaxBytes int64 `yaml:"max_bytes"`
 	// MemberTimeout is how long a dead or frozen consumer keeps its partitions.
 	MemberTimeout time.Duration `yaml:"member_timeout"`
+	// StallAfter is how long a partition with a backlog may make no progress before it counts as stalled.
+	StallAfter time.Duration `yaml:"stall_after"`
 	// Fsync makes embedded NATS reach the disk before each acknowledgement.
 	Fsync bool `yaml:"fsync"`
 }
+
+const defaultStallAfter = 30 * time.Second
 
 // DefaultConfig is embedded NATS.
 func DefaultConfig() Config {
 	return Config{
 		SASL: "plain", Prefix: "chainwatch", Partitions: 16, Replicas: 1,
-		Retention: 72 * time.Hour, MemberTimeout: 10 * time.Second,
+		Retention: 72 * time.Hour, MemberTimeout: 10 * time.Second, StallAfter: defaultStallAfter,
 	}
 }
 
@@ -69,6 +73,8 @@ func (c Config) Validate() error {
 		return errors.New("max_bytes must be 0, or at least 1 MiB for each partition")
 	case c.MemberTimeout < time.Second:
 		return errors.New("member_timeout must be at least 1s")
+	case c.StallAfter != 0 && c.StallAfter < time.Second:
+		return errors.New("stall_after must be at least 1s")
 	case !slices.Contains([]string{"plain", "scram-sha-256", "scram-sha-512"}, c.SASL):
 		return fmt.Errorf("sasl is %q, not plain, scram-sha-256 or scram-sha-512", c.SASL)
 	case c.Embedded() && c.Replicas > 1:

@@ -3,7 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,24 +33,26 @@ type Claim struct {
 	// closed when the partition must be given up: finish, commit and return.
 	Records <-chan []Record
 
-	bus   *Bus
-	group Group
-	lease *broker.Lease
+	bus     *Bus
+	group   Group
+	holding *holding
 }
 
 // Commit notes that the record at offset, and all before it, need not be read again.
 func (c *Claim) Commit(ctx context.Context, offset int64) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	if err := c.lease.Commit(ctx, offset+1); err != nil {
-		return fmt.Errorf("commit: %w", err)
+	h := c.holding
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	next := offset + 1
+	if read := h.read.Load(); offset == h.delivered.Load() {
+		next = max(next, read)
 	}
-	c.lease.Offset = offset + 1
-	return nil
+	return h.commit(ctx, next)
 }
 
 // Each gives every batch to take. It commits now and then and at the end, since a
 // commit for each batch would cost the broker as much as the batches themselves.
+// On a topic with one partition, where traffic is light and a record may take long, a batch is one record.
 func (c *Claim) Each(ctx context.Context, take func([]Record) error) error {
 	var due <-chan time.Time
 	for last := int64(0); ; {
@@ -62,8 +64,18 @@ func (c *Claim) Each(ctx context.Context, take func([]Record) error) error {
 				}
 				return c.Commit(ctx, last)
 			}
-			if err := take(records); err != nil {
-				return err
+			size := len(records)
+			if c.group.Topic.single() {
+				size = 1
+			}
+			for batch := range slices.Chunk(records, size) {
+				if size == 1 {
+					c.Hold(&batch[0])
+				}
+				if err := take(batch); err != nil {
+					return err
+				}
+				c.Hold(nil)
 			}
 			if last = records[len(records)-1].Offset; due == nil {
 				due = time.After(commitAfter)
@@ -117,9 +129,15 @@ func (b *Bus) consume(ctx context.Context, group Group, linger time.Duration, ow
 			pause.For(work, b.config.MemberTimeout/2)
 			abort()
 		}()
+		place, h := Place{group, lease.Partition}, &holding{lease: lease}
+		b.held.Store(place, h)
+		defer b.held.CompareAndDelete(place, h)
 		for wait := retryPause; ; wait = min(2*wait, 4*time.Second) {
-			before := lease.Offset
-			err := b.serve(held, work, log, group, &lease, own)
+			before := h.next()
+			err := b.serve(held, work, log, place, h, own)
+			if h.inHand.Store(nil); err != nil {
+				h.failure.Store(&err)
+			}
 			if errors.Is(err, ErrFenced) {
 				b.log.Info().Str("group", name).Int("partition", lease.Partition).Msg("another process took the partition")
 				return
@@ -134,7 +152,7 @@ func (b *Bus) consume(ctx context.Context, group Group, linger time.Duration, ow
 			if err != nil {
 				b.log.Warn().Err(err).Str("group", name).Int("partition", lease.Partition).Msg("the partition goes back to its last commit")
 			}
-			if lease.Offset != before {
+			if h.next() != before {
 				wait = retryPause
 			}
 			if !pause.For(held, wait) {
@@ -153,23 +171,30 @@ func (b *Bus) CheckStates(context.Context) error {
 }
 
 // serve feeds one call of own.
-func (b *Bus) serve(held, work context.Context, log broker.Log, group Group, lease *broker.Lease, own func(context.Context, *Claim) error) error {
+func (b *Bus) serve(held, work context.Context, log broker.Log, place Place, h *holding, own func(context.Context, *Claim) error) error {
 	var feeders sync.WaitGroup
 	defer feeders.Wait()
 	ctx, cancel := context.WithCancel(held)
 	defer cancel()
-	in, out, from := make(chan []Record), make(chan []Record), lease.Offset
+	in, out, from := make(chan []Record), make(chan []Record), h.next()
+	h.delivered.Store(from - 1)
+	h.read.Store(from)
 	feeders.Go(func() { gather(ctx, in, out) })
 	feeders.Go(func() {
-		missed := func(n int64) { b.reportGap(ctx, group, lease.Partition, n) }
-		b.follow(ctx, log, lease.Partition, from, missed, func(records []Record) {
+		b.follow(ctx, log, place.Partition, from, func(records []Record) {
+			h.delivered.Store(records[len(records)-1].Offset)
 			select {
 			case in <- records:
 			case <-ctx.Done():
 			}
+		}, func(missed, next int64) error {
+			if missed > 0 {
+				b.reportGap(ctx, place.Group, place.Partition, missed)
+			}
+			return h.passed(ctx, next)
 		})
 	})
-	return own(work, &Claim{Partition: lease.Partition, Epoch: lease.Epoch, Records: out, bus: b, group: group, lease: lease})
+	return own(work, &Claim{Partition: place.Partition, Epoch: h.lease.Epoch, Records: out, bus: b, group: place.Group, holding: h})
 }
 
 // Lag counts the broker messages that a group has not committed, in each partition.

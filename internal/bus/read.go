@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,13 +47,13 @@ func (b *Bus) Tail(ctx context.Context, topic Topic, take func(Record)) error {
 	var one sync.Mutex
 	for p, end := range ends {
 		b.background(ctx, func(ctx context.Context) {
-			b.follow(ctx, log, p, end, nil, func(records []Record) {
+			b.follow(ctx, log, p, end, func(records []Record) {
 				one.Lock()
 				defer one.Unlock()
 				for _, r := range records {
 					take(r)
 				}
-			})
+			}, nil)
 		})
 	}
 	return nil
@@ -112,13 +113,8 @@ func (b *Bus) bounds(ctx context.Context, log broker.Log, partition int) (first,
 }
 
 // follow reads a partition through any broker failure, until ctx ends.
-// It tells missed, if set, how many broker messages retention took unread.
-func (b *Bus) follow(ctx context.Context, log broker.Log, partition int, next int64, missed func(int64), take func([]Record)) {
-	report := func(n int64) {
-		if n > 0 && missed != nil {
-			missed(n)
-		}
-	}
+// It tells passed, if set, of each step: how many broker messages were gone unread, and where it goes on.
+func (b *Bus) follow(ctx context.Context, log broker.Log, partition int, next int64, take func([]Record), passed func(missed, next int64) error) {
 	for {
 		if _, end, err := b.bounds(ctx, log, partition); err == nil && next > end {
 			// Waiting for the old place would skip as many new records as were lost.
@@ -127,13 +123,24 @@ func (b *Bus) follow(ctx context.Context, log broker.Log, partition int, next in
 			next = end
 		}
 		err := b.broker.Read(ctx, log, partition, next, func(batch broker.Batch) error {
-			report(batch.Missed)
 			records := make([]Record, 0, len(batch.Entries))
-			flush := func(end int64) {
+			flush := func(missed, end int64) error {
 				if len(records) > 0 {
 					take(records)
 				}
-				records, next = nil, end
+				if records, next = nil, end; passed == nil {
+					return nil
+				}
+				return passed(missed, end)
+			}
+			if batch.Missed > 0 {
+				resume := batch.Next
+				if len(batch.Entries) > 0 {
+					resume = batch.Entries[0].Offset
+				}
+				if err := flush(batch.Missed, resume); err != nil {
+					return err
+				}
 			}
 			for _, e := range batch.Entries {
 				if !e.Indirect {
@@ -141,18 +148,20 @@ func (b *Bus) follow(ctx context.Context, log broker.Log, partition int, next in
 					continue
 				}
 				// Large values go one at a time, so that a run of them is never all in memory.
-				flush(e.Offset)
-				switch whole, err := b.join(ctx, log, e); {
-				case errors.Is(err, broker.ErrMissing):
-					report(1)
-				case err != nil:
+				if err := flush(0, e.Offset); err != nil {
 					return err
-				default:
+				}
+				whole, err := b.join(ctx, log, e)
+				if errors.Is(err, broker.ErrMissing) {
+					err = flush(1, e.Offset+1)
+				} else if err == nil {
 					take([]Record{recordOf(whole, partition)})
 				}
+				if err != nil {
+					return err
+				}
 			}
-			flush(batch.Next)
-			return ctx.Err()
+			return cmp.Or(flush(0, batch.Next), ctx.Err())
 		})
 		if !pause.For(ctx, retryPause) {
 			return

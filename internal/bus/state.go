@@ -44,7 +44,10 @@ type State struct {
 // States holds a group's states for one partition. Of all that any owner saves
 // under a key, the one with the furthest offset stays, so a former owner that
 // wakes up cannot take a key back in time. Calls on different keys may overlap.
-type States struct{ store broker.Store }
+type States struct {
+	store   broker.Store
+	holding *holding
+}
 
 // States opens the partition's states. One that is not saved for ttl expires, unless ttl is 0.
 func (c *Claim) States(ctx context.Context, ttl time.Duration) (*States, error) {
@@ -57,7 +60,7 @@ func (c *Claim) States(ctx context.Context, ttl time.Duration) (*States, error) 
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", log.Name, err)
 	}
-	return &States{store}, nil
+	return &States{store, c.holding}, nil
 }
 
 // Load returns a key's state. To change it, set its fields and pass it to Save.
@@ -137,6 +140,7 @@ func (s *States) Save(ctx context.Context, states ...*State) error {
 	}
 	for _, state := range states {
 		state.Value, state.saved.Value = nil, nil
+		s.holding.step()
 	}
 	for _, key := range stale {
 		_ = s.store.Delete(ctx, key) // What stays expires.

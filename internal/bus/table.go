@@ -36,7 +36,7 @@ func (b *Bus) Table(ctx context.Context, name string) (*Table, error) {
 		return nil, err
 	}
 	t := &Table{bus: b, log: log, rows: map[string][]byte{}, next: first, changed: make(chan struct{})}
-	b.background(b.life, func(ctx context.Context) { b.follow(ctx, log, 0, first, nil, t.apply) })
+	b.background(b.life, func(ctx context.Context) { b.follow(ctx, log, 0, first, t.apply, nil) })
 	return t, t.reach(ctx, end)
 }
 

@@ -113,17 +113,21 @@ func (p *partition[In, S]) loop(ctx context.Context) (err error) {
 func (p *partition[In, S]) take(ctx context.Context, records []bus.Record) error {
 	items := make([]item[In], len(records))
 	for i, r := range records {
+		p.claim.Hold(&records[i])
 		items[i] = p.decode(r)
 	}
+	p.claim.Hold(nil)
 	if err := p.fetch(ctx, items); err != nil {
 		return err
 	}
 	yielded := time.Now()
 	flushed := yielded
-	for _, it := range items {
+	for i, it := range items {
+		p.claim.Hold(&records[i])
 		if err := p.apply(ctx, it); err != nil {
 			return err
 		}
+		p.claim.Hold(nil)
 		if time.Since(yielded) < turn {
 			continue
 		}

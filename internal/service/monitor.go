@@ -23,7 +23,9 @@ import (
 const (
 	reportEvery = 2 * time.Second
 	// reportLasts is how long a process that says nothing more is believed.
-	reportLasts = 15 * time.Second
+	reportLasts = 10 * time.Second
+	// maxReported keeps a report within one broker message.
+	maxReported = 256
 )
 
 // report is what a process tells `status` and the other processes of itself.
@@ -31,6 +33,9 @@ type report struct {
 	Process string      `json:"process"`
 	Refusal string      `json:"refusal,omitzero"`
 	Disk    *disk.Space `json:"disk,omitzero"`
+	// Held lists the process's partitions, by group.
+	Held   map[string][]int `json:"held,omitzero"`
+	Stalls []Stall          `json:"stalls,omitzero"`
 }
 
 func readReports(ctx context.Context, b *bus.Bus) (reports []report, err error) {
@@ -51,21 +56,24 @@ type Monitor struct {
 	log      zerolog.Logger
 	metrics  monitorMetrics
 	id, name string
+	watches  []Watch
 
 	mu sync.Mutex
 	// probed is the outcome of the last report, and recovered when one last succeeded after a failure.
 	probed    error
 	recovered time.Time
+	stalls    []Stall
 }
 
 type monitorMetrics struct {
-	noRoom prometheus.Counter
+	noRoom  prometheus.Counter
+	stalled *prometheus.GaugeVec
 }
 
-// NewMonitor watches a bus and, unless it is nil, the disk of the embedded broker.
-func NewMonitor(b *bus.Bus, d *disk.Disk, log zerolog.Logger, registry prometheus.Registerer) *Monitor {
+// NewMonitor watches a bus, groups on it and, unless it is nil, the disk of the embedded broker.
+func NewMonitor(b *bus.Bus, watches []Watch, d *disk.Disk, log zerolog.Logger, registry prometheus.Registerer) *Monitor {
 	host, _ := os.Hostname()
-	m := &Monitor{bus: b, disk: d, log: log, id: rand.Text(), name: fmt.Sprintf("process %d on %s", os.Getpid(), host)}
+	m := &Monitor{bus: b, watches: watches, disk: d, log: log, id: rand.Text(), name: fmt.Sprintf("process %d on %s", os.Getpid(), host)}
 	with := promauto.With(registry)
 	failing := func(name, help string, check func(context.Context) error) {
 		with.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 {
@@ -76,6 +84,12 @@ func NewMonitor(b *bus.Bus, d *disk.Disk, log zerolog.Logger, registry prometheu
 		})
 	}
 	failing("chainwatch_bus_refusing", "1 while the broker does not take this process's writes.", m.checkWrites)
+	m.metrics.stalled = with.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "chainwatch_bus_stalled_partitions", Help: "Partitions whose backlog does not move, and that this process or none holds.",
+	}, []string{"topic", "group"})
+	for _, watch := range watches {
+		m.metrics.stalled.WithLabelValues(string(watch.Topic), watch.Name)
+	}
 	if d != nil {
 		failing("chainwatch_disk_full", "1 while events are refused for lack of room on the disk.", m.checkRoom)
 		with.NewGaugeFunc(prometheus.GaugeOpts{Name: "chainwatch_disk_free_bytes", Help: "Room on the disk of the data directory."},
@@ -103,11 +117,67 @@ func (m *Monitor) checkWrites(context.Context) error {
 	return m.bus.Refusal(m.recovered)
 }
 
+// CheckPartitions fails while a partition is stalled that this process holds, or that none does.
+func (m *Monitor) CheckPartitions(context.Context) error {
+	if stalls := m.stalled(); len(stalls) > 0 {
+		return fmt.Errorf("stalled: %s", stalls[0])
+	}
+	return nil
+}
+
+func (m *Monitor) stalled() []Stall {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.stalls
+}
+
 // Run watches until ctx ends.
 func (m *Monitor) Run(ctx context.Context) error {
+	var both sync.WaitGroup
+	both.Go(func() { m.watchStalls(ctx) })
+	both.Go(func() { m.keepReporting(ctx) })
+	both.Wait()
+	return nil
+}
+
+func (m *Monitor) watchStalls(ctx context.Context) {
+	w := &stallWatch{bus: m.bus, process: m.name, watches: m.watches, seen: map[bus.Place]*standing{}}
+	for ok := true; ok; ok = pause.For(ctx, w.every()) {
+		now, err := w.look(ctx)
+		if err != nil {
+			m.log.Debug().Err(err).Msg("cannot look for stalled partitions")
+			continue
+		}
+		before, counts := map[bus.Place]bool{}, map[bus.Group]float64{}
+		for _, s := range m.stalled() {
+			before[s.place()], counts[s.place().Group] = true, 0
+		}
+		for _, s := range now {
+			if counts[s.place().Group]++; !before[s.place()] {
+				m.log.Error().Stringer("stall", s).Msg("a partition is stalled")
+			}
+			delete(before, s.place())
+		}
+		for place := range before {
+			m.log.Info().Str("topic", string(place.Topic)).Str("group", place.Name).Int("partition", place.Partition).Msg("the partition is no longer stalled")
+		}
+		for group, count := range counts {
+			m.metrics.stalled.WithLabelValues(string(group.Topic), group.Name).Set(count)
+		}
+		m.mu.Lock()
+		m.stalls = now
+		m.mu.Unlock()
+	}
+}
+
+func (m *Monitor) keepReporting(ctx context.Context) {
 	var full, refused bool
 	for ok := true; ok; ok = pause.For(ctx, reportEvery) {
-		r := report{Process: m.name}
+		stalls := m.stalled()
+		r := report{Process: m.name, Held: map[string][]int{}, Stalls: stalls[:min(len(stalls), maxReported)]}
+		for place := range m.bus.Held() {
+			r.Held[keyOf(place.Group)] = append(r.Held[keyOf(place.Group)], place.Partition)
+		}
 		if m.disk != nil {
 			r.Disk = new(m.disk.Measure())
 			if was := full; r.Disk.Full() && !was {
@@ -131,7 +201,6 @@ func (m *Monitor) Run(ctx context.Context) error {
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	_ = m.bus.Report(leaving, m.id, nil) // A report that is not withdrawn expires.
-	return nil
 }
 
 // probe writes the report, and returns what checkWrites then does.

@@ -1,9 +1,11 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"text/tabwriter"
 	"time"
 
@@ -20,6 +22,7 @@ type Status struct {
 	// Disk is that of the embedded broker.
 	Disk   *disk.Space   `json:"disk,omitzero"`
 	Groups []GroupStatus `json:"groups"`
+	Stalls []Stall       `json:"stalls"`
 	// DeadLetters counts those that have not been sent again.
 	DeadLetters int       `json:"dead_letters"`
 	Gaps        []bus.Gap `json:"gaps"`
@@ -39,11 +42,11 @@ type GroupStatus struct {
 }
 
 // ReadStatus fails only if the broker cannot be read.
-func ReadStatus(ctx context.Context, b *bus.Bus, groups []bus.Group, activity func(context.Context) (*clickhouse.Activity, error)) (s Status, err error) {
+func ReadStatus(ctx context.Context, b *bus.Bus, watches []Watch, activity func(context.Context) (*clickhouse.Activity, error)) (s Status, err error) {
 	if err := b.Report(ctx, "status", nil); err != nil {
 		s.BrokerError = "it refuses writes: " + err.Error()
 	}
-	if err = s.read(ctx, b, groups); err != nil && s.BrokerError == "" {
+	if err = s.read(ctx, b, watches); err != nil && s.BrokerError == "" {
 		return s, err
 	}
 	s.complete = err == nil
@@ -53,7 +56,7 @@ func ReadStatus(ctx context.Context, b *bus.Bus, groups []bus.Group, activity fu
 	return s, nil
 }
 
-func (s *Status) read(ctx context.Context, b *bus.Bus, groups []bus.Group) error {
+func (s *Status) read(ctx context.Context, b *bus.Bus, watches []Watch) error {
 	reports, err := readReports(ctx, b)
 	if err != nil {
 		return err
@@ -65,9 +68,20 @@ func (s *Status) read(ctx context.Context, b *bus.Bus, groups []bus.Group) error
 		if r.Disk != nil && r.Disk.Full() {
 			s.Disk = r.Disk
 		}
+		s.Stalls = append(s.Stalls, r.Stalls...)
 	}
-	for _, group := range groups {
-		lag, err := Backlog(ctx, b, group)
+	if len(reports) == 0 {
+		if s.Stalls, err = unattended(ctx, b, watches); err != nil {
+			return err
+		}
+	}
+	// Every process reports a partition that none holds.
+	slices.SortFunc(s.Stalls, func(a, b Stall) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Group, b.Group), a.Partition-b.Partition, cmp.Compare(b.Owner, a.Owner), a.Since.Compare(b.Since))
+	})
+	s.Stalls = slices.CompactFunc(s.Stalls, func(a, b Stall) bool { return a.place() == b.place() })
+	for _, group := range watches {
+		lag, err := Backlog(ctx, b, group.Group)
 		if err != nil {
 			return err
 		}
@@ -86,7 +100,8 @@ func (s *Status) read(ctx context.Context, b *bus.Bus, groups []bus.Group) error
 
 // Well reports whether nothing needs a person.
 func (s Status) Well() bool {
-	return s.BrokerError == "" && (s.Disk == nil || !s.Disk.Full()) && s.ClickHouse != nil && s.DeadLetters == 0 && len(s.Gaps) == 0
+	return s.BrokerError == "" && (s.Disk == nil || !s.Disk.Full()) && s.ClickHouse != nil &&
+		s.DeadLetters+len(s.Gaps)+len(s.Stalls) == 0
 }
 
 // Print writes the status for a person.
@@ -121,6 +136,12 @@ func (s Status) Print(out io.Writer) error {
 			state = fmt.Sprintf("%d messages behind", g.Lag)
 		}
 		fmt.Fprintf(w, "%s on %s\t%s\n", g.Group, g.Topic, state)
+	}
+	if len(s.Stalls) == 0 {
+		fmt.Fprintln(w, "Stalls\tnone")
+	}
+	for _, stall := range s.Stalls {
+		fmt.Fprintf(w, "STALLED\t%s\n", stall)
 	}
 	if s.DeadLetters == 0 {
 		fmt.Fprintln(w, "Dead letters\tnone")

@@ -94,6 +94,8 @@ type Broker interface {
 	Bounds(ctx context.Context, log Log, partition int) (first, end int64, err error)
 	// Lag counts, for each partition, the broker messages past the group's commit.
 	Lag(ctx context.Context, log Log, group string) ([]int64, error)
+	// Commits returns the group's commit in each partition, negative where it has none.
+	Commits(ctx context.Context, log Log, group string) ([]int64, error)
 	// Join calls own, in a goroutine, for each partition that this member is given.
 	// It returns when ctx has ended and all those calls have returned.
 	Join(ctx context.Context, log Log, group string, own func(Lease)) error
