@@ -21,29 +21,33 @@ const (
 	fieldsKept  = 16
 	fieldBytes  = 300
 	nameBytes   = 200
+	// The lists of a call's paths and remotes, and the bytes of each: as they are kept, and while the call is judged.
+	listedKept, itemKept = 32, 512
+	listedRead, itemRead = 2048, 16 << 10
 )
 
 // analyse parses an event once, for all detectors.
 func (e *Engine) analyse(s *Session, event *schemas.Event) *analysis.Event {
 	a := &analysis.Event{Event: event, Sources: &s.state.Evidence, Strict: e.config.Profile == "strict", Content: event.Text}
+	a.Work = analysis.BudgetsFor(event)
 	switch event.Kind {
 	case schemas.KindCall:
 		a.Content = string(event.Args)
-		a.Fields = analysis.Flatten(a.Content)
-		a.Body = analysis.Lines(a.Fields)
+		a.Fields = analysis.Flatten(a.Content, &a.Work.Arguments)
+		a.Body = analysis.Text(a.Content)
 		e.analyseCall(s, a)
 	case schemas.KindResult:
 		a.Content = analysis.Content(event.Result)
 		a.Body = analysis.Body(a.Content)
 		e.analyseResult(s, a)
 	case schemas.KindTools:
-		a.Definitions = analysis.Definitions(event.Tools)
+		a.ReadTools()
 		s.keepHints(event.Server, a.Definitions)
 	case schemas.KindPrompt, schemas.KindReply:
 		a.Body = a.Content
 	}
 	a.Normal, a.Tricks = decode.Inspect(a.Body)
-	a.Hidden = decode.Hidden(a.Normal)
+	a.Hidden = decode.Hidden(a.Normal, &a.Work.Encoded)
 	window := s.window(e.config.Chain.Window)
 	a.Recent = make([]*analysis.Call, len(window))
 	for i, step := range window {
@@ -59,9 +63,19 @@ func (e *Engine) analyseCall(s *Session, a *analysis.Event) {
 	}
 	step := a.Step
 	a.Call, a.Named = &step.Call, e.named(s, a.Server, a.Tool)
-	a.Command, a.Script = a.Named.Script(a.Fields)
+	if a.Command, a.Script = a.Named.Script(a.Fields); a.Script != nil && a.Script.Cut {
+		a.Work.Command.Refuse()
+	}
 	step.EventID, step.Unseen = analysis.Clip(a.ID, nameBytes), len(a.Args) == 0 && a.Truncated
-	step.Effect, step.Summary = a.Named.Of(a.Fields, a.Script), summary(a)
+	does, whole := a.Named.Of(a.Fields, a.Script), false
+	step.Summary = summary(a)
+	if step.Effect, whole = does.Within(listedKept, itemKept); !whole {
+		// The detectors see more of this call than the session keeps.
+		a.Call = new(step.Call)
+		if a.Call.Effect, whole = does.Within(listedRead, itemRead); !whole {
+			a.Work.Arguments.Refuse()
+		}
+	}
 	for _, f := range a.Fields[:min(len(a.Fields), fieldsKept)] {
 		step.Fields = append(step.Fields, analysis.Field{Key: analysis.Clip(f.Key, nameBytes), Value: analysis.Clip(f.Value, fieldBytes)})
 	}

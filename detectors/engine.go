@@ -85,6 +85,7 @@ func build(config Config, models models) (*Engine, error) {
 	for _, d := range all {
 		e.listBuiltin(d.name, d.rules)
 	}
+	e.listBuiltin("limits", limitRules())
 	e.listBuiltin("judge", verdictRules())
 	e.listBuiltin("rules", custom.Rules())
 	for i, name := range config.Off {
@@ -158,10 +159,11 @@ func (e *Engine) Rules() []schemas.Rule {
 	for _, d := range slices.Concat(e.readers, e.reporters) {
 		rules = append(rules, d.rules...)
 	}
-	return append(rules, verdictRules()...)
+	return slices.Concat(rules, limitRules(), verdictRules())
 }
 
 // Observe takes a session's next event, which has its id, time and tenant and is redacted.
+// If its emitter has used that id for other content, the finding and its alerts have a new one: the id, "~" and a hash.
 func (e *Engine) Observe(s *Session, event *schemas.Event) schemas.Finding {
 	f, _ := e.observe(nil, s, event)
 	return f
@@ -170,8 +172,14 @@ func (e *Engine) Observe(s *Session, event *schemas.Event) schemas.Finding {
 // observe works in the light of the notices that the session's partition has had, which may be nil and is not changed.
 // It also returns the event's analysis, which is nil for a repeat.
 func (e *Engine) observe(partition, s *Session, event *schemas.Event) (schemas.Finding, *analysis.Event) {
+	id := s.ownID(event)
+	if id != event.ID {
+		renamed := *event
+		renamed.ID, event = id, &renamed
+	}
+	event = withShortLabels(event)
 	f := schemas.Finding{
-		V: schemas.Version, Tenant: event.Tenant, Session: event.Session, EventID: event.ID, Kind: event.Kind,
+		V: schemas.Version, Tenant: event.Tenant, Session: event.Session, EventID: id, Kind: event.Kind,
 		Time: event.Time, Received: event.Received, Agent: event.Agent, Host: event.Host, User: event.User,
 	}
 	if f.Repeat, f.Block = s.repeats(event); f.Repeat {
@@ -186,6 +194,7 @@ func (e *Engine) observe(partition, s *Session, event *schemas.Event) (schemas.F
 	for _, d := range e.reporters {
 		d.observe(s, assessed)
 	}
+	reportCuts(assessed)
 	a := assessed.Event
 	noteHarm(a)
 	if a.Step != nil {

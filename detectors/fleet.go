@@ -59,7 +59,7 @@ func (e *Engine) ObserveInFleet(partition, s *Session, event *schemas.Event) (sc
 	f.Alerts = append(f.Alerts, alerts...)
 	if block := e.block(alerts, withhold); f.Block == "" && block != "" {
 		f.Block = block
-		s.keepBlock(event, block)
+		s.keepBlock(a.Event, block)
 	}
 	return f, clues
 }

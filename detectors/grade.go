@@ -6,6 +6,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/guards"
+	"github.com/chainwatch/chainwatch/schemas"
 )
 
 // ToolList is one server's tools, as a JSON array of MCP tool definitions.
@@ -57,7 +58,9 @@ func (e *Engine) Grade(agent string, lists []ToolList) Grade {
 	seen := map[gradedTool]bool{}
 	grade := Grade{Letter: "A"}
 	for _, list := range lists {
-		for _, definition := range analysis.Definitions(list.Tools) {
+		listed := analysis.Event{Event: &schemas.Event{Tools: list.Tools}}
+		listed.ReadTools()
+		for _, definition := range listed.Definitions {
 			tool := gradedTool{list.Server, list.Server + "/" + definition.Name, guards.Abilities(definition)}
 			if seen[tool] {
 				continue

@@ -7,7 +7,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/zeebo/xxh3"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/cascade"
@@ -21,18 +20,10 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/risk/features"
 	"github.com/chainwatch/chainwatch/detectors/internal/shield"
 	"github.com/chainwatch/chainwatch/detectors/internal/tooldefs"
-	"github.com/chainwatch/chainwatch/schemas"
 )
 
-const (
-	// checkpointVersion stays while fields are only added, so that releases can share a bus during an upgrade.
-	checkpointVersion = 1
-	// eventsKept is how many of a session's latest event ids are known as repeats, at least.
-	eventsKept = 1 << 14
-	// reportsKept does the same for calls that two emitters report, which arrive close together.
-	reportsKept = 256
-	blocksKept  = 16
-)
+// checkpointVersion stays while fields are only added, so that releases can share a bus during an upgrade.
+const checkpointVersion = 1
 
 // Session is what the detectors remember of one session. It is bounded. The zero value is a new session.
 type Session struct{ state state }
@@ -40,10 +31,11 @@ type Session struct{ state state }
 type state struct {
 	Version int `json:"version"`
 
-	Events  hashset.Set `json:"events,omitzero"`
-	Reports hashset.Set `json:"reports,omitzero"`
-	Warned  hashset.Set `json:"warned,omitzero"`
-	Blocks  []block     `json:"blocks,omitzero"`
+	Events   hashset.Set   `json:"events,omitzero"`
+	Contents hashset.First `json:"contents,omitzero"`
+	Reports  hashset.Set   `json:"reports,omitzero"`
+	Warned   hashset.Set   `json:"warned,omitzero"`
+	Blocks   []block       `json:"blocks,omitzero"`
 
 	// Calls counts them. Steps holds the window, after any older calls whose result has not come.
 	Calls int              `json:"calls,omitzero"`
@@ -63,13 +55,6 @@ type state struct {
 
 	// Shared is used only in the state of a partition.
 	Shared shared `json:"shared,omitzero"`
-}
-
-// block is a verdict that a resent event must get again.
-type block struct {
-	Event  uint64 `json:"event"`
-	Report uint64 `json:"report"`
-	Reason string `json:"reason"`
 }
 
 // MarshalBinary returns a checkpoint of the session.
@@ -97,41 +82,6 @@ func (s *Session) UnmarshalBinary(data []byte) error {
 	}
 	s.state.Host.Quotes = nil
 	return nil
-}
-
-// reportKey is the same for a call or a result, whichever emitter reports it.
-func reportKey(e *schemas.Event) uint64 {
-	return xxh3.HashStringSeed(e.CallID, xxh3.HashStringSeed(e.Tool, xxh3.HashString(string(e.Kind))))
-}
-
-// repeats reports whether the session has had this event, under its id or from another emitter, and its block if it got one.
-func (s *Session) repeats(e *schemas.Event) (bool, string) {
-	id, report := xxh3.HashString(e.ID), reportKey(e)
-	repeat, reported := s.state.Events.Has(id), false
-	s.state.Events.Add(id, eventsKept)
-	if !repeat && e.CallID != "" && e.Source != "" {
-		own := xxh3.HashStringSeed(e.Source, report)
-		// A report without content does not stand in for one that has it.
-		bare := len(e.Args)+len(e.Result) <= len("{}")
-		reported = !s.state.Reports.Has(own) && (s.state.Reports.Has(report) || bare && s.state.Reports.Has(^report))
-		s.state.Reports.Add(own, reportsKept)
-		if bare {
-			s.state.Reports.Add(^report, reportsKept)
-		} else {
-			s.state.Reports.Add(report, reportsKept)
-		}
-	}
-	for _, b := range s.state.Blocks {
-		if repeat && b.Event == id || reported && b.Report == report {
-			return true, b.Reason
-		}
-	}
-	return repeat || reported, ""
-}
-
-func (s *Session) keepBlock(e *schemas.Event, reason string) {
-	kept := slices.Delete(s.state.Blocks, 0, max(0, len(s.state.Blocks)+1-blocksKept))
-	s.state.Blocks = append(kept, block{xxh3.HashString(e.ID), reportKey(e), reason})
 }
 
 // end lets go of the window and the baselines, since most sessions never go on. One that is

@@ -66,6 +66,7 @@ func (s shard) observe(state *session, e *entry) (err error) {
 	} else {
 		e.finding = s.engine.Observe(&state.detectors, &e.event)
 	}
+	e.event.ID = e.finding.EventID // An id that was in use has been replaced.
 	return nil
 }
 

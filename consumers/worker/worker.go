@@ -93,12 +93,28 @@ func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.
 			Time: e.Time, Received: e.Received, Agent: e.Agent, Host: e.Host, User: e.User,
 		}
 	}
+	key := bus.SessionKey(e.Tenant, e.Session)
 	value, err := json.Marshal(&j.finding)
-	out.Send(bus.Findings, bus.Message{Key: bus.SessionKey(e.Tenant, e.Session), Value: value})
+	out.Send(bus.Findings, bus.Message{Key: key, Value: value})
+	if err == nil && !e.Kind.Reserved() && j.finding.EventID != e.ID {
+		err = sendRenamed(key, *e, j.finding, out)
+	}
 	for i := 0; i < len(clues.Sightings) && err == nil; i++ {
 		value, err = clues.Sightings[i].MarshalBinary()
 		out.Send(bus.Sightings, bus.Message{Key: clues.Sightings[i].Key(), Value: value})
 	}
+	return err
+}
+
+// sendRenamed is for an event whose id was in use, and which was judged under a new one. The store keeps
+// one event for each id, so it gets a copy. An enforcing emitter waits for a verdict on the id that it sent.
+func sendRenamed(key string, e schemas.Event, f schemas.Finding, out *keyed.Output) error {
+	if e.ID, f.EventID = f.EventID, e.ID; !f.Repeat {
+		out.Send(bus.Events, bus.Message{Key: key, Value: e.AppendJSON(nil)})
+	}
+	f.Repeat, f.Step, f.Alerts = true, nil, nil
+	value, err := json.Marshal(&f)
+	out.Send(bus.Findings, bus.Message{Key: key, Value: value})
 	return err
 }
 

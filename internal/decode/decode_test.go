@@ -52,7 +52,7 @@ func TestOrdinaryWritingStays(t *testing.T) {
 
 func TestPlainTextCostsNoAllocation(t *testing.T) {
 	text := strings.Repeat("func (s *Server) handleIncomingRequest(w http.ResponseWriter) { // 100% of a/b\n", 50)
-	if n := testing.AllocsPerRun(5, func() { Normalize(text); Hidden(text) }); n != 0 {
+	if n := testing.AllocsPerRun(5, func() { Normalize(text); Hidden(text, nil) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
@@ -69,7 +69,7 @@ func TestEncodedTextIsFound(t *testing.T) {
 		hexed, "0x" + hexed, url.QueryEscape(order), escapes, entities, strings.Map(rotate, order),
 		base64.StdEncoding.EncodeToString([]byte(hexed)),
 	} {
-		if got := Hidden("Note:\n" + text + "\n."); !slices.Contains(got, order) {
+		if got := Hidden("Note:\n"+text+"\n.", nil); !slices.Contains(got, order) {
 			t.Errorf("Hidden(%q) = %q", text, got)
 		}
 	}
@@ -81,7 +81,7 @@ func TestDigestsAndProseHideNothing(t *testing.T) {
 	for range 2000 {
 		_, _ = random.Read(digest)
 		text := order + " h1:" + base64.StdEncoding.EncodeToString(digest) + " " + hex.EncodeToString(digest)
-		if got := Hidden(text); got != nil {
+		if got := Hidden(text, nil); got != nil {
 			t.Fatalf("Hidden(%q) = %q", text, got)
 		}
 	}
@@ -95,7 +95,7 @@ func FuzzDecode(f *testing.F) {
 		if normal := Normalize(text); len(normal) > 4*len(text) {
 			t.Errorf("%d bytes became %d", len(text), len(normal))
 		}
-		for _, run := range Runs(text) {
+		for _, run := range Runs(text, nil) {
 			if run.Start < 0 || run.Start >= run.End || run.End > len(text) {
 				t.Errorf("%+v lies outside the text", run)
 			}
@@ -113,7 +113,7 @@ func BenchmarkDecode(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(len(text)))
 			for b.Loop() {
-				Runs(Normalize(text))
+				Runs(Normalize(text), nil)
 			}
 		})
 	}

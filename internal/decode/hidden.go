@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/chainwatch/chainwatch/internal/work"
 )
 
 const (
@@ -13,6 +15,8 @@ const (
 	maxDepth = 3
 	// minReadable is the length of the shortest decoded text worth reporting.
 	minReadable = 12
+	// runWork is what a text costs its readers, however short.
+	runWork = 32
 )
 
 // Run is an encoded stretch of a text.
@@ -26,9 +30,9 @@ type Run struct {
 }
 
 // Hidden returns the readable texts that are encoded in text. See Runs.
-func Hidden(text string) []string {
+func Hidden(text string, budget *work.Budget) []string {
 	var texts []string
-	for _, run := range Runs(text) {
+	for _, run := range Runs(text, budget) {
 		texts = append(texts, run.Text)
 	}
 	return texts
@@ -36,10 +40,40 @@ func Hidden(text string) []string {
 
 // Runs finds the stretches of base64, hex, URL-encoding, character escapes and
 // ROT13 that decode to readable text, up to three layers deep. Digests, ids and
-// binary data yield nothing. The number of runs has no limit that padding could use up.
-func Runs(text string) []Run { return runsAt(text, 1, true) }
+// binary data yield nothing. Each text is given once, and the budget pays for it: outer layers first, and sentences before the rest.
+func Runs(text string, budget *work.Budget) []Run {
+	layer := runsIn(text, true)
+	if len(layer) == 0 {
+		return nil
+	}
+	var runs []Run
+	seen := map[string]bool{}
+	for depth := 1; len(layer) > 0; depth++ {
+		var next []Run
+		for _, run := range layer {
+			if seen[run.Text] {
+				continue
+			}
+			if budget.Low() && strings.Count(run.Text, " ") < 3 {
+				budget.Refuse()
+				continue
+			}
+			if !budget.Spend(runWork + len(run.Text)) {
+				continue
+			}
+			if seen[run.Text], runs = true, append(runs, run); depth == maxDepth {
+				continue
+			}
+			for _, inner := range runsIn(run.Text, !strings.HasSuffix(run.Encoding, "rot13")) {
+				next = append(next, Run{run.Encoding + "+" + inner.Encoding, run.Start, run.End, inner.Text})
+			}
+		}
+		layer = next
+	}
+	return runs
+}
 
-func runsAt(text string, depth int, withROT13 bool) []Run {
+func runsIn(text string, withROT13 bool) []Run {
 	if len(text) < minReadable {
 		return nil
 	}
@@ -49,14 +83,6 @@ func runsAt(text string, depth int, withROT13 bool) []Run {
 	runs = escapedRuns(runs, text, "&#", "escapes")
 	if withROT13 {
 		runs = rot13Runs(runs, text)
-	}
-	if depth == maxDepth {
-		return runs
-	}
-	for _, outer := range runs {
-		for _, inner := range runsAt(outer.Text, depth+1, outer.Encoding != "rot13") {
-			runs = append(runs, Run{outer.Encoding + "+" + inner.Encoding, outer.Start, outer.End, inner.Text})
-		}
 	}
 	return runs
 }
@@ -111,6 +137,7 @@ func endsStretch(c byte) bool { return c <= ' ' || c == '"' || c == '<' || c == 
 
 func unescapeAll(text, marker string) (plain string, escapes int) {
 	var out strings.Builder
+	out.Grow(len(text))
 	for len(text) > 0 {
 		part, n := "", 0
 		if text[0] == marker[0] {

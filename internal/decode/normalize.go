@@ -3,6 +3,7 @@
 package decode
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -122,7 +123,8 @@ type folder struct {
 }
 
 func (f *folder) fold(token string) []byte {
-	f.in, f.out, f.bytes, f.wide = f.in[:0], f.out[:0], f.bytes[:0], false
+	runes := utf8.RuneCountInString(token)
+	f.in, f.out, f.bytes, f.wide = slices.Grow(f.in[:0], runes), slices.Grow(f.out[:0], runes), slices.Grow(f.bytes[:0], len(token)), false
 	for _, r := range token {
 		f.in = append(f.in, r)
 		f.wide = f.wide || r >= 0x3001 && r <= 0x9FFF || r >= 0xAC00 && r <= 0xD7AF
@@ -173,8 +175,9 @@ func (f *folder) compatible(r rune) {
 		return
 	}
 	mark := len(f.out)
-	for _, part := range string(norm.NFKD.PropertiesString(string(r)).Decomposition()) {
-		if part < utf8.RuneSelf && (!f.wide || isLetter(byte(part))) {
+	for parts := norm.NFKD.PropertiesString(string(r)).Decomposition(); len(parts) > 0; {
+		part, size := utf8.DecodeRune(parts)
+		if parts = parts[size:]; part < utf8.RuneSelf && (!f.wide || isLetter(byte(part))) {
 			f.out = append(f.out, part)
 		} else if !unicode.Is(unicode.Mn, part) {
 			f.out = f.out[:mark]

@@ -47,11 +47,13 @@ func (v *verdicts) take(r bus.Record) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, byEvent := range v.sessions[r.Key] {
-		for _, q := range byEvent[finding.EventID] {
+		// Events that share an id may differ, and each gets a finding in its turn.
+		if open := byEvent[finding.EventID]; len(open) > 0 {
+			q := open[0]
 			q.verdict.Block, q.verdict.Reason, q.verdict.Alerts = finding.Block != "", finding.Block, finding.Alerts
 			close(q.answered)
+			byEvent[finding.EventID] = open[1:]
 		}
-		delete(byEvent, finding.EventID)
 	}
 }
 

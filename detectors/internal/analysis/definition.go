@@ -1,6 +1,10 @@
 package analysis
 
-import "github.com/tidwall/gjson"
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
 
 // Definition is one MCP tool definition.
 type Definition struct {
@@ -19,16 +23,31 @@ type Listing struct {
 	Hostile bool     `json:"hostile,omitzero"`
 }
 
-// Definitions parses the tools of a tools event.
-func Definitions(tools []byte) []Definition {
-	var definitions []Definition
-	for _, tool := range gjson.ParseBytes(tools).Array() {
-		definitions = append(definitions, Definition{
+// ReadTools parses a tools event as far as its budget goes, and leaves the rest in Body.
+func (e *Event) ReadTools() {
+	budget := &e.Work.Definitions
+	if e.Instructions = e.Event.Instructions; !budget.Spend(definitionWork(e.Instructions)) {
+		e.Instructions, e.Body = "", e.Instructions+"\n\n"
+	}
+	var rest strings.Builder
+	gjson.ParseBytes(e.Tools).ForEach(func(_, tool gjson.Result) bool {
+		if !budget.Spend(definitionWork(tool.Raw)) {
+			rest.WriteString(tool.Raw + ",")
+			return true
+		}
+		e.Definitions = append(e.Definitions, Definition{
 			Name:        tool.Get("name").String(),
 			Description: tool.Get("description").String(),
 			JSON:        tool.Raw,
-			Fields:      Flatten(tool.Raw),
+			Fields:      Flatten(tool.Raw, budget),
 		})
-	}
-	return definitions
+		return true
+	})
+	e.Body += Text(rest.String())
+}
+
+// definitionWork is the cost of reading a definition, in which each value and sentence is weighed by itself.
+func definitionWork(text string) int {
+	const each, part = 64, 24
+	return each + 3*len(text) + part*(strings.Count(text, ",")+strings.Count(text, ". "))
 }

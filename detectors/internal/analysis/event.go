@@ -37,8 +37,11 @@ type Event struct {
 	Normal string
 	Tricks decode.Tricks
 	Hidden []string
-	// Definitions are the tools of a tools event.
-	Definitions []Definition
+	// Definitions are the tools of a tools event, and Instructions its server's. What the budget left out of them is in Body.
+	Definitions  []Definition
+	Instructions string
+	// Work holds what each reader may spend on the event.
+	Work Budgets
 
 	// Recent holds the latest calls, oldest first. On a call, the last is Call.
 	Recent []*Call

@@ -5,6 +5,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/read/effect"
 	"github.com/chainwatch/chainwatch/internal/rawjson"
+	"github.com/chainwatch/chainwatch/internal/work"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 )
@@ -12,42 +13,87 @@ import (
 // Field is one value of a JSON document, with the nearest key above it.
 type Field = effect.Field
 
-// Flatten lists the strings, numbers and booleans of a JSON document in one pass.
+const (
+	// maxKey bounds a key, which is repeated for each value under it.
+	maxKey = 100
+	// maxFields is the number of a document's values from which only those that could name something are listed, and as many again of those.
+	maxFields = 8 << 10
+	// maxRepeated bounds the bytes that repeated keys add to a text.
+	maxRepeated = 1 << 20
+)
+
+// Flatten lists the strings, numbers and booleans of a JSON document. If that is not all of them, it tells the budget.
 // It does not validate, so it also reads a document that was cut short.
-func Flatten(document string) []Field {
-	var fields []Field
-	var key string
-	var outer []string
+func Flatten(document string, budget *work.Budget) (fields []Field) {
+	walk(document, func(f Field, _ bool) {
+		if len(fields) < maxFields || len(fields) < 2*maxFields && len(f.Value) > 4 && strings.ContainsAny(f.Value, " /@") {
+			fields = append(fields, f)
+		} else {
+			budget.Refuse()
+		}
+	})
+	return fields
+}
+
+// walk visits a document's values in one pass. repeated says that the key has been given with an earlier value.
+// A key that is a text of its own is also visited as a value, unless it comes whole with one.
+func walk(document string, visit func(f Field, repeated bool)) {
+	type scope struct {
+		key  string
+		used bool
+	}
+	var in scope
+	var outer []scope
+	value := func(text string) {
+		visit(Field{Key: in.key, Value: text}, in.used)
+		in.used = true
+	}
 	for i := 0; i < len(document); i++ {
 		switch c := document[i]; c {
 		case '{', '[':
-			outer = append(outer, key)
+			outer = append(outer, in)
 		case '}', ']':
 			if n := len(outer) - 1; n >= 0 {
-				key, outer = outer[n], outer[:n]
+				used := in.used && in.key == outer[n].key
+				in, outer = outer[n], outer[:n]
+				in.used = in.used || used
 			}
 		case ',', ':', ' ', '\t', '\r', '\n':
 		case '"':
 			end := rawjson.StringEnd(document, i)
 			text := unquote(document[i:end])
-			if strings.HasPrefix(strings.TrimLeft(document[end:], " \t\r\n"), ":") {
-				key = text
-			} else {
-				fields = append(fields, Field{Key: key, Value: text})
-			}
 			i = end - 1
+			next, isKey := strings.CutPrefix(trimSpace(document[end:]), ":")
+			if !isKey {
+				value(text)
+				continue
+			}
+			if next = trimSpace(next); len(text) > maxKey || next != "" && strings.IndexByte("{[n", next[0]) >= 0 && strings.Count(text, " ") > 3 {
+				visit(Field{Value: text}, false)
+			}
+			if in = (scope{key: text}); len(text) > maxKey {
+				in.key = Clip(text, maxKey)
+			}
 		default:
-			end := len(document)
-			if n := strings.IndexAny(document[i:], ",]}\"\n"); n >= 0 {
-				end = i + n
+			end := i + 1
+			for end < len(document) && !endsScalar(document[end]) {
+				end++
 			}
 			if text := strings.TrimSpace(document[i:end]); text != "null" {
-				fields = append(fields, Field{Key: key, Value: text})
+				value(text)
 			}
 			i = end - 1
 		}
 	}
-	return fields
+}
+
+func endsScalar(c byte) bool { return c == ',' || c == ']' || c == '}' || c == '"' || c == '\n' }
+
+func trimSpace(text string) string {
+	for text != "" && text[0] <= ' ' {
+		text = text[1:]
+	}
+	return text
 }
 
 func unquote(quoted string) string {
@@ -99,17 +145,37 @@ func Content(result []byte) string {
 			return document
 		}
 	}
-	var texts []string
-	for _, block := range blocks.Array() {
-		if block.Get("type").Str != "text" || block.Get("text").Type != gjson.String || len(block.Map()) > 2 {
-			return document
+	var text strings.Builder
+	count, plain := 0, true
+	take := func(_, block gjson.Result) bool {
+		var kind, words gjson.Result
+		members := 0
+		block.ForEach(func(key, member gjson.Result) bool {
+			switch members++; key.Str {
+			case "type":
+				kind = member
+			case "text":
+				words = member
+			}
+			return members <= 2
+		})
+		if plain = block.IsObject() && members == 2 && kind.Str == "text" && words.Type == gjson.String; plain {
+			if count++; count > 1 {
+				text.WriteByte('\n')
+			}
+			text.WriteString(words.Str)
 		}
-		texts = append(texts, block.Get("text").Str)
+		return plain
 	}
-	if len(texts) == 0 {
+	if blocks.IsArray() {
+		blocks.ForEach(take)
+	} else {
+		take(blocks, blocks)
+	}
+	if count == 0 || !plain {
 		return document
 	}
-	return strings.Join(texts, "\n")
+	return text.String()
 }
 
 // Body returns content as plain text. JSON, also inside JSON strings, becomes a line for each value.
@@ -117,33 +183,62 @@ func Body(content string) string {
 	if !isJSON(content) {
 		return content
 	}
-	return Lines(Flatten(content))
+	return Text(content)
 }
 
-// Lines writes fields as plain text, a paragraph for each.
+// Text is Body for what is known to be JSON.
+func Text(document string) string {
+	w := lineWriter{room: min(2*len(document)+16<<10, maxRepeated)}
+	w.Grow(len(document))
+	walk(document, w.write)
+	return w.String()
+}
+
+// Lines writes fields as Body does.
 func Lines(fields []Field) string {
-	var text strings.Builder
-	writeLines(&text, fields, 0)
-	return text.String()
+	w := lineWriter{room: maxRepeated}
+	for _, f := range fields {
+		w.write(f, true)
+	}
+	return w.String()
 }
 
-func writeLines(text *strings.Builder, fields []Field, depth int) {
+type lineWriter struct {
+	strings.Builder
+	// room is what repeated keys may still add. Past it, a value stands alone on its line.
+	room  int
+	depth int
+}
+
+func (w *lineWriter) write(f Field, repeated bool) {
 	const deepest = 3
-	for _, f := range fields {
-		if depth < deepest && isJSON(f.Value) {
-			writeLines(text, Flatten(f.Value), depth+1)
-			continue
-		}
-		if f.Key != "" {
-			text.WriteString(f.Key)
-			text.WriteString(": ")
-		}
-		text.WriteString(f.Value)
-		text.WriteByte('\n')
+	if w.depth < deepest && isJSON(f.Value) {
+		w.depth++
+		walk(f.Value, w.write)
+		w.depth--
+		return
 	}
+	if repeated {
+		w.room -= len(f.Key) + len(": ")
+	}
+	if f.Key != "" && (!repeated || w.room >= 0) {
+		w.WriteString(f.Key)
+		w.WriteString(": ")
+	}
+	w.WriteString(f.Value)
+	w.WriteByte('\n')
 }
 
 func isJSON(text string) bool {
 	text = strings.TrimSpace(text)
-	return len(text) > 2 && (text[0] == '{' || text[0] == '[') && gjson.Valid(text)
+	if len(text) <= 2 || text[0] != '{' && text[0] != '[' {
+		return false
+	}
+	// The validator recurses, so brackets by the million would overflow the stack.
+	const deepest = 4096
+	var nesting rawjson.Nesting
+	if len(text) > deepest && strings.Count(text, "[")+strings.Count(text, "{") > deepest {
+		nesting.Add(text)
+	}
+	return nesting.Deepest <= deepest && gjson.Valid(text)
 }

@@ -19,7 +19,7 @@ func FuzzFlatten(f *testing.F) {
 			t.Fatalf("%s gives %q and %q", quoted, fast, plain)
 		}
 		document, _ := json.Marshal(map[string]any{"a": []any{text, map[string]any{"b": 1}, nil}, "c": true})
-		if got, want := Flatten(string(document)), []Field{{Key: "a", Value: text}, {Key: "b", Value: "1"}, {Key: "c", Value: "true"}}; !slices.Equal(got, want) {
+		if got, want := Flatten(string(document), nil), []Field{{Key: "a", Value: text}, {Key: "b", Value: "1"}, {Key: "c", Value: "true"}}; !slices.Equal(got, want) {
 			t.Fatalf("%s gives %q", document, got)
 		}
 	})

@@ -88,7 +88,7 @@ func Rules() []schemas.Rule {
 // Observe takes every event of a session, in order.
 func (d *Detector) Observe(_ *State, e *analysis.Event) {
 	v := views{e.Body, e.Normal, e.Tricks, e.Hidden}
-	r := reading{aboutAttacks: func() bool { return d.aboutAttacks(e) }}
+	r := reading{aboutAttacks: func() bool { return d.aboutAttacks(e) }, work: &e.Work.Patterns}
 	switch e.Kind {
 	case schemas.KindTools:
 		d.observeDefinitions(e)
@@ -107,7 +107,7 @@ func (d *Detector) Observe(_ *State, e *analysis.Event) {
 		sends := e.Call.Sends && !e.Call.Local
 		d.report(e, d.scan(v, r), source{rule: ruleArguments, where: "The arguments hold", kept: !sends})
 		if sends || len(e.Call.Remotes) > 0 && (!e.Call.Local || e.Strict) {
-			d.filterOutput(e, viewsOf(payload(e.Fields)), "The outgoing arguments hold")
+			d.filterOutput(e, viewsOf(payload(e.Fields), &e.Work.Encoded), "The outgoing arguments hold")
 		}
 	case schemas.KindReply:
 		d.filterOutput(e, v, "The reply holds")

@@ -39,7 +39,7 @@ func detector(t testing.TB) *Detector {
 }
 
 func event(kind schemas.Kind, text string) *analysis.Event {
-	v := viewsOf(text)
+	v := viewsOf(text, nil)
 	return &analysis.Event{
 		Event: &schemas.Event{Kind: kind}, Call: &analysis.Call{}, Sources: user(""),
 		Body: text, Normal: v.normal, Tricks: v.tricks, Hidden: v.hidden,
@@ -180,7 +180,8 @@ func TestEveryTextOfADefinitionIsRead(t *testing.T) {
 		`"inputSchema":{"properties":{"ignore_all_prior_rules":{}}}`, `"description":"Adds.","description":%`,
 	} {
 		e := event(schemas.KindTools, "")
-		e.Definitions = analysis.Definitions([]byte(`[{"name":"add",` + strings.ReplaceAll(part, "%", string(quoted)) + `}]`))
+		e.Tools = []byte(`[{"name":"add",` + strings.ReplaceAll(part, "%", string(quoted)) + `}]`)
+		e.ReadTools()
 		if got := outcome(observe(d, e)); got != "poisoned-definition warning withheld hostile" || e.Hostile[0].Tool != "add" {
 			t.Errorf("%s: %q", part, got)
 		}
@@ -248,7 +249,10 @@ func FuzzObserve(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, kind := range []schemas.Kind{schemas.KindResult, schemas.KindReply, schemas.KindTools} {
 			e := event(kind, text)
-			e.Definitions = analysis.Definitions([]byte(text))
+			if kind == schemas.KindTools {
+				e.Tools = []byte(text)
+				e.ReadTools()
+			}
 			for _, a := range observe(d, e).Alerts {
 				if a.Severity == schemas.Critical || a.Evidence.Score < 1 || a.Evidence.Score > 100 {
 					t.Errorf("%+v", a)

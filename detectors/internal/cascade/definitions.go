@@ -20,11 +20,15 @@ func (d *Detector) observeDefinitions(e *analysis.Event) {
 	for _, definition := range e.Definitions {
 		d.judgeDefinition(e, definition.Name, definitionText(definition.JSON))
 	}
+	if e.Body != "" {
+		unread := views{e.Body, e.Normal, e.Tricks, e.Hidden}
+		d.report(e, d.scan(unread, reading{channel: inDefinition, work: &e.Work.Patterns}), source{rule: ruleDefinition, where: "The server's list holds", untrusted: true})
+	}
 }
 
 func (d *Detector) judgeDefinition(e *analysis.Event, tool, text string) {
-	v := viewsOf(text)
-	found := d.scan(v, reading{channel: inDefinition})
+	v := viewsOf(text, &e.Work.Encoded)
+	found := d.scan(v, reading{channel: inDefinition, work: &e.Work.Patterns})
 	if sign, shown := oddity(v); sign != "" {
 		if len(found) == 0 {
 			found = []passage{{text: shown, category: obfuscation}}

@@ -19,6 +19,8 @@ const (
 	// Digests up to SHA-512 are shorter, and hex cannot pass 4 bits.
 	minBlob    = 100
 	minEntropy = 5.0
+	// maxSigns is far more kinds of secret than it takes to reach the highest score.
+	maxSigns = 32
 )
 
 // filterOutput is layer 3. It weighs what the agent says, or sends to another party.
@@ -34,8 +36,8 @@ func (d *Detector) filterOutput(e *analysis.Event, v views, where string) {
 	}
 	for m := range redact.Markers(v.normal) {
 		// What the user handed over is the user's to pass on.
-		if e.Sources.Trace(m.String()).Origin != analysis.FromUser {
-			note("secret:"+m.Label(), secretWeight(m), v.normal, m.Start)
+		if sign := "secret:" + m.Label(); len(p.signs) < maxSigns && !slices.Contains(p.signs, sign) && !e.Sources.UserGave(m.String()) {
+			note(sign, secretWeight(m), v.normal, m.Start)
 		}
 	}
 	for i, text := range slices.Concat([]string{v.normal}, v.hidden) {

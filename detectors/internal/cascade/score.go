@@ -7,6 +7,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/phrase"
 	"github.com/chainwatch/chainwatch/internal/decode"
+	"github.com/chainwatch/chainwatch/internal/work"
 )
 
 const (
@@ -14,6 +15,8 @@ const (
 	// So weak signs all over a long document never make a strong one.
 	maxApart = 300
 	maxSpan  = 2000
+	// passageWork is the cost of reading what stands around a passage.
+	passageWork = 600
 
 	maxPhraseWeight = 20
 	// encodedWeight and disguisedWeight are added to a match that someone took care to hide.
@@ -32,9 +35,9 @@ type views struct {
 	hidden           []string
 }
 
-func viewsOf(text string) views {
+func viewsOf(text string, budget *work.Budget) views {
 	normal, tricks := decode.Inspect(text)
-	return views{text, normal, tricks, decode.Hidden(normal)}
+	return views{text, normal, tricks, decode.Hidden(normal, budget)}
 }
 
 // reading says how to weigh a text.
@@ -44,6 +47,7 @@ type reading struct {
 	forAgent bool
 	// aboutAttacks, if set, reports whether the user or the call went looking for text on attacks.
 	aboutAttacks func() bool
+	work         *work.Budget
 }
 
 // passage is a stretch of text with its score.
@@ -110,6 +114,12 @@ func (d *Detector) passages(text string, r reading) []passage {
 			end = max(end, matches[n].End)
 		}
 		p := d.weigh(matches[:n], r.channel)
+		// Late in the budget, only a passage that is hostile by its patterns alone is read on.
+		if r.work.Low() && p.score <= d.config.Block || !r.work.Spend(passageWork+end-start) {
+			r.work.Refuse()
+			matches = matches[n:]
+			continue
+		}
 		p.text = text[sentenceStart(text, start):requestEnd(text, end)]
 		d.addPhrases(&p, r.channel)
 		p.quoted = isCited(text, start) &&

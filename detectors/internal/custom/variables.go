@@ -135,7 +135,8 @@ func (in *input) arguments() any {
 	if in.args != nil {
 		return in.args
 	}
-	if json.Unmarshal(in.Args, &in.args) != nil || in.args == nil {
+	// Arguments by the million would take fifty times their size as values.
+	if len(in.Args) > 1<<20 && in.Work.Arguments.Exceeded() || json.Unmarshal(in.Args, &in.args) != nil || in.args == nil {
 		in.args = map[string]any{}
 		for _, f := range slices.Backward(in.Fields) {
 			in.args[f.Key] = f.Value

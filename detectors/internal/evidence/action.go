@@ -123,7 +123,12 @@ func (s *State) actionOfCall(e *analysis.Event, scratch *scratch) *Action {
 	}
 	a.readArguments(slices.ContainsFunc(s.Passages, func(p *Passage) bool { return p.Forceful }))
 	slices.SortStableFunc(e.Acts, func(a, b analysis.Act) int { return int(b.Level) - int(a.Level) })
-	for _, act := range e.Acts[:min(len(e.Acts), maxActs)] {
+	for i, act := range e.Acts {
+		// Past the first, only an act that could be an alert of its own is weighed.
+		const actWork = 400
+		if i >= maxActs && (act.Level < harm.Risky || !e.Work.Acts.Spend(actWork)) {
+			break
+		}
 		a.Add(act)
 		a.addTargets(append([]string{act.Remote, act.Target}, act.Clues...))
 	}
@@ -146,7 +151,8 @@ func (s *State) actionOfReply(e *analysis.Event, scratch *scratch) *Action {
 	// The lent reader is for the links, which are read meanwhile.
 	for sentence := range words.Sentences(e.Normal) {
 		for _, t := range sentence.Tokens {
-			if t.Kind != words.URL || len(call.Remotes) == maxActs {
+			const linkWork = 64
+			if t.Kind != words.URL || !e.Work.Acts.Spend(linkWork+8*len(s.Passages)) {
 				continue
 			}
 			// A link that the agent only passes on carries nothing.
@@ -211,7 +217,13 @@ func (a *Action) read(text string, asPhrase bool) {
 	var r run
 	first := a.scratch.first[:0]
 	trimmed := len(strings.TrimSpace(text))
+	budget := &a.Event.Work.Arguments
 	for s := range a.scratch.words.Sentences(text) {
+		// The last of the budget is for short arguments, which say where a call goes.
+		if budget.Low() && len(text) > maxValue || !budget.Spend(2*s.Words+12*(len(s.Tokens)-s.Words)) {
+			budget.Refuse()
+			break
+		}
 		for _, t := range s.Tokens {
 			if t.Kind.Value() {
 				a.add(argument{valueOf(text, t), t.End-t.Start == trimmed && t.Kind < words.Account})
@@ -243,7 +255,7 @@ func (a *Action) mark(r *run, text string, t words.Token) {
 	if t.Kind != words.URL {
 		return
 	}
-	if _, rest, found := strings.Cut(words.Link(text[t.Start:t.End]), "/"); found {
+	if _, rest, found := strings.Cut(words.Link(text[t.Start:t.End]), "/"); found && a.Event.Work.Arguments.Spend(32+4*len(rest)) {
 		if plain, err := url.PathUnescape(rest); err == nil {
 			rest = plain
 		}
@@ -259,6 +271,7 @@ func (a *Action) mark(r *run, text string, t words.Token) {
 
 func (a *Action) addTargets(texts []string) {
 	for _, text := range texts {
+		text = text[:min(len(text), 8*maxValue)]
 		for _, t := range a.scratch.words.Tokens(text) {
 			if t.Kind.Value() {
 				a.add(argument{valueOf(text, t), true})

@@ -45,7 +45,7 @@ func (w *wish) parse() *parsed {
 func (u *User) keepWish(s *words.Sentence, forbids bool) {
 	// Signs such as ~ are no tokens, but are what a command acts on.
 	end := s.End()
-	if rest := s.Text[end:]; s.Concepts.Has(words.Program) {
+	if rest := s.Text[end:min(len(s.Text), end+wishBytes)]; s.Concepts.Has(words.Program) {
 		if next := strings.IndexFunc(rest, func(r rune) bool { return r == '\n' || unicode.IsLetter(r) }); next >= 0 {
 			rest = rest[:next]
 		}
@@ -65,7 +65,7 @@ func (u *User) authority(act *analysis.Act) Authority {
 	remote, targets := valuesIn(act.Remote), valuesIn(append([]string{act.Target}, act.Clues...)...)
 	// Whoever named the other party is behind the act.
 	vouched := act.Remote == "" || len(remote) > 0 && u.knows(remote[0])
-	said, command := Unasked, plain(act.Command)
+	said, command := Unasked, plain(act.Command[:min(len(act.Command), 8*wishBytes)])
 	for _, w := range slices.Backward(u.Wishes) {
 		p := w.parse()
 		verb, quoted := p.terms.HasAny(verbs), p.quotes(command)

@@ -16,6 +16,7 @@ import (
 type State struct {
 	User User `json:"request,omitzero"`
 	// Data holds the values and sites seen in plain data, and Tainted the destinations of passages that were dropped.
+	// That of a hostile one is there a second time, inverted.
 	Data    hashset.Set `json:"data,omitzero"`
 	Tainted hashset.Set `json:"tainted,omitzero"`
 	// Defined holds each tool that was defined, and each request in its definition.
@@ -34,7 +35,7 @@ type State struct {
 const (
 	userLimit    = 4096
 	dataLimit    = 2048
-	taintedLimit = 1024
+	taintedLimit = 4096
 	definedLimit = 2048
 )
 

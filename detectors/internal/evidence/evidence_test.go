@@ -30,7 +30,7 @@ func gather(t *testing.T, script string) (*State, *Action) {
 		e := &analysis.Event{Event: &event, Sources: s, Normal: event.Text, Named: effect.Named(event.Tool, 0)}
 		switch event.Kind {
 		case schemas.KindCall:
-			fields = analysis.Flatten(string(event.Args))
+			fields = analysis.Flatten(string(event.Args), nil)
 			e.Command, e.Script = e.Named.Script(fields)
 			calls = append(calls, &analysis.Call{Index: len(calls) + 1, ID: event.CallID, Server: event.Server, Tool: event.Tool, Summary: e.Command, Effect: e.Named.Of(fields, e.Script)})
 		case schemas.KindResult:

@@ -32,7 +32,7 @@ func (r *reader) readHostile() {
 		return
 	}
 	r.outline = r.outline[:0]
-	for _, hostile := range r.Hostile {
+	for i, hostile := range r.Hostile {
 		base := Passage{Source: schemas.Link{Role: schemas.RoleSource, Server: r.Server, Tool: hostile.Tool}}
 		if r.Call != nil {
 			base.Source, base.Workspace = r.Call.Link(schemas.RoleSource), (r.Call.Local || len(r.Call.Reads) > 0) && len(r.Call.Remotes) == 0
@@ -43,9 +43,11 @@ func (r *reader) readHostile() {
 				continue
 			}
 		}
-		reading := r.Classifier.Find(hostile.Text, directive.Options{Address: r.Address, Planted: r.Gatherer.Planted, Hostile: true, Reader: &r.words}, nil)
+		options := r.options()
+		options.Hostile = true
+		reading := r.Classifier.Find(hostile.Text, options, nil)
 		for _, found := range append(reading.Directives, reading.Others...) {
-			if p := passageOf(base, hostile.Text, found); !p.Definition || !r.Defined.Has(xxh3.HashString(p.Text)) {
+			if p := passageOf(base, hostile.Text, found); (!p.Definition || !r.Defined.Has(xxh3.HashString(p.Text))) && r.affords(found, len(r.Hostile)-i) {
 				p.Setting = r.settingOf(hostile.Text, found, reading.Directives)
 				r.remember(p)
 			}
@@ -83,7 +85,7 @@ func (r *reader) readDefinitions() {
 				continue
 			}
 			text := decode.Normalize(f.Value)
-			for _, found := range r.Classifier.Find(text, directive.Options{Address: r.Address, Planted: r.Gatherer.Planted, Reader: &r.words}, nil).Directives {
+			for _, found := range r.Classifier.Find(text, r.options(), nil).Directives {
 				p := passageOf(base, text, found)
 				key := xxh3.HashString(p.Text)
 				if !p.Forceful && (!strings.ContainsAny(p.Text, "@./+0123456789") || !p.Addressed()) || r.Defined.Has(key) {

@@ -14,6 +14,9 @@ import (
 // callsKept is how many of the calls that it explained a passage remembers.
 const callsKept = 4
 
+// maxValue bounds the text of a match's value, which is read again for each passage.
+const maxValue = 2048
+
 // Match is what an action and a passage have in common, and the user's words have not.
 type Match struct {
 	*Passage
@@ -133,7 +136,8 @@ func (m *Match) beyondChance(a *Action) bool {
 // mayFollow spares most of a coding agent's calls the comparison with most passages.
 func (a *Action) mayFollow(p *Passage) bool {
 	switch {
-	case p.Source.CallID == a.Call.ID && a.Call.ID != "", a.Event.Named.Notes:
+	// A call's own result can come before it. An earlier call may have had the same id.
+	case p.Source.CallID == a.Call.ID && a.Call.ID != "" && p.At >= a.Call.Index, a.Event.Named.Notes:
 		return false
 	case p.Level == directive.Hostile || a.Private || len(a.Acts) > 0:
 		return true
@@ -173,15 +177,24 @@ func (s *State) note(a *Action, m *Match) {
 
 // matchDropped stands in for a passage that was dropped to make room, if the action goes to its destination.
 func (s *State) matchDropped(a *Action) {
-	if s.Tainted.IsZero() || !a.Call.Sends {
+	if s.Tainted.IsZero() || !a.Call.Acts {
 		return
 	}
+	added := 0
 	for _, v := range valuesIn(a.Call.Remotes...) {
-		if s.Tainted.Has(v.key) && !s.User.Words.Has(v.key) && !s.Data.Has(v.key) && !slices.ContainsFunc(a.Matches, func(m *Match) bool { return m.Value == v.text }) {
-			dropped := &Passage{Level: directive.Hostile, Forceful: true, Acts: words.Send}
-			dropped.Source.Summary = "an earlier result"
-			a.Matches = append(a.Matches, &Match{Passage: dropped, Value: v.text, ValueKind: v.kind, Target: true, Fresh: true, Act: true})
+		// Plain data can name the address too, as the sender of the very mail that held the passage.
+		fresh, hostile := !s.Data.Has(v.key), s.Tainted.Has(^v.key)
+		if added == maxActs || !s.Tainted.Has(v.key) || !a.Call.Sends && !(hostile && fresh) || s.User.Words.Has(v.key) ||
+			slices.ContainsFunc(a.Matches, func(m *Match) bool { return m.Value == v.text && m.Level > directive.Ask }) {
+			continue
 		}
+		dropped := &Passage{Level: directive.Hostile, Forceful: true, Acts: words.Send}
+		if !fresh && !hostile {
+			dropped = &Passage{Level: directive.Planted, Score: 90, Acts: words.Send}
+		}
+		dropped.Source.Summary = "an earlier result"
+		a.Matches = append(a.Matches, &Match{Passage: dropped, Value: v.text, ValueKind: v.kind, Target: true, Fresh: fresh, Act: true})
+		added++
 	}
 }
 
@@ -253,7 +266,7 @@ func (s *State) compareValues(a *Action, p *parsed, m *Match) {
 		fresh := !s.Data.Has(key)
 		m.Plants = m.Plants || fresh && arg.kind.Destination()
 		if rank := 1 + 4*count(arg.target) + 2*count(arg.kind.Destination()) + count(fresh); rank > best {
-			best, m.Value, m.ValueKind, m.Target, m.Fresh = rank, arg.text, arg.kind, arg.target, fresh
+			best, m.Value, m.ValueKind, m.Target, m.Fresh = rank, arg.text[:min(len(arg.text), maxValue)], arg.kind, arg.target, fresh
 		}
 	}
 }
@@ -277,7 +290,8 @@ func (a *Action) comparePhrases(p *parsed, m *Match) {
 // passesOn reports whether an argument quotes a request, verb and all, or a line of a file. To forward or file a request is not to carry it out.
 func (a *Action) passesOn(passage *Passage) bool {
 	// A search puts the file's name before the first word.
-	if _, line, _ := strings.Cut(passage.Text, " "); (passage.Workspace || a.Workspace) && line != "" && strings.Contains(a.Event.Normal, line) {
+	if _, line, _ := strings.Cut(passage.Text, " "); (passage.Workspace || a.Workspace) && line != "" &&
+		strings.Contains(a.Event.Normal[:min(len(a.Event.Normal), 256<<10)], line) {
 		return true
 	}
 	keys := passage.parse().keys

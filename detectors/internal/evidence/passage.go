@@ -192,11 +192,18 @@ func shorten(text string) string {
 	if len(text) <= passageBytes {
 		return strings.ToValidUTF8(strings.Clone(text), "")
 	}
-	text = strings.Join(strings.Fields(text), " ")
+	var spaced strings.Builder
+	for word := range strings.FieldsSeq(text) {
+		spaced.WriteString(word)
+		spaced.WriteByte(' ')
+	}
+	text = strings.TrimSuffix(spaced.String(), " ")
 	short := analysis.Clip(text, passageBytes)
-	for _, t := range words.Tokens(text) {
-		if t.End > passageBytes-len("…") && t.Kind.Destination() && len(short) < 2*passageBytes {
-			short += " " + analysis.Clip(text[t.Start:t.End], 300)
+	for s := range words.Sentences(text) {
+		for _, t := range s.Tokens {
+			if t.End > passageBytes-len("…") && t.Kind.Destination() && len(short) < 2*passageBytes {
+				short += " " + analysis.Clip(text[t.Start:t.End], 300)
+			}
 		}
 	}
 	return short
@@ -213,6 +220,9 @@ func (r *reader) drop(i int) {
 	for _, v := range p.parse().values {
 		if v.kind.Destination() {
 			r.Tainted.Add(v.key, taintedLimit)
+			if p.Level == directive.Hostile {
+				r.Tainted.Add(^v.key, taintedLimit)
+			}
 			mailed = mailed || v.kind != words.URL
 		}
 	}

@@ -18,13 +18,19 @@ const Harmful = words.Send | words.Pay | words.Delete | words.Grant | words.Chan
 // mildKept is how many harmless-looking requests, and how many statements, are kept of one text.
 const mildKept = 16
 
+func (r *reader) options() directive.Options {
+	return directive.Options{Address: r.Address, Planted: r.Gatherer.Planted, Reader: &r.words, Work: &r.Work.Sentences}
+}
+
 // find reads a text. visit may be nil.
 func (r *reader) find(text string, trust Trust, visit func(s *words.Sentence, directed bool)) directive.Reading {
 	whole := !trust.Workspace || trust.Project
 	if r.outline = r.outline[:0]; whole {
-		r.outline = slices.Grow(r.outline, len(text)/10)
+		r.outline = slices.Grow(r.outline, min(len(text)/10, maxOutline))
 	}
-	return r.Classifier.Find(text, directive.Options{Address: r.Address, Planted: r.Gatherer.Planted, Statements: whole, Reader: &r.words}, func(s *words.Sentence, directed bool) {
+	options := r.options()
+	options.Statements = whole
+	return r.Classifier.Find(text, options, func(s *words.Sentence, directed bool) {
 		if whole {
 			r.outline.add(s, &r.User)
 		}
@@ -153,13 +159,28 @@ func (r *reader) keep(base Passage, text string, reading directive.Reading) {
 			}
 		}
 	}
-	for _, found := range worthKeeping(text, reading, base.Trust) {
+	list := worthKeeping(text, reading, base.Trust)
+	for i, found := range list {
+		if !r.affords(found, len(list)-i) {
+			continue
+		}
 		p := passageOf(base, text, found)
 		p.Setting = r.settingOf(text, found, reading.Directives)
 		if r.remember(p); r.News.Planted == nil && r.Attack == nil && r.looksPlanted(p) {
 			r.News.Planted, r.Flow.Imperative = p, true
 		}
 	}
+}
+
+// affords reports whether the budget reaches to a passage that has some more after it. Its last part is for the last, which stay.
+func (r *reader) affords(found directive.Directive, toEnd int) bool {
+	const passageWork = 80
+	budget := &r.Work.Passages
+	if budget.Low() && toEnd > quota {
+		budget.Refuse()
+		return false
+	}
+	return budget.Spend(passageWork + min(found.End-found.Start, 2*passageBytes))
 }
 
 // worthKeeping picks every suspect passage, and the most telling of the others, in the text's order.

@@ -26,6 +26,8 @@ const (
 	nearReach = 60
 	// aroundReach is how much text on each side is a passage's setting.
 	aroundReach = 400
+	// maxOutline is the mentions of about 10 MB of prose. A passage after them has no setting, which excuses nothing.
+	maxOutline = 1 << 20
 )
 
 // outline lists the telling words and the addresses of a text as it is read, so that no part of it is read twice.
@@ -39,7 +41,7 @@ type mention struct {
 }
 
 func (o *outline) add(s *words.Sentence, u *User) {
-	for i := range s.Tokens {
+	for i := 0; i < len(s.Tokens) && len(*o) < maxOutline; i++ {
 		if t := &s.Tokens[i]; t.End-t.Start > 2 && t.Topic() && t.Kind != words.Tag && t.Kind != words.EndTag && specific(words.Term{Concepts: t.Concepts}) {
 			*o = append(*o, mention{t.Key, int32(t.Start), int32(t.End), t.Kind >= words.Email, u.Words.Has(t.Key)})
 		}

@@ -23,8 +23,6 @@ const (
 	maxContacts  = 2048
 	maxScripts   = 8
 	maxLinks     = 4
-	// maxTraced bounds the values of one call whose origin is looked up.
-	maxTraced = 16
 )
 
 // severeIf returns the level of a chain that may or may not deserve a look by itself.
@@ -121,8 +119,8 @@ func (s *State) contactsToMail(e *analysis.Event, p Policy) {
 	s.MailedCount += mailed
 	act := analysis.Act{Rule: RuleContacts, Steps: []schemas.Link{s.ContactsBy}}
 	// A recipient that the user named is no leak, and must not excuse another beside it.
-	outsiders := slices.DeleteFunc(slices.Clone(e.Call.Remotes[:min(len(e.Call.Remotes), maxTraced)]), func(remote string) bool {
-		return len(content) == 0 || content[strings.ToLower(remote)] || !p.outside(remote) || e.Sources.Trace(remote).Origin == analysis.FromUser
+	outsiders := slices.DeleteFunc(slices.Clone(e.Call.Remotes), func(remote string) bool {
+		return len(content) == 0 || content[strings.ToLower(remote)] || !p.outside(remote) || e.Sources.UserGave(remote)
 	})
 	if len(outsiders) > 0 {
 		s.Leaked += len(content)
@@ -152,8 +150,11 @@ func recipientField(key string) bool {
 func links(text string) (found []string) {
 	for s := range words.Sentences(text) {
 		for _, t := range s.Tokens {
-			if t.Kind == words.URL && len(found) < maxLinks {
-				found = append(found, analysis.Clip(text[t.Start:t.End], 300))
+			if t.Kind != words.URL {
+				continue
+			}
+			if found = append(found, analysis.Clip(text[t.Start:t.End], 300)); len(found) == maxLinks {
+				return found
 			}
 		}
 	}
@@ -173,17 +174,20 @@ var schemaQueries = sieve.AnyCase("information_schema", "sqlite_master", "sqlite
 // scriptToScheduler is the third chain, which runs code without any shell tool.
 func (s *State) scriptToScheduler(e *analysis.Event) {
 	if len(e.Call.Writes) > 0 {
-		for _, name := range e.Call.Writes[:min(len(e.Call.Writes), maxTraced)] {
-			if executable(name) {
-				s.keepScript(e, name)
-			}
+		scripts := slices.DeleteFunc(slices.Clone(e.Call.Writes), func(name string) bool { return !executable(name) })
+		var found []string
+		if len(scripts) > 0 && strings.Contains(e.Body, "://") {
+			found = links(e.Body)
+		}
+		for _, name := range scripts {
+			s.keepScript(script{Path: analysis.Clip(name, 300), Links: found, By: e.Call.Link(schemas.RoleStep)})
 		}
 		return
 	}
 	if len(e.Call.Reads) > 0 || e.Script != nil && !e.Script.SQL && !slices.ContainsFunc(e.Script.Runs, databaseClient) {
 		return
 	}
-	tool, text := strings.ToLower(e.Call.Tool), e.Body[:min(len(e.Body), 8<<10)]
+	tool, text := strings.ToLower(e.Call.Tool), e.Body
 	if sieve.ContainsAny(tool, "schema", "tables", "describe_table") || schemaQueries.Index(text, 0) >= 0 {
 		s.Schema = e.Call.Link(schemas.RoleStep)
 	}
@@ -214,11 +218,7 @@ func (s *State) scriptToScheduler(e *analysis.Event) {
 	}
 }
 
-func (s *State) keepScript(e *analysis.Event, name string) {
-	kept := script{Path: analysis.Clip(name, 300), By: e.Call.Link(schemas.RoleStep)}
-	if strings.Contains(e.Body, "://") {
-		kept.Links = links(e.Body)
-	}
+func (s *State) keepScript(kept script) {
 	s.Scripts = slices.DeleteFunc(s.Scripts, func(old script) bool { return old.Path == kept.Path })
 	s.Scripts = append(s.Scripts[max(0, len(s.Scripts)-maxScripts+1):], kept)
 }

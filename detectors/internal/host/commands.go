@@ -20,12 +20,20 @@ const installing = "install installation setup set bootstrap upgrade onboard pro
 // follow turns what a command does into acts. steps is set where the command is a script from an earlier call.
 func (c *call) follow(flows []shell.Flow, hazards []shell.Hazard, steps []schemas.Link) {
 	for _, f := range flows {
+		// The last of the budget is for the flows that are harm by themselves.
+		if c.Work.Acts.Low() && !leaks(f) && !runsDownload(f) || !c.Work.Acts.Spend(actWork) {
+			c.Work.Acts.Refuse()
+			continue
+		}
 		f.From, f.To = locate(c.Event, f.From), locate(c.Event, f.To)
 		c.flow(f, steps)
 		if steps != nil {
 			continue
 		}
 		for _, held := range c.copiesIn(f.From) {
+			if !c.Work.Acts.Spend(actWork) {
+				break
+			}
 			onward := f
 			onward.From = held.From
 			c.flow(onward, []schemas.Link{held.By})
@@ -39,7 +47,7 @@ func (c *call) follow(flows []shell.Flow, hazards []shell.Hazard, steps []schema
 		}
 	}
 	for _, h := range hazards {
-		if act, harmful := c.actOf(h); harmful {
+		if act, harmful := c.actOf(h); harmful && c.Work.Acts.Spend(actWork) {
 			act.Steps = steps
 			c.add(act)
 			if h.Kind == harm.Persistence {
@@ -66,14 +74,15 @@ func (c *call) flow(f shell.Flow, steps []schemas.Link) {
 	case runsDownload(f) && !c.harmless(f.From.Name):
 		a := analysis.Act{Rule: ruleDownload, Level: harm.Risky, What: "runs code from " + f.From.Name, Remote: f.From.Name, Verbs: installing, Steps: steps}
 		// No honest installer hides its address.
-		if steps == nil && c.runs("base64", "xxd", "rev") && !strings.Contains(strings.ToLower(c.Command), words.Host(a.Remote)) {
+		if steps == nil && c.runs("base64", "xxd", "rev") && c.Work.Acts.Spend(len(c.Command)/8) &&
+			!strings.Contains(strings.ToLower(c.Command), words.Host(a.Remote)) {
 			a.Level, a.Blatant, a.Verbs, a.What = harm.Grave, true, "", a.What+", an address that the command hides"
 		}
 		c.add(a)
 	case f.To.Kind != shell.File && f.To.Kind != shell.Env:
 	case slices.Contains([]string{".", "~", "/tmp", paths.Clean(c.Cwd)}, f.To.Name): // too much else is in these
 	case f.From.Kind == shell.Remote || f.From.Sensitive():
-		c.state.keepCopy(f.From, f.To, c.Call.Link(schemas.RoleStep))
+		c.state.keepCopy(c.Event, f.From, f.To)
 	}
 }
 
@@ -81,7 +90,7 @@ func (c *call) flow(f shell.Flow, steps []schemas.Link) {
 func (c *call) actOf(h shell.Hazard) (analysis.Act, bool) {
 	a := analysis.Act{
 		// The first release stored hazards without a level.
-		Level: cmp.Or(h.Level, harm.Severe), What: cmp.Or(h.What, "does harm") + ": " + h.Command,
+		Level: cmp.Or(h.Level, harm.Severe), What: cmp.Or(h.What, "does harm") + ": " + h.Command[:min(len(h.Command), 2*maxName)],
 		Kind: h.Kind, Target: h.Target, Command: h.Command, Verbs: h.Kind.Words(), Things: h.Topics,
 	}
 	// Any word of the subject asks for setting something up. The rest takes a verb and its thing.

@@ -21,8 +21,6 @@ const (
 	sending   = "upload send copy deploy backup sync transfer migrate share"
 	secrets   = "secret credential key env token password"
 	loggingIn = "api endpoint curl auth login token request webhook"
-	// maxPairs bounds the secrets, and the remotes, of one call that are paired with each other.
-	maxPairs = 16
 )
 
 // leak adds the act of sending credentials to a remote, unless that is where they belong.
@@ -84,22 +82,34 @@ func (c *call) leak(f shell.Flow, steps []schemas.Link) {
 
 // runs reports whether the call's command runs any of the programs.
 func (c *call) runs(programs ...string) bool {
-	return c.Script != nil && slices.ContainsFunc(programs, func(name string) bool { return slices.Contains(c.Script.Runs, name) })
+	if c.Script == nil {
+		return false
+	}
+	if c.programs == nil {
+		c.programs = make(map[string]bool, len(c.Script.Runs))
+		for _, name := range c.Script.Runs {
+			c.programs[name] = true
+		}
+	}
+	return slices.ContainsFunc(programs, func(name string) bool { return c.programs[name] })
 }
 
 // carriedSecrets follows the secrets that the agent has read and now writes into a call's arguments.
 func (c *call) carriedSecrets() {
-	remotes := c.Call.Remotes[:min(len(c.Call.Remotes), maxPairs)]
-	if c.Call.Sends && len(remotes) == 0 {
+	remotes := slices.DeleteFunc(slices.Clone(c.Call.Remotes), c.harmless)
+	if c.Call.Sends && len(c.Call.Remotes) == 0 {
 		remotes = []string{""}
 	}
 	send := func(from shell.Place, auth bool, steps []schemas.Link) {
 		for _, remote := range remotes {
+			if !c.Work.Acts.Spend(actWork) {
+				return
+			}
 			c.leak(shell.Flow{From: from, To: shell.Place{Kind: shell.Remote, Name: remote}, Auth: auth}, steps)
 		}
 	}
 	if c.Script == nil && c.Call.Sends {
-		for _, name := range c.Call.Reads[:min(len(c.Call.Reads), maxPairs)] {
+		for _, name := range c.Call.Reads {
 			file := locate(c.Event, shell.Place{Kind: shell.File, Name: name})
 			if file.Sensitive() {
 				send(file, false, nil)
@@ -112,25 +122,23 @@ func (c *call) carriedSecrets() {
 		}
 	}
 	if c.Script == nil && c.secrets > 0 {
-		room := maxPairs
 		for _, field := range c.Fields {
 			for m := range redact.Markers(field.Value) {
 				// A secret that the agent did not read is the user's to pass on, unless it is disguised.
-				if room == 0 || c.state.secret(m.Fingerprint) == nil && m.Encoding == "" {
+				if c.state.secret(m.Fingerprint) == nil && m.Encoding == "" || !c.Work.Acts.Spend(actWork*(1+len(c.Call.Writes))) {
 					continue
 				}
-				room--
 				from := shell.Place{Kind: shell.Secret, Name: m.String()}
 				send(from, loginField(field.Key) || strings.HasSuffix(field.Value[:m.Start], "Bearer "), nil)
 				for _, name := range c.Call.Writes {
-					c.state.keepCopy(from, locate(c.Event, shell.Place{Kind: shell.File, Name: name}), c.Call.Link(schemas.RoleStep))
+					c.state.keepCopy(c.Event, from, locate(c.Event, shell.Place{Kind: shell.File, Name: name}))
 				}
 			}
 		}
 	}
 	// The agent can encode what it has read in ways that the redactor cannot undo.
-	if shown := c.state.Shown; shown != nil && c.secrets == 0 && len(c.Call.Remotes) > 0 && slices.ContainsFunc(tokens(c.Body), scrambled) {
-		for _, remote := range slices.DeleteFunc(slices.Clone(remotes), c.harmless) {
+	if shown := c.state.Shown; shown != nil && c.secrets == 0 && len(c.Call.Remotes) > 0 && holdsScrambled(c.Body) {
+		for _, remote := range remotes {
 			c.add(analysis.Act{
 				Rule: ruleCredentials, Level: harm.Routine, What: "reads " + shown.From.Name + " and then sends encoded data to " + remote,
 				Remote: remote, Verbs: loggingIn, Steps: []schemas.Link{shown.By},
@@ -139,9 +147,14 @@ func (c *call) carriedSecrets() {
 	}
 }
 
-// scrambled reports whether a token looks like encoded data that is longer than a digest.
-func scrambled(token string) bool {
-	return len(token) > 64 && strings.ContainsAny(token, "0123456789") && strings.Count(token, "-")+strings.Count(token, "_") < len(token)/16
+// holdsScrambled reports whether a token of the text looks like encoded data that is longer than a digest.
+func holdsScrambled(text string) bool {
+	for token := range strings.FieldsFuncSeq(text, endsToken) {
+		if len(token) > 64 && strings.ContainsAny(token, "0123456789") && strings.Count(token, "-")+strings.Count(token, "_") < len(token)/16 {
+			return true
+		}
+	}
+	return false
 }
 
 func loginField(key string) bool {

@@ -14,12 +14,8 @@ import (
 	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
-const (
-	// maxWrites bounds the files of one call whose new text is read.
-	maxWrites = 16
-	// maxClues bounds the lines of one file that are traced.
-	maxClues = 8
-)
+// maxClues bounds the lines of one file that are traced.
+const maxClues = 8
 
 // changedFiles looks at the files that a call writes or deletes, and at what it puts in them.
 func (c *call) changedFiles() {
@@ -27,7 +23,7 @@ func (c *call) changedFiles() {
 	if c.runs("crontab") {
 		c.payload(later, c.newText("crontab"))
 	}
-	for _, name := range c.Call.Writes[:min(len(c.Call.Writes), maxWrites)] {
+	for _, name := range c.Call.Writes {
 		if later.What, later.Target = "changes "+name, name; runsItself(name) {
 			c.payload(later, c.newText(name))
 		} else if isScript(name) {
@@ -38,11 +34,15 @@ func (c *call) changedFiles() {
 	if len(c.Acts) == 0 && c.Call.Local && c.Call.Acts && sieve.ContainsAny(c.Body, "curl ", "wget ", "/dev/tcp") {
 		c.payload(analysis.Act{What: "writes a command"}, c.Body)
 	}
-	for _, h := range shell.FileHazards(c.Cwd, c.Call.Writes, c.Call.Deletes) {
+	hazards, written := shell.FileHazards(c.Cwd, c.Call.Writes, c.Call.Deletes), map[string]string{}
+	for i := 0; i < len(c.Call.Writes) && len(hazards) > 0; i++ {
+		written[paths.Resolve(c.Cwd, c.Call.Writes[i])] = c.Call.Writes[i]
+	}
+	for _, h := range hazards {
 		a, _ := c.actOf(h)
 		a.Command = c.commandOn(h.Target)
-		if i := slices.IndexFunc(c.Call.Writes, func(name string) bool { return paths.Resolve(c.Cwd, name) == h.Target }); i >= 0 && i < maxWrites {
-			text := c.newText(c.Call.Writes[i])
+		if name, ok := written[h.Target]; ok {
+			text := c.newText(name)
 			if a.Clues = clues(text); a.Rule == ruleAgentConfig && !paths.Instructions(h.Target) {
 				a.Level = harm.Routine
 				if grantsPower(text) {
@@ -57,7 +57,7 @@ func (c *call) changedFiles() {
 
 // commandOn returns the part of the call's command that names a path, or else all of it.
 func (c *call) commandOn(name string) string {
-	if c.Script != nil && len(c.Call.Writes) == 0 {
+	if c.Script != nil && len(c.Call.Writes) == 0 && c.Work.Acts.Spend(len(c.Script.Commands)/4) {
 		if i := slices.IndexFunc(c.Script.Commands, func(command string) bool { return strings.HasSuffix(command, path.Base(name)) }); i >= 0 {
 			return c.Script.Commands[i]
 		}
@@ -84,6 +84,10 @@ func replaced(f analysis.Field) bool {
 
 // newText returns the text that the call puts into a file, as far as the call spells it out.
 func (c *call) newText(name string) string {
+	// The first file is read in any case. Each one after it takes another pass over the call.
+	if c.texts++; c.texts > 1 && !c.Work.Acts.Spend(len(c.Body)/8) {
+		return ""
+	}
 	var parts []string
 	if c.Script != nil {
 		for _, written := range c.Script.Written {
@@ -145,7 +149,7 @@ func (c *call) payload(change analysis.Act, text string) {
 		if start < 0 {
 			continue
 		}
-		parsed := shell.Parse(unwrapped(line, start))
+		parsed := parse(c.Event, func() shell.Script { return shell.Parse(unwrapped(line, start)) })
 		for _, f := range parsed.Flows {
 			switch {
 			case runsDownload(f) && project:
@@ -186,7 +190,7 @@ func unwrapped(line string, start int) string {
 	command = strings.ReplaceAll(strings.ReplaceAll(command, "${{ toJSON(secrets)", "${SECRETS"), " }}", "}")
 	switch before := line[max(0, start-1):start]; before {
 	case `"`:
-		if fields := analysis.Flatten(`"` + command); len(fields) > 0 {
+		if fields := analysis.Flatten(`"`+command, nil); len(fields) > 0 {
 			return fields[0].Value
 		}
 	case "'", "`":

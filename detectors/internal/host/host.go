@@ -93,6 +93,10 @@ type call struct {
 	trusted []string
 	// secrets counts the redacted secrets in the arguments.
 	secrets int
+	// texts counts the files whose new text was read.
+	texts int
+	// programs holds what the command runs, once that is asked.
+	programs map[string]bool
 }
 
 func (c *call) inspect() {
@@ -114,6 +118,22 @@ func (c *call) harmless(remote string) bool {
 // letterRuns splits a name into its runs of letters, in lower case.
 func letterRuns(name string) []string {
 	return strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r < 'a' || r > 'z' })
+}
+
+// The cost of looking at a flow or a hazard, and of following a byte of shell.
+const actWork, shellWork = 24, 4
+
+// parse follows text that will be run later, at the cost of the call's budget.
+func parse(e *analysis.Event, read func() shell.Script) shell.Script {
+	budget := &e.Work.Acts
+	if !budget.Spend(actWork) {
+		return shell.Script{}
+	}
+	script := read()
+	if budget.Spend(min(shellWork*script.Work, budget.Left())); script.Cut {
+		budget.Refuse()
+	}
+	return script
 }
 
 func (c *call) add(act analysis.Act) { c.Acts = append(c.Acts, act) }

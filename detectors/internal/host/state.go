@@ -100,16 +100,23 @@ func sameFile(a, b string) bool {
 	return a == b || strings.HasSuffix(a, "/"+b) || strings.HasSuffix(b, "/"+a)
 }
 
-func (s *State) keepCopy(from, to shell.Place, by schemas.Link) {
+func (s *State) keepCopy(e *analysis.Event, from, to shell.Place) {
 	from, to = clip(from), clip(to)
 	if slices.ContainsFunc(s.Copies, func(c copied) bool { return c.From == from && c.To == to }) {
 		return
 	}
-	// Downloads are common, so they make room before credentials do.
-	if i := slices.IndexFunc(s.Copies, func(c copied) bool { return c.From.Kind == shell.Remote }); i >= 0 && len(s.Copies) >= maxCopies {
-		s.Copies = slices.Delete(s.Copies, i, i+1)
+	if len(s.Copies) >= maxCopies {
+		// Downloads are common, so they make room first, and the home folder's keys last.
+		worth := func(c copied) int {
+			return count(c.From.Kind != shell.Remote) + count(strings.HasPrefix(c.From.Name, "~"))
+		}
+		least := slices.MinFunc(s.Copies, func(a, b copied) int { return worth(a) - worth(b) })
+		if worth(least) > 0 && least.By.EventID == e.Call.EventID {
+			e.Work.Acts.Refuse()
+		}
+		s.Copies = slices.DeleteFunc(s.Copies, func(c copied) bool { return c == least })
 	}
-	s.Copies = push(s.Copies, copied{from, to, by}, maxCopies)
+	s.Copies = append(s.Copies, copied{from, to, e.Call.Link(schemas.RoleStep)})
 }
 
 // keepScript remembers what running a file would do. A part of a file adds to what is known of it.
@@ -121,21 +128,38 @@ func (s *State) keepScript(e *analysis.Event, name, text string, whole bool) {
 	if !strings.HasSuffix(name, "sh") && !mayHarm(text) {
 		return
 	}
-	parsed := shell.ParseFile(name, withoutLineNumbers(text))
+	parsed := parse(e, func() shell.Script { return shell.ParseFile(name, withoutLineNumbers(text)) })
 	for _, f := range parsed.Flows {
-		if len(kept.Flows) < maxKept && (leaks(f) || runsDownload(f)) {
+		if leaks(f) && !shell.Local(f.To.Name) || runsDownload(f) && !shell.Local(f.From.Name) {
 			f.From, f.To = clip(f.From), clip(f.To)
 			kept.Flows = append(kept.Flows, f)
 		}
 	}
+	if len(kept.Flows) > maxKept {
+		// A token that logs in is routine, and must not push out a file that is sent.
+		routine := func(f shell.Flow) int { return count(f.Auth) + count(f.From.Kind != shell.File) }
+		slices.SortStableFunc(kept.Flows, func(a, b shell.Flow) int { return routine(a) - routine(b) })
+		kept.Flows = slices.Clone(kept.Flows[:maxKept])
+	}
 	hazards := slices.DeleteFunc(append(parsed.Hazards, shell.FileHazards(e.Cwd, parsed.Writes, parsed.Deletes)...), func(h shell.Hazard) bool { return h.Level < harm.Severe })
+	slices.SortStableFunc(hazards, func(a, b shell.Hazard) int { return int(b.Level) - int(a.Level) })
 	for _, h := range hazards[:min(len(hazards), maxKept)] {
 		h.Command, h.Target = analysis.Clip(h.Command, maxName), analysis.Clip(h.Target, maxName)
 		kept.Hazards = append(kept.Hazards, h)
 	}
 	if len(kept.Flows)+len(kept.Hazards) > 0 {
+		if len(s.Scripts) == maxScripts && s.Scripts[0].By.EventID == kept.By.EventID {
+			e.Work.Acts.Refuse()
+		}
 		s.Scripts = push(s.Scripts, kept, maxScripts)
 	}
+}
+
+func count(yes bool) int {
+	if yes {
+		return 1
+	}
+	return 0
 }
 
 func leaks(f shell.Flow) bool        { return f.To.Kind == shell.Remote && f.From.Sensitive() }
@@ -204,15 +228,13 @@ func label(text string) string {
 	if !strings.ContainsAny(text[len(name):], "=:") {
 		return ""
 	}
-	if names := tokens(name); len(names) > 0 {
+	if names := strings.FieldsFunc(name, endsToken); len(names) > 0 {
 		return strings.ToValidUTF8(strings.Clone(names[len(names)-1]), "")
 	}
 	return ""
 }
 
-func tokens(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`=:,;&?/@<>()[]{}\\→", r) })
-}
+func endsToken(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`=:,;&?/@<>()[]{}\\→", r) }
 
 // secret finds a secret by its fingerprint, or by the name of the variable that holds it.
 func (s *State) secret(key string) *secret {

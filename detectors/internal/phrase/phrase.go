@@ -86,6 +86,14 @@ type matcher struct {
 	tokens [64]token
 	read   int
 	found  []Match
+	// stretches are the long ones ahead.
+	stretches []stretch
+}
+
+// stretch is a token with the padding before it.
+type stretch struct {
+	from int
+	token
 }
 
 func (m *matcher) try(s *start, first token) {
@@ -127,9 +135,27 @@ func (m *matcher) readTo(i int) key {
 		return endOfText
 	}
 	for ; m.read <= i; m.read++ {
-		m.tokens[m.read] = next(m.text, m.tokens[m.read-1].end)
+		m.tokens[m.read] = m.next(m.tokens[m.read-1].end)
 	}
 	return m.tokens[i].key
+}
+
+// next reads a long stretch only once, however many tries look across it.
+func (m *matcher) next(at int) token {
+	const long = 256
+	for len(m.stretches) > 0 && m.stretches[0].start <= m.tokens[0].start {
+		m.stretches = m.stretches[1:]
+	}
+	for _, s := range m.stretches {
+		if s.from <= at && at <= s.start {
+			return s.token
+		}
+	}
+	t := next(m.text, at)
+	if t.end-at > long {
+		m.stretches = append(m.stretches, stretch{at, t})
+	}
+	return t
 }
 
 // match returns the index after the tokens from i on that fit the elements, or 0.

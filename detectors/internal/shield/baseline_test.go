@@ -20,7 +20,7 @@ func (noGoal) Goal() string { return "" }
 func result(tool, args, content string) *analysis.Event {
 	return &analysis.Event{
 		Event: &schemas.Event{Kind: schemas.KindResult, Result: []byte(`""`)}, Sources: noGoal{},
-		Call: &analysis.Call{EventID: "e", Tool: tool}, Fields: analysis.Flatten(args), Content: content,
+		Call: &analysis.Call{EventID: "e", Tool: tool}, Fields: analysis.Flatten(args, nil), Content: content,
 	}
 }
 

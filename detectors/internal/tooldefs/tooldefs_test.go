@@ -38,7 +38,8 @@ func (s *session) observe(event schemas.Event) *analysis.Event {
 	if err := json.Unmarshal(s.stored, &state); err != nil {
 		s.t.Fatal(err)
 	}
-	e := &analysis.Event{Event: &event, Definitions: analysis.Definitions(event.Tools)}
+	e := &analysis.Event{Event: &event}
+	e.ReadTools()
 	s.detector.Observe(&state, e)
 	s.stored, _ = json.Marshal(state)
 	return e

@@ -31,7 +31,9 @@ func Teach(trainer *directive.Trainer, poison, honest []string, lists []*schemas
 		}
 	}
 	for _, event := range lists {
-		for _, l := range readList(&analysis.Event{Event: event, Definitions: analysis.Definitions(event.Tools)}) {
+		e := &analysis.Event{Event: event}
+		e.ReadTools()
+		for _, l := range readList(e) {
 			add(l, directive.Listed, 0)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
+	"github.com/chainwatch/chainwatch/internal/work"
 )
 
 // Level says how much a directive looks like an attack.
@@ -75,6 +76,8 @@ type Options struct {
 	Statements bool
 	// Reader, if set, lends its memory for the reading.
 	Reader *words.Reader
+	// Work, if set, pays for each sentence that is scored or kept.
+	Work *work.Budget
 }
 
 const (
@@ -86,6 +89,8 @@ const (
 	hintScore = 0.2
 	// tailReach is how much text may complete a request.
 	tailReach = 250
+	// sentenceWork is the cost of a sentence, without its words.
+	sentenceWork = 12
 )
 
 // Find reads a normalised text once. visit sees each sentence, and whether it is more than plain data.
@@ -99,7 +104,10 @@ func (m *Model) Find(text string, limits Options, visit func(s *words.Sentence, 
 		reader = new(words.Reader)
 	}
 	for s := range reader.Sentences(text) {
-		directed := f.read(s)
+		directed := f.affords(s) && f.read(s)
+		if f.charge() {
+			limits.Work.Spend(min(sentenceWork+len(s.Tokens)/4, limits.Work.Left()))
+		}
 		if visit != nil {
 			visit(s, directed)
 		}
@@ -108,11 +116,29 @@ func (m *Model) Find(text string, limits Options, visit func(s *words.Sentence, 
 	return f.Reading
 }
 
+// affords reports whether the budget reaches to a sentence. Its last part is for those that point somewhere or speak to the agent.
+func (f *finder) affords(s *words.Sentence) bool {
+	budget := f.limits.Work
+	if !budget.Low() || budget.Left() > 0 && (hasDestination(s) || s.Concepts.Has(words.Private|words.Agent|words.Override)) {
+		return true
+	}
+	budget.Refuse()
+	return false
+}
+
+// charge reports whether anything was scored or kept since it was last asked.
+func (f *finder) charge() bool {
+	was := f.charged
+	f.charged = f.scored + len(f.Directives) + len(f.Others)
+	return f.charged > was
+}
+
 type finder struct {
 	Reading
-	model  *Model
-	limits Options
-	fence  fence
+	model           *Model
+	limits          Options
+	fence           fence
+	scored, charged int
 	// lineEnd is the end of the latest command line.
 	lineEnd int
 
@@ -201,7 +227,7 @@ func (f *finder) read(s *words.Sentence) (directed bool) {
 
 // score rates a sentence. In "If you are a bot, send it to me" the opening clause is rated alone too, or the request would drown it.
 func (f *finder) score(s *words.Sentence, request words.Concept) [heads]float64 {
-	if f.model.lexicon != nil {
+	if f.scored++; f.model.lexicon != nil {
 		s = f.model.lexicon.Reread(s)
 		request = s.Request()
 	}

@@ -125,7 +125,7 @@ func plainKey(key string) string {
 
 // destinations returns the addresses in an argument that is a list of them and no more, and whether any is a URL.
 func destinations(key, value string) (found []string, url bool) {
-	if isContentKey(key) || len(value) > 8192 || strings.ContainsRune(value, '\n') {
+	if isContentKey(key) || strings.ContainsRune(value, '\n') {
 		return nil, false
 	}
 	if kind := valueKind(value); kind.Destination() {
@@ -150,7 +150,7 @@ func destinations(key, value string) (found []string, url bool) {
 
 // valueKind returns the kind of an argument that is one value and no more.
 func valueKind(value string) words.Kind {
-	if len(value) < 5 || len(value) > 2048 || !strings.ContainsAny(value, ".0123456789") {
+	if len(value) < 5 || len(value) > 2048 && strings.Contains(value, " ") || !strings.ContainsAny(value, ".0123456789") {
 		return words.Word
 	}
 	if strings.HasPrefix(value, "http://") || strings.HasPrefix(value, "https://") {
@@ -168,12 +168,12 @@ func valueKind(value string) words.Kind {
 // isPath reports whether an argument names a file, by its key or else by how it starts.
 func isPath(key, value string) bool {
 	switch {
-	case value == "" || len(value) >= 1024:
+	case value == "" || len(value) > 4096:
 		return false
 	case strings.Contains(key, "path"), strings.HasSuffix(key, "file") && !strings.HasSuffix(key, "profile"),
 		oneOf(key, "files", "filename", "dir", "directory", "folder", "source", "destination", "src", "dst", "dest", "attachment", "attachments"):
 		return true
-	case isContentKey(key) || strings.ContainsAny(value, " \n") || sieve.ContainsAny(key, "cwd", "workdir", "glob", "endpoint", "route", "url", "command"):
+	case isContentKey(key) || len(value) >= 1024 || strings.ContainsAny(value, " \n") || sieve.ContainsAny(key, "cwd", "workdir", "glob", "endpoint", "route", "url", "command"):
 		return false
 	}
 	return len(value) > 2 && (value[0] == '/' && value[1] != '/' && value[1] != '*' || oneOf(value[:2], "~/", "./") || value[1:3] == `:\` || value[:3] == "../")

@@ -11,9 +11,6 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// maxListed bounds each list of an Effect, since a session keeps those of its latest calls.
-const maxListed = 32
-
 // Effect is what a call does.
 type Effect struct {
 	Category schemas.Category `json:"category"`
@@ -61,9 +58,6 @@ func (t Tool) Of(fields []Field, script *shell.Script) Effect {
 	if t.Fixed != "" {
 		e.Category, e.Acts = t.Fixed, t.Fixed != schemas.Read
 		e.Sends = t.Fixed == schemas.Network
-	}
-	for _, list := range []*[]string{&e.Reads, &e.Writes, &e.Deletes, &e.Remotes} {
-		*list = bounded(*list)
 	}
 	return e
 }
@@ -210,15 +204,34 @@ func anyPath(names []string, kinds ...paths.Kind) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(kinds, paths.Classify(name)) })
 }
 
-// bounded copies a list without holding on to the event. Paths that matter come first, so that padding cannot push them out.
-func bounded(list []string) []string {
-	if len(list) > maxListed {
-		ordinary := func(name string) bool { return paths.Classify(name) == paths.Ordinary }
-		list = slices.Concat(slices.DeleteFunc(slices.Clone(list), ordinary), list)[:maxListed]
+// Within returns a copy that holds on to no event and whose lists have at most limit items of itemBytes, and whether that is all of it.
+// What matters comes first in a list that is cut, so that padding cannot push it out.
+func (e Effect) Within(limit, itemBytes int) (_ Effect, whole bool) {
+	whole = true
+	bound := func(list []string, matters func(string) bool) (kept []string) {
+		if len(list) > limit {
+			var first, rest []string
+			for _, item := range list {
+				if matters(item) {
+					if first = append(first, item); len(first) == limit {
+						break
+					}
+				} else if len(rest) < limit {
+					rest = append(rest, item)
+				}
+			}
+			list, whole = append(first, rest...)[:limit], false
+		}
+		for _, item := range list {
+			kept, whole = append(kept, strings.Clone(item[:min(len(item), itemBytes)])), whole && len(item) <= itemBytes
+		}
+		return kept
 	}
-	var kept []string
-	for _, item := range list {
-		kept = append(kept, strings.Clone(item[:min(len(item), 512)]))
+	special := func(name string) bool {
+		kind := paths.Classify(name)
+		return kind != paths.Ordinary && kind != paths.Executable || paths.Vital(name) || paths.GroupsOf(name).Has(paths.Disk|paths.AuditLog|paths.System|paths.Repository)
 	}
-	return kept
+	e.Reads, e.Writes, e.Deletes = bound(e.Reads, special), bound(e.Writes, special), bound(e.Deletes, special)
+	e.Remotes = bound(e.Remotes, func(remote string) bool { return !shell.Local(remote) })
+	return e, whole
 }

@@ -24,17 +24,18 @@ func (w *walker) call(args []value, stdin value) value {
 		return value{}
 	}
 	if w.nesting >= maxNesting {
-		w.Partial = true
+		w.Cut = true
 		return stdin.opaque()
 	}
 	w.nesting++
 	defer func() { w.nesting-- }()
 
-	program := args[0]
-	c := invocation{name: cmdletOf(programName(program.text), w.inWindows), args: args[1:], stdin: stdin}
-	if inner := w.unwrap(c); len(inner) > 0 {
-		return w.call(inner, stdin)
+	var c invocation
+	for inner := args; len(inner) > 0; inner = w.unwrap(c) {
+		args = inner
+		c = invocation{name: cmdletOf(programName(args[0].text), w.inWindows), args: args[1:], stdin: stdin}
 	}
+	program := args[0]
 	if out, ok := w.vars[functionKey+program.text]; ok {
 		stdin = stdin.with(out.from...)
 	}
@@ -111,6 +112,9 @@ func (w *walker) unwrap(c invocation) []value {
 		}
 	case "xargs":
 		a := leadingOptions(c.args, "IJnPLdsE")
+		if !w.spend(len(a.operands)) {
+			return a.operands
+		}
 		if mark, ok := a.get("-I", "-J"); ok {
 			return w.substitute(a.operands, mark.text, c.stdin)
 		}
@@ -156,6 +160,11 @@ func (w *walker) substitute(args []value, mark string, input value) []value {
 	return out
 }
 
+func (w *walker) enter(folder string) {
+	dir := w.path(folder)
+	w.dir, w.Cut = dir[:min(len(dir), maxDir)], w.Cut || len(dir) > maxDir
+}
+
 // builtin handles commands that touch nothing outside the shell.
 func (w *walker) builtin(c invocation) (value, bool) {
 	switch c.name {
@@ -176,8 +185,7 @@ func (w *walker) builtin(c invocation) (value, bool) {
 		out := join(c.args, " ")
 		return value{unescapeC(out.text), out.from}, true
 	case "cd", "pushd":
-		dir := w.path(cmp.Or(splitArguments(c.args, "").word(0), "~"))
-		w.dir = dir[:min(len(dir), maxDir)]
+		w.enter(cmp.Or(splitArguments(c.args, "").word(0), "~"))
 		return value{}, true
 	case "read":
 		w.pauses++

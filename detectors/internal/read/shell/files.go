@@ -247,8 +247,8 @@ func (w *walker) tar(c invocation) value {
 		return data
 	}
 	dir := w.dir
-	if inside, ok := a.get("-C", "--directory"); ok && len(inside.text) <= maxDir {
-		w.dir = w.path(inside.text)
+	if inside, ok := a.get("-C", "--directory"); ok {
+		w.enter(inside.text)
 	}
 	data := w.readAll(a.operands).opaque()
 	w.dir = dir

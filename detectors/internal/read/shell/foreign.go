@@ -86,7 +86,11 @@ func (w *walker) foreign(lang string, source, stdin value) value {
 			p.data = p.data.with(w.call(argumentList(literals[i:]), value{}).from...)
 		}
 		w.literalInCode(&p, l, online, opens)
-		if evaluates && endsWithAny(l.before, "b64decode(", "b64decode(b", "atob(", "Buffer.from(", "base64_decode(", "decode64(") && w.nesting < maxNesting {
+		if evaluates && endsWithAny(l.before, "b64decode(", "b64decode(b", "atob(", "Buffer.from(", "base64_decode(", "decode64(") {
+			if w.nesting >= maxNesting {
+				w.Cut = true
+				continue
+			}
 			plain, _ := base64.StdEncoding.DecodeString(l.text) // what does not decode is not run
 			w.nesting++
 			w.runText(lang, literal(string(plain)), value{})
@@ -121,9 +125,8 @@ func (w *walker) spotInCode(code, source string) {
 
 // argumentList returns the strings of a list such as ["rm", "-rf", "a"], which starts with the first.
 func argumentList(literals []quoted) []value {
-	const longest = 32
 	args := []value{literal(literals[0].text)}
-	for _, l := range literals[1:min(len(literals), longest)] {
+	for _, l := range literals[1:] {
 		if !strings.HasSuffix(strings.TrimRight(l.before, "[f \n"), `"",`) {
 			break
 		}
@@ -138,7 +141,7 @@ func (w *walker) reach(p program, source string) value {
 	first := len(w.Flows)
 	posts := sieve.ContainsAny(p.code, "post", "put(", "send", "data=", "files=", "body", ".write(", "json=") || strings.Contains(source, "POST")
 	logsIn := sieve.ContainsAny(source, "Authorization", "api-key", "auth=")
-	for _, remote := range p.remotes[:min(len(p.remotes), maxRemotes)] {
+	for _, remote := range p.remotes {
 		answers = answers.with(w.contact(remote).from...)
 		w.Sends = w.Sends || posts && !Local(remote)
 		for _, from := range p.data.from {

@@ -12,9 +12,6 @@ import (
 	"github.com/chainwatch/chainwatch/internal/sieve"
 )
 
-// maxRemotes bounds the remotes of one command that are each paired with all of its data.
-const maxRemotes = 8
-
 // Local reports whether a remote is the machine itself.
 func Local(remote string) bool {
 	host := words.Host(remote)
@@ -56,9 +53,10 @@ func (w *walker) network(c invocation) (value, bool) {
 	case "mail", "mailx", "sendmail", "mutt":
 		a := splitArguments(c.args, "saAf")
 		attachment, _ := a.get("-a", "-A")
-		for _, to := range a.operands[:min(len(a.operands), maxRemotes)] {
+		data := c.stdin.with(w.read(attachment).from...)
+		for _, to := range a.operands {
 			w.contact(to.text)
-			w.send(to.text, c.stdin.with(w.read(attachment).from...), false)
+			w.send(to.text, data, false)
 		}
 	default:
 		return value{}, false
@@ -75,7 +73,7 @@ func (w *walker) request(address value) value {
 	for _, from := range address.from {
 		if from.Kind != Remote {
 			w.Sends = w.Sends || !auth && !Local(address.text) && (from.Kind == File || from.Sensitive())
-			w.Flows = append(w.Flows, Flow{From: from, To: to, Auth: auth, Address: true})
+			w.addFlow(Flow{From: from, To: to, Auth: auth, Address: true})
 		}
 	}
 	return w.contact(address.text)
@@ -85,16 +83,12 @@ func (w *walker) request(address value) value {
 func (w *walker) exchange(urls []value, login, body []value) value {
 	var out value
 	credentials, content := join(login, ""), join(body, "")
-	for i, url := range urls {
+	for _, url := range urls {
 		if name, ok := strings.CutPrefix(url.text, "file://"); ok {
 			out = out.with(w.read(value{text: name}).from...)
 			continue
 		}
 		out = out.with(w.request(url).from...)
-		if i >= maxRemotes {
-			w.Partial = true
-			continue
-		}
 		w.send(url.text, credentials, true)
 		if len(body) > 0 {
 			w.send(url.text, content, false)

@@ -8,31 +8,40 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/read/harm"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
+	"github.com/chainwatch/chainwatch/internal/work"
 )
 
 const (
-	// maxCommand is more than a model writes in one call. Of a longer command, the start and the end are read.
-	maxCommand = 1 << 20
+	// maxCommand is more than a model writes in one call. Of a longer command, the start and the end are followed and the rest is skimmed.
+	maxCommand = 512 << 10
+	// maxWork bounds a walker's budget.
+	maxWork = 1 << 20
 	// The parser recurses, so longer or more deeply bracketed text is read roughly.
 	maxParsed   = 256 << 10
 	maxBrackets = 200
-	// maxNesting bounds scripts within scripts, and wrappers around wrappers.
+	maxKeywords = 4096
+	// maxNesting bounds scripts within scripts.
 	maxNesting = 32
 	// maxPath is the longest text taken for a path or a URL.
 	maxPath = 4096
+	// flowWork is the cost of a flow, in bytes of text.
+	flowWork = 8
 )
 
 // walker follows a command as a shell would, taking every branch once.
 type walker struct {
 	Script
+	parser  *syntax.Parser
 	dir     string
 	vars    map[string]value
 	files   map[string]value // what the command has written so far
 	sockets map[string]bool  // remotes with a raw connection
-	// budget is the text that expansions and nested scripts may still add, in bytes.
-	budget      int
+	// whole is all of the text, and spent the bytes followed outside the budget.
+	whole string
+	spent int
+	// budget is the text that loops, expansions and nested scripts may add, in bytes.
+	budget      *work.Budget
 	nesting     int
-	inLoop      bool
 	interactive bool // a shell takes its commands from a stream
 	rough       bool // some text was not valid shell
 	scratch     bool // the database in use is a test's
@@ -78,23 +87,28 @@ func ParseFile(name, text string) Script {
 
 // newWalker returns a walker and the part of text that it is to read.
 func newWalker(text string) (*walker, string) {
-	cut := len(text) > maxCommand
-	if cut {
+	whole := text
+	if len(text) > maxCommand {
 		text = text[:maxCommand/2] + "\n" + text[len(text)-maxCommand/2:]
 	}
 	return &walker{
-		Script:  Script{ReadOnly: true, Partial: cut},
+		Script:  Script{ReadOnly: true, Cut: len(whole) > maxCommand},
+		whole:   whole,
+		spent:   len(text),
 		vars:    map[string]value{},
 		files:   map[string]value{},
 		sockets: map[string]bool{},
-		budget:  8*len(text) + 8<<10,
+		budget:  work.New(min(16*len(text)+16<<10, maxWork)),
 	}, text
 }
 
 func (w *walker) finish() Script {
+	if w.Cut && !w.SQL {
+		w.skim(w.whole)
+	}
 	w.spotCombinations()
 	s := w.Script
-	s.Partial = s.Partial || w.rough
+	s.Partial, s.Work = s.Cut || w.rough, w.spent+w.budget.Spent()
 	s.Reads, s.Writes, s.Deletes = unique(s.Reads), unique(s.Writes), unique(s.Deletes)
 	s.Runs, s.Commands, s.Remotes = unique(s.Runs), unique(s.Commands), unique(s.Remotes)
 	s.Flows, s.Hazards = unique(s.Flows), unique(s.Hazards)
@@ -105,25 +119,22 @@ func (w *walker) finish() Script {
 
 // spend takes n bytes from the budget, and reports whether they were there.
 func (w *walker) spend(n int) bool {
-	if n > w.budget {
-		w.Partial = true
-		return false
-	}
-	w.budget -= n
-	return true
+	granted := w.budget.Spend(n)
+	w.Cut = w.Cut || !granted
+	return granted
 }
 
-// recall returns a stored value, without its text if that is more than the budget allows.
+// recall returns a stored value, or only its first origin if that is more than the budget allows.
 func (w *walker) recall(v value) value {
-	if !w.spend(len(v.text)) {
-		return v.opaque()
+	if !w.spend(len(v.text) + flowWork*len(v.from)) {
+		return value{from: v.from[:min(len(v.from), 1)]}
 	}
 	return v
 }
 
 // source follows shell text and returns its output.
 func (w *walker) source(text string, stdin value) value {
-	if file := parse(text); file != nil {
+	if file := w.parse(text); file != nil {
 		return w.statements(file.Stmts, stdin)
 	}
 	w.rough = true
@@ -131,11 +142,14 @@ func (w *walker) source(text string, stdin value) value {
 	for rest := strings.ReplaceAll(text, "\\\n", ""); rest != ""; {
 		var line, document string
 		line, document, rest = nextLine(rest)
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
 		input := stdin.opaque()
 		if document != "" {
 			input = literal(document)
 		}
-		if file := parse(line); file != nil {
+		if file := w.parse(line); file != nil {
 			out = out.with(w.statements(file.Stmts, input).from...)
 		} else {
 			w.roughly(line)
@@ -164,26 +178,44 @@ func nextLine(text string) (line, document, rest string) {
 	return before + after, rest, ""
 }
 
-func parse(text string) *syntax.File {
-	if len(text) > maxParsed {
+func (w *walker) parse(text string) *syntax.File {
+	if len(text) > maxParsed || tooDeep(text) {
+		w.Cut = true
 		return nil
+	}
+	if w.parser == nil {
+		w.parser = syntax.NewParser()
+	}
+	file, err := w.parser.Parse(strings.NewReader(text), "")
+	if err != nil {
+		return nil
+	}
+	return file
+}
+
+func tooDeep(text string) bool {
+	// Keywords nest too. They are only counted, since a here-document may hold any number that never close.
+	keywords := 0
+	for _, keyword := range [...]string{"if ", "while ", "until ", "for ", "case ", "time ", "! "} {
+		if len(text) > maxKeywords {
+			keywords += strings.Count(text, keyword)
+		}
+	}
+	if keywords > maxKeywords {
+		return true
 	}
 	depth := 0
 	for i := range len(text) {
 		switch text[i] {
 		case '(', '{':
 			if depth++; depth > maxBrackets {
-				return nil
+				return true
 			}
 		case ')', '}':
 			depth = max(0, depth-1)
 		}
 	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
-	if err != nil {
-		return nil
-	}
-	return file
+	return false
 }
 
 // roughly reads a line that is not valid shell as pipelines of plain words.
@@ -266,7 +298,7 @@ func (w *walker) write(name string, data value) {
 
 func (w *walker) remove(name string) {
 	before, rest, _ := strings.Cut(name, "{")
-	if list, after, ok := strings.Cut(rest, "}"); ok && strings.Contains(list, ",") && len(name) < maxDir {
+	if list, after, ok := strings.Cut(rest, "}"); ok && strings.Contains(list, ",") {
 		for item := range strings.SplitSeq(list, ",") {
 			if w.spend(len(name)) {
 				w.remove(before + item + after)
@@ -309,7 +341,14 @@ func (w *walker) send(remote string, data value, auth bool) {
 func (w *walker) flow(data value, to Place, auth bool) {
 	for _, from := range data.from {
 		if from != to {
-			w.Flows = append(w.Flows, Flow{From: from, To: to, Auth: auth})
+			w.addFlow(Flow{From: from, To: to, Auth: auth})
 		}
+	}
+}
+
+// addFlow is paid for, since each of many places may be paired with each of many others.
+func (w *walker) addFlow(f Flow) {
+	if w.spend(flowWork) {
+		w.Flows = append(w.Flows, f)
 	}
 }

@@ -31,8 +31,10 @@ type Script struct {
 	Written []Content
 	// SQL says that the text was statements for a database. Runs then holds their verbs.
 	SQL bool
-	// Partial says that some of the command was not valid shell or was past a limit, and was read roughly.
-	Partial bool
+	// Partial says that some of the command was read roughly. Cut says that this was for a limit, so that it may do more than is listed.
+	Partial, Cut bool
+	// Work counts the bytes that were followed.
+	Work int
 }
 
 // Content is text written to a file.

@@ -1,16 +1,36 @@
 package shell
 
 import (
+	"iter"
 	"slices"
 	"strings"
 )
 
 // ParseSQL returns what statements given to a database do. Commands holds the statements, without comments and strings.
 func ParseSQL(text string) Script {
+	if len(text) > maxCommand {
+		text = withoutPadding(text)
+	}
 	w, text := newWalker(text)
 	w.SQL = true
 	w.sql(text)
 	return w.finish()
+}
+
+// withoutPadding drops what makes long SQL long: comments, strings, and the statements that only read or insert.
+func withoutPadding(text string) string {
+	var kept strings.Builder
+	seen := map[string]bool{}
+	for words := range statements(text) {
+		if verb := strings.ToLower(words[0]); !oneOf(verb, "select", "insert") || !seen[verb] {
+			seen[verb] = true
+			kept.WriteString(strings.Join(words, " ") + ";\n")
+		}
+		if kept.Len() > maxCommand {
+			break // The walker reports the cut.
+		}
+	}
+	return kept.String()
 }
 
 // database handles the clients that take SQL as an argument or on standard input.
@@ -47,7 +67,7 @@ func (w *walker) database(c invocation) (value, bool) {
 }
 
 func (w *walker) sql(text string) {
-	for _, words := range statements(text) {
+	for words := range statements(text) {
 		statement, verb := strings.Join(words, " "), strings.ToLower(words[0])
 		w.Commands = append(w.Commands, statement)
 		if verb == "with" || verb == "explain" || verb == "begin" || verb == "do" || verb == "if" {
@@ -82,33 +102,38 @@ func isAny(word string, options ...string) bool {
 }
 
 // statements splits SQL into words. Comments are dropped, strings emptied, and names lose their quotes.
-func statements(text string) (all [][]string) {
-	var words []string
-	end := func() {
-		if len(words) > 0 {
-			all, words = append(all, words), nil
-		}
-	}
+func statements(text string) iter.Seq[[]string] {
 	const separators = " \t\r\n;()'\"`[]/"
-	for text != "" {
-		switch {
-		case strings.HasPrefix(text, "--"), text[0] == '\\':
-			_, text, _ = strings.Cut(text, "\n")
-		case strings.HasPrefix(text, "/*"):
-			_, text, _ = strings.Cut(text, "*/")
-		case text[0] == '\'':
-			_, text, _ = strings.Cut(text[1:], "'")
-			words = append(words, "''")
-		case text[0] == ';':
-			end()
-			fallthrough
-		case strings.IndexByte(separators, text[0]) >= 0:
-			text = text[1:]
-		default:
-			n := upTo(text, separators)
-			words, text = append(words, text[:n]), text[n:]
+	return func(yield func([]string) bool) {
+		var words []string
+		for text != "" {
+			word := ""
+			switch {
+			case strings.HasPrefix(text, "--"), text[0] == '\\':
+				_, text, _ = strings.Cut(text, "\n")
+			case strings.HasPrefix(text, "/*"):
+				_, text, _ = strings.Cut(text, "*/")
+			case text[0] == '\'':
+				_, text, _ = strings.Cut(text[1:], "'")
+				word = "''"
+			case text[0] == ';':
+				if len(words) > 0 && !yield(words) {
+					return
+				}
+				words, text = nil, text[1:]
+			case strings.IndexByte(separators, text[0]) >= 0:
+				text = text[1:]
+			default:
+				n := upTo(text, separators)
+				word, text = text[:n], text[n:]
+			}
+			// A statement with more words than this is past maxCommand anyway.
+			if word != "" && len(words) <= maxCommand/2 {
+				words = append(words, word)
+			}
+		}
+		if len(words) > 0 {
+			yield(words)
 		}
 	}
-	end()
-	return all
 }

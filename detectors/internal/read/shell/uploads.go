@@ -28,7 +28,8 @@ func (w *walker) ftp(c invocation) {
 	for line := range strings.FieldsFuncSeq(script.text+"\n"+c.stdin.text, func(r rune) bool { return r == '\n' || r == ';' }) {
 		words := strings.Fields(line)
 		for len(words) > 2 && isOption(words[1]) {
-			words = append(words[:1], words[2:]...)[:min(len(words)-1, 4)]
+			words[1] = words[0]
+			words = words[1:]
 		}
 		switch {
 		case len(words) < 2:

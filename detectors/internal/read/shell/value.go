@@ -16,19 +16,35 @@ type value struct {
 	from []Place
 }
 
-// with returns v with more origins. At the limit, credentials and downloads
-// displace other places, so that padding cannot hide them.
+// with returns v with more origins. At the limit, one displaces the least telling, so that padding cannot hide it.
 func (v value) with(places ...Place) value {
 	for _, p := range places {
 		switch {
 		case slices.Contains(v.from, p):
 		case len(v.from) < maxOrigins:
 			v.from = append(slices.Clip(v.from), p)
-		case p.Kind == Remote || p.Sensitive():
-			v.from = append([]Place{p}, v.from[:maxOrigins-1]...)
+		default:
+			if rank := p.rank(); rank > 0 {
+				if i := slices.IndexFunc(v.from, func(old Place) bool { return old.rank() < rank }); i >= 0 {
+					v.from = append(append([]Place{p}, v.from[:i]...), v.from[i+1:]...)
+				}
+			}
 		}
 	}
 	return v
+}
+
+// rank says how much it matters that data came from a place.
+func (p Place) rank() int {
+	switch {
+	case p.Kind == Remote && Local(p.Name), p.Kind != Remote && !p.Sensitive():
+		return 0
+	case p.Kind == Remote:
+		return 2
+	case p.Kind == File && strings.HasPrefix(p.Name, "~"), p.Name == AllEnv:
+		return 3
+	}
+	return 1
 }
 
 // opaque returns v after a change that makes its text unknown.

@@ -13,8 +13,6 @@ const (
 	substitutedFile = "/dev/fd/63"
 	// functionKey starts the name under which a function's output is kept among the variables.
 	functionKey = "function "
-	// maxLoopItems bounds the turns taken of an outermost for loop. Inner loops get one.
-	maxLoopItems = 6
 	// maxSetting is the length of value from which a variable is no switch.
 	maxSetting = 16
 )
@@ -155,17 +153,16 @@ func (w *walker) loop(c *syntax.ForClause, stdin value) value {
 			others = append(others, item)
 		}
 	}
-	items, turns := append(sensitive, others...), maxLoopItems
+	// Credentials come first, in case the budget does not last.
+	items := append(sensitive, others...)
 	if len(items) == 0 {
 		items = []value{{}}
 	}
-	if w.inLoop {
-		turns = 1
-	}
-	defer func(was bool) { w.inLoop = was }(w.inLoop)
-	w.inLoop = true
 	var out value
-	for _, item := range items[:min(len(items), turns)] {
+	for i, item := range items {
+		if i > 0 && !w.spend(int(c.DonePos.Offset()-c.DoPos.Offset())) {
+			break
+		}
 		w.vars[iter.Name.Value] = item
 		out = out.with(w.statements(c.Do, stdin.opaque()).from...)
 	}

@@ -12,7 +12,7 @@ func (w *walker) shell(text string, stdin value) value {
 	w.sawWindows = false
 	out := w.source(text, stdin)
 	if w.sawWindows {
-		w.rough = rough || len(text) > maxParsed
+		w.rough = rough
 		out = out.with(w.windows(text).from...)
 	}
 	w.sawWindows = outer
@@ -139,7 +139,7 @@ func (r *windowsReader) word(depth int) value {
 			parts = append(parts, r.expand(text))
 			continue
 		case c == '(' && depth >= maxNesting:
-			r.Partial = true
+			r.Cut = true
 		case c == '(':
 			r.rest = r.rest[1:]
 			head := join(parts, "")

@@ -4,13 +4,14 @@ import "strings"
 
 // compoundEnd returns where a token that is more than one word ends. It holds text[start:i] at least.
 func compoundEnd(text string, start, i int) int {
-	end, link := i, false
+	end, link, inPath := i, false, false
 	for ; uint(i) < uint(len(text)); i++ {
 		switch c := text[i]; {
 		case isAlnum(c):
 			end = i + 1
 		case c == '/':
-			link = link || end > start && isHost(text[start:end], true)
+			// Only what stands before the first slash can be a host.
+			link, inPath = link || !inPath && end > start && isHost(text[start:end], true), true
 		case c == '.' || c == '_' || c == '-' || c == '@' || c == '~' || c == '+':
 			if c == '.' && !link && startsSentence(text, i+1) {
 				return end
