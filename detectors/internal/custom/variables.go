@@ -136,7 +136,7 @@ func (in *input) arguments() any {
 		return in.args
 	}
 	// Arguments by the million would take fifty times their size as values.
-	if len(in.Args) > 1<<20 && in.Work.Arguments.Exceeded() || json.Unmarshal(in.Args, &in.args) != nil || in.args == nil {
+	if len(in.Args) > 4<<20 && in.Work.Arguments.Exceeded() || json.Unmarshal(in.Args, &in.args) != nil || in.args == nil {
 		in.args = map[string]any{}
 		for _, f := range slices.Backward(in.Fields) {
 			in.args[f.Key] = f.Value
