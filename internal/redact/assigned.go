@@ -32,6 +32,9 @@ func (f *finder) assigned(spans []span, text string, n name) []span {
 	}
 	// After NAME= and a space, a shell runs the next word.
 	k.last = k.last || k.sign == '=' && i > k.end && k.end == n.end+1
+	if end := nameEnd(text, after(text, i, "!&")); k.sign == ':' && among(at(text, i), "!&") && at(text, end) == ' ' {
+		i = end + 1 // a tag or an anchor of YAML
+	}
 	i = afterWrapper(text, i)
 	opener := quoteAt(text, i)
 	if opener == "" && k.literal || opener == `"` && k.closer == "" && among(at(text, i+1), ",}]:") && !is(at(text, i+2), alnum) {
@@ -56,7 +59,9 @@ func (f *finder) assigned(spans []span, text string, n name) []span {
 			return spans // the next name in a JSON object
 		}
 	case opener != "":
-		v.prose = v.prose || n.word != "cookie" && n.word != "authorization" // the first word of a quoted sentence
+		if v.prose = v.prose || n.word != "cookie" && n.word != "authorization"; n.trust == sure && (k.sign == '=' || k.sign == ':') && !k.prose {
+			return f.phrase(spans, text, v, n.label)
+		}
 	case strings.HasSuffix(k.closer, `"`) && k.sign == ':':
 		// After a JSON name, only a number can be a secret without quotes.
 		v.end = skip(text[:v.end], v.start, digit)
@@ -79,6 +84,19 @@ func (f *finder) assigned(spans []span, text string, n name) []span {
 		n.trust = doubtful
 	}
 	return f.take(spans, v, n.label)
+}
+
+// phrase takes from a value of several words those that are no plain words. The rest may be a command or an instruction.
+func (f *finder) phrase(spans []span, text string, v value, l label) []span {
+	const mostWords = 8
+	for range mostWords {
+		v.setting, v.prose = false, true
+		if spans = f.take(spans, v, l); at(text, v.end) != ' ' {
+			break
+		}
+		v = f.valueAt(text, v.end+1, "")
+	}
+	return spans
 }
 
 // linkAfter reads what follows a name, if that leads to a value.
@@ -155,7 +173,7 @@ func spaced(text string, n name, k link) (link, bool) {
 	start := dottedStart(text, n.start)
 	previous := before(text, start, " \t\"'")
 	switch {
-	case n.prefix != "" && setters.has(text[nameStart(text, previous):previous]):
+	case (n.prefix != "" || n.shouted) && setters.has(text[nameStart(text, previous):previous]):
 		k.setting, k.last = true, true // ENV DB_PASSWORD x
 	case n.kind == "password" && n.prefix != "" && mix(n.prefix)&dash == 0 && startsLine(text, start) && endsLine(text, nameEnd(text, k.end)):
 		k.setting = true // requirepass x
@@ -206,6 +224,9 @@ func dottedStart(text string, i int) int {
 
 // afterType returns the position after the equals sign of a declaration such as `password: str = `, or 0.
 func afterType(text string, i int) int {
+	if rest, ok := strings.CutPrefix(text[i:], "{ get; set; } ="); ok {
+		return len(text) - len(rest)
+	}
 	end := i
 	for c, next := charAt(text, end); end < i+32 && (is(c, word) || among(c, " &'[]()|?.")); c, next = charAt(text, end) {
 		end = next
@@ -292,7 +313,6 @@ func (f *finder) basic(v value) span {
 }
 
 // block finds a YAML value on the lines below its name: a block after | or >, a plain one, or the items of a list.
-// It takes only lines of one word.
 func (f *finder) block(spans []span, text string, i int, n name) []span {
 	header := after(text, i, "|>+-123456789")
 	scalar := header > i
@@ -324,6 +344,8 @@ func (f *finder) block(spans []span, text string, i int, n name) []span {
 		known := len(spans)
 		if endsLine(text, i) && !strings.Contains(strings.TrimRight(v.text, "="), "=") {
 			spans = f.take(spans, v, l)
+		} else if scalar && l.trust == sure {
+			return f.phrase(spans, text, v, l)
 		}
 		if len(spans) == known || n.option || indent == 0 && !item {
 			break

@@ -15,7 +15,7 @@ func (f *finder) paired(spans []span, text string, n name) []span {
 			start = first
 		}
 	}
-	fieldEnd := before(text, start, "\"' \t:=>")
+	fieldEnd := before(text, start, "\"' \t:=>#")
 	field := text[nameStart(text, fieldEnd):fieldEnd]
 	named := nameFields.endsWord(field) && (field[0] == '-' || strings.Trim(text[fieldEnd:start], " ") != "")
 	i := n.end
@@ -90,7 +90,7 @@ func startsItem(text string, i int) bool {
 // namesField reports whether the word is followed by a value, and is not one itself.
 func namesField(text string, start, end int) bool {
 	c, _ := charAt(text, after(text, end, "\"' "))
-	return among(c, ":=>") || strings.HasPrefix(text[start:end], "--")
+	return c == ':' || c == '=' || c == '>' && quoteAt(text, end) == "" || strings.HasPrefix(text[start:end], "--")
 }
 
 func holdsValue(text string, start, end int) bool {
@@ -205,8 +205,12 @@ func (f *finder) cookies(spans []span, text string, i int) []span {
 		}
 		cookie, closer := text[i:end], quoteAt(text, end)
 		c, next := charAt(text, end+len(closer))
-		if end == i || c != '=' && (c != ':' || closer == "") {
+		if end == i || c != '=' && c != ';' && (c != ':' || closer == "") {
 			break
+		}
+		if c == ';' {
+			i = afterSpaces(text, next) // a flag such as HttpOnly
+			continue
 		}
 		if closer != "" {
 			if next = afterSpaces(text, next); quoteAt(text, next) == "" {
@@ -229,10 +233,14 @@ func (f *finder) cookies(spans []span, text string, i int) []span {
 		spans = f.take(spans, v, l)
 		if opener != "" {
 			end += len(quoteAt(text, end))
-		} else if strings.EqualFold(cookie, "expires") {
-			end += max(0, strings.IndexByte(text[end:min(len(text), end+32)], ';'))
 		}
-		if c, _ := charAt(text, end); c != ';' && c != ',' {
+		// The value may go on, as a date does, or end in a comma.
+		for stop := end + longestGap; end < stop && closer == "" && (text[end-1] != ',' || strings.EqualFold(cookie, "expires")) && f.spend(costRead); end = next {
+			if c, next = charAt(text, end); c == 0 || c == '\n' || c == ';' || is(c, quote) && among(at(text, next), " ,}") {
+				break
+			}
+		}
+		if c, _ := charAt(text, end); c != ';' && c != ',' && (c != ' ' || text[end-1] != ',') {
 			break
 		}
 		if i = after(text, end, ";, "); closer != "" {

@@ -131,7 +131,7 @@ func hasLiteral(text, literal string, open bool) bool {
 
 // literalAt returns the end of the step's literal, if it is the next word or sign from i on.
 func (s *step) literalAt(text string, i int) (end int, ok bool) {
-	if among(s.literals[0][0], "(,[") {
+	if among(s.literals[0][0], "(,[)") {
 		i = after(text, i, "\"' \t\n")
 	} else if i, ok = nextWord(text, i); !ok {
 		return i, false
@@ -203,7 +203,11 @@ func (f *finder) secretWord(text string, i int, s *step) (v value, ok bool) {
 		opener = text[start:i]
 	}
 	if s.from != "" {
-		n := strings.Index(text[i:f.wordEnd(text, i)], s.from)
+		end := f.wordEnd(text, i)
+		if c, next := charAt(text, end); c == '\\' {
+			end = f.wordEnd(text, next) // DOMAIN\user
+		}
+		n := strings.Index(text[i:end], s.from)
 		if n < 0 {
 			return v, false
 		}

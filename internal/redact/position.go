@@ -75,8 +75,8 @@ func decoded(written string, end int) value {
 
 // path finds tokens in the path that starts at i and ends the text.
 func (f *finder) path(spans []span, text string, host, i int) []span {
-	previous := ""
-	for at(text, i) == '/' && f.spend(costWord) {
+	announced := false
+	for (at(text, i) == '/' || at(text, i) == ':' && announced) && f.spend(costWord) {
 		start := i + 1
 		for i = start; i < len(text) && (is(text[i], word) || among(text[i], ".=~@%+")); {
 			i++
@@ -84,14 +84,20 @@ func (f *finder) path(spans []span, text string, host, i int) []span {
 		part := strings.TrimRight(text[start:i], ".")
 		if len(part) >= 16 && f.spend(3*costRead*len(part)) && random(part) {
 			l := label{kind: f.secretPath(text[host:start]), trust: likely}
-			if l.kind == "" && tokenPaths.endsWord(previous) {
+			if l.kind == "" && announced {
 				l = label{kind: "token", trust: doubtful}
 			}
 			if l.kind != "" {
 				spans = f.take(spans, value{text: part, start: start, end: start + len(part)}, l)
 			}
 		}
-		previous = part
+		// The announcement holds over a short id, as in /reset/MQ/x and /bot12345:x.
+		announced = tokenPaths.endsWord(part) || announced && len(part) < 12 && (mix(part)&lower == 0 || len(part) < 3) || strings.HasPrefix(part, "bot") && digits(part) > 5
+	}
+	for _, code := range [...]string{"?code=", "&code=", "u0026code="} {
+		if n := strings.Index(text[i:], code); n >= 0 {
+			spans = f.take(spans, f.valueAt(text, i+n+len(code), ""), label{kind: "token", trust: doubtful})
+		}
 	}
 	return spans
 }
@@ -130,11 +136,15 @@ func (f *finder) beforeHost(spans []span, text string, sign int) []span {
 	network := text[sign+1 : host]
 	driver := at(text, host) == '(' && (network == "" || strings.HasPrefix(network, "tcp") || network == "unix" || network == "cloudsql") || network == "" && at(text, host) == '/'
 	located := network != "sha256" && mix(network) != 0 && (at(text, host) == ':' && is(at(text, host+1), digit) || at(text, host) == '/' && mix(network)&letter != 0)
-	if f.spend(costScan * len(network)); !driver && !located {
+	if f.spend(costScan * len(network)); !driver && !located && !strings.Contains(network, ".") {
 		return spans
 	}
 	start := sign
 	for start > sign-2*longestName {
+		if start > 1 && is(text[start-1], alnum) && is(text[start-2], alnum) && at(text, start-6) != '\\' {
+			start--
+			continue
+		}
 		c, previous := charBefore(text, start)
 		if c <= ' ' || is(c, quote) {
 			break
@@ -143,7 +153,7 @@ func (f *finder) beforeHost(spans []span, text string, sign int) []span {
 	}
 	f.spend(2 * costRead * (sign - start))
 	user, password, _ := strings.Cut(text[start:sign], ":")
-	if user == "" || user == "mailto" || strings.Contains(text[start:sign], "://") || !driver && strings.Contains(password, "/") {
+	if user == "" || password == "" || !driver && recipients.endsWord(user) || !driver && !located && !generated(password) || strings.Contains(text[start:sign], "://") || !driver && strings.Contains(password, "/") {
 		return spans
 	}
 	v := decoded(password, sign)
@@ -151,10 +161,15 @@ func (f *finder) beforeHost(spans []span, text string, sign int) []span {
 	return f.take(spans, v, surePassword)
 }
 
-// passwordFiles looks for the port in a line of .pgpass.
+// passwordFiles looks for the port in a line of .pgpass, and for the expiry in a line of a cookie jar.
 func (f *finder) passwordFiles(spans []span, text string) []span {
 	const shortest = len(":5432:")
 	for i := portBytes.Run(text, 0, shortest); i >= 0 && f.spend(costCue); i = portBytes.Run(text, i, shortest) {
+		if c, tab := charBefore(text, i); c == '\t' && (strings.HasSuffix(text[:tab], "TRUE") || strings.HasSuffix(text[:tab], "FALSE")) {
+			cookie := afterSpaces(text, skip(text, i, digit))
+			v := f.valueAt(text, afterSpaces(text, f.wordEnd(text, cookie)), "")
+			spans = f.take(spans, v, label{kind: "cookie", trust: likely})
+		}
 		for i = skip(text, i, digit); at(text, i) == ':' && f.spend(costRead); {
 			colon := i
 			if i = skip(text, i+1, digit); at(text, i) == ':' && (i-colon == 5 || i-colon == 6) {
@@ -183,7 +198,7 @@ func (f *finder) pgpass(spans []span, text string, colon, i int) []span {
 		host = min(host-1, nameStart(text, host))
 	}
 	// An IPv6 address, an ARN and the like have more fields.
-	if f.spend(costRead * (colon - host)); host == colon || among(at(text, host-1), ":/") {
+	if f.spend(costRead * (colon - host)); host == colon || at(text, host-1) == ':' {
 		return spans
 	}
 	v := f.valueAt(text, i+1, "")

@@ -66,6 +66,7 @@ var (
 	notOptionBefore = newList("not-option-before")
 	nameFields      = newList("name-field")
 	valueFields     = newList("value-field")
+	recipients      = newList("recipient")
 	setters         = newList("setter")
 	wrappers        = newList("wrapper")
 	placeholders    = newList("placeholder")

@@ -126,7 +126,7 @@ func (v value) likely(l label) bool {
 		return issuedAtRandom(text)
 	case l.trust == likely:
 		return random(text) || l.kind == "password" && len(text) >= shortestRemembered && distinctive(text) ||
-			v.setting && len(text) >= 10 && mix(text)&digit != 0 && mix(text)&letter != 0 && !placeholder(text)
+			len(text) >= 10 && mix(text)&digit != 0 && mix(text)&letter != 0 && (v.setting || !v.prose && generated(text)) && !placeholder(text)
 	case v.prose:
 		return len(text) >= 6 && distinctive(text)
 	case mix(text)&digit != 0:
@@ -220,6 +220,11 @@ func random(text string) bool {
 
 // issuedAtRandom is random for a place where names with dates or versions are common too.
 func issuedAtRandom(text string) bool { return len(text) >= 16 && changes(text)*4 >= len(text) }
+
+// generated reports whether a text that may be short mixes both cases and digits as no name does.
+func generated(text string) bool {
+	return mix(text)&alnum == alnum && (changes(text) >= 4 || strings.ContainsAny(text, "!#$%^*"))
+}
 
 func changes(text string) (n int) {
 	for i := 1; i < len(text); i++ {
