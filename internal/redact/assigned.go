@@ -77,7 +77,7 @@ func (f *finder) assigned(spans []span, text string, n name) []span {
 	if plain, err := url.QueryUnescape(v.text); n.inQuery && err == nil && strings.Contains(v.text, "%") && !strings.Contains(plain, " ") {
 		v.text = plain
 	}
-	if k.sign == ',' && k.prose && placeholder(v.text) {
+	if k.sign == ',' && k.prose && (len(v.text) < shortestRemembered || placeholder(v.text)) {
 		return spans
 	}
 	if (k.sign == ' ' && n.kind != "password" || k.sign == ',' && n.trust != sure) && k.prose {

@@ -25,7 +25,7 @@ func (f *finder) disguised(spans []span, text string, depth int) []span {
 		return spans
 	}
 	plain, copied := make([]byte, 0, len(text)), 0
-	for c := range f.unusual(text) {
+	for c := range f.unusual(text, true) {
 		plain, copied = append(append(plain, text[copied:c.start]...), f.read(c.r)...), c.end
 	}
 	known := len(spans)
@@ -48,7 +48,7 @@ func (f *finder) place(spans []span, text string) {
 	}
 	slices.SortFunc(positions, func(a, b *int) int { return *a - *b })
 	shift := 0
-	for c := range f.unusual(text) {
+	for c := range f.unusual(text, true) {
 		end := c.start - shift + len(f.read(c.r))
 		for ; len(positions) > 0 && *positions[0] < end; positions = positions[1:] {
 			*positions[0] = min(*positions[0]+shift, c.start)
@@ -65,7 +65,7 @@ func (f *finder) place(spans []span, text string) {
 // hasDisguise reports whether a word is disguised, which few are.
 func (f *finder) hasDisguise(text string) bool {
 	const firstTag = 0xe0000
-	for c := range f.unusual(text) {
+	for c := range f.unusual(text, f.escapes) {
 		left, right := at(text, c.start-1), at(text, c.end)
 		if c.r == '’' && is(left, letter) && is(right, lower) {
 			continue // an apostrophe
@@ -84,11 +84,14 @@ type character struct {
 	start, end int
 }
 
-// unusual yields the characters that may be part of a disguise: those outside ASCII, and those that are escaped.
-func (f *finder) unusual(text string) iter.Seq[character] {
+// unusual yields the characters that may be part of a disguise: those outside ASCII, and if asked, those that are escaped.
+func (f *finder) unusual(text string, escaped bool) iter.Seq[character] {
 	return func(yield func(character) bool) {
 		// Each search goes on from where it last found something, which keeps the cost linear.
 		nextWide, nextEscape := -1, -1
+		if !escaped {
+			nextEscape = len(text)
+		}
 		for done := 0; ; {
 			cost := costWord
 			if nextWide < done && at(text, done) >= 0xc0 {

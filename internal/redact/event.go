@@ -52,7 +52,9 @@ func (r *Redactor) ids(e *schemas.Event) {
 // event redacts all but the ids.
 func (f *finder) event(e *schemas.Event) {
 	for _, text := range texts(e) {
-		*text = f.text(*text)
+		if *text != "" {
+			*text = f.text(*text)
+		}
 	}
 	e.Args, e.Result, e.Tools = f.json(e.Args), f.json(e.Result), f.json(e.Tools)
 	e.Instructions = f.text(e.Instructions)

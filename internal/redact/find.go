@@ -29,6 +29,8 @@ type finder struct {
 	// clean is the longest field so far, which need not be searched again unless the memory grows past cleanAt.
 	clean   string
 	cleanAt int
+	// escapes is false if the text that was last searched has no \u escape.
+	escapes bool
 	// table is the stretch of rows that was last read under a heading.
 	table  struct{ start, end int }
 	failed bool

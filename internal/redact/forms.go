@@ -12,6 +12,8 @@ type form struct {
 	kind     string
 	programs []string
 	steps    []step
+	// piped forms are tried only where a pipe follows, since echo is so common.
+	piped bool
 }
 
 // step matches a word: one of its literals, or a secret, or a secret that is joined to a literal.
@@ -32,6 +34,7 @@ func parseForm(words []string) *form {
 		colon := slices.Index(words, ":")
 		f.programs, words = words[:colon], words[colon+1:]
 	}
+	f.piped = slices.Contains(words, "|")
 	for _, w := range words {
 		var s step
 		if open := strings.LastIndexByte(w, '<'); open >= 0 && strings.Contains(w[open:], ">") {
@@ -104,10 +107,19 @@ func (f *finder) form(spans []span, text string, i int, s start) []span {
 	if i -= s.cue; i < 0 || !f.spend(costWord) || !hasLiteral(text[i:], s.literal, s.steps[0].open) {
 		return spans
 	}
+	if end := i + len(s.literal); !s.steps[0].open && among(at(text, end), ":.") {
+		return spans
+	}
+	if s.piped && !strings.Contains(text[i:min(len(text), i+4*longestName)], "|") {
+		return spans
+	}
 	v, secret, ok := f.match(text, i, s.steps)
+	if !ok {
+		return spans
+	}
 	// Another program in the same command may take a port after the same option.
 	port := strings.Trim(v.text, "0123456789:.") == "" && (len(v.text) <= 5 || strings.Contains(v.text, ":"))
-	if !ok || port || !v.quoted && v.text[0] == '-' || plainOptions.has(text[i:v.end]) || s.programs != nil && !f.follows(text, i, s.programs) {
+	if port || !v.quoted && v.text[0] == '-' || plainOptions.has(text[i:v.end]) || s.programs != nil && !f.follows(text, i, s.programs) {
 		return spans
 	}
 	l := label{kind: s.kind, trust: sure}
@@ -201,6 +213,9 @@ func (f *finder) secretWord(text string, i int, s *step) (v value, ok bool) {
 	opener := ""
 	if c, start := charBefore(text, i); is(c, quote) {
 		opener = text[start:i]
+	}
+	if s.secret == "quoted" && opener == "" {
+		return v, false
 	}
 	if s.from != "" {
 		end := f.wordEnd(text, i)

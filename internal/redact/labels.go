@@ -69,10 +69,14 @@ func (f *finder) labelled(spans []span, text string) []span {
 		if n.word == "cookie" {
 			spans = f.cookies(spans, text, after(text, n.end, "\"'` \t:=[{(,"))
 		}
-		for _, find := range [...]func(*finder, []span, string, name) []span{(*finder).assigned, (*finder).paired, (*finder).column, (*finder).inPath} {
-			if len(spans) == known {
-				spans = find(f, spans, text, n)
-			}
+		if len(spans) == known {
+			spans = f.assigned(spans, text, n)
+		}
+		if len(spans) == known {
+			spans = f.paired(spans, text, n)
+		}
+		if len(spans) == known {
+			spans = f.inPath(f.column(spans, text, n), text, n)
 		}
 		if len(spans) == known+1 && spans[known].start-n.end < shortestRemembered {
 			cue = max(cue, spans[known].end-1)

@@ -8,17 +8,20 @@ import (
 )
 
 var (
-	// With at most eight marks, each has a bucket of the sieve to itself.
-	punctuationCues = sieve.Exact("://", " -", `"-`, "'-", "@", "$", ":AA", ":*:")
+	// The sieve has eight buckets, and only the first two of these share one. Marks that short must not share otherwise.
+	punctuationCues = sieve.Exact("://", " -", `"-`, "'-", "@", "$", ":AA", ":*:", `\u`)
 	portBytes       = sieve.NewClass(func(c byte) bool { return c == ':' || is(c, digit) })
 )
 
-// punctuated finds the secrets that punctuation gives away.
+// punctuated finds the secrets that punctuation gives away. It also notes a \u escape, which spares the search for disguises a pass.
 func (f *finder) punctuated(spans []span, text string) []span {
+	f.escapes = false
 	for i := punctuationCues.Index(text, 0); i >= 0 && f.spend(costCue); i = punctuationCues.Index(text, i+1) {
 		switch c := text[i]; {
 		case c == '@':
 			spans = f.beforeHost(spans, text, i)
+		case c == '\\':
+			f.escapes = true
 		case c == '$':
 			spans = f.hash(spans, text, i)
 		case c != ':':
@@ -129,6 +132,9 @@ func (f *finder) secretPath(start string) string {
 
 // beforeHost finds the password in an address without a scheme: user:password@tcp(host) or user:password@host:port.
 func (f *finder) beforeHost(spans []span, text string, sign int) []span {
+	if !strings.Contains(text[max(0, sign-2*longestName):sign], ":") {
+		return spans
+	}
 	host := sign + 1
 	for host < sign+longestName && (is(at(text, host), word) || at(text, host) == '.') {
 		host++
