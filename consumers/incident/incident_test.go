@@ -1,9 +1,12 @@
 package incident
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -60,4 +63,36 @@ func TestEachAlertChangesItsIncidentOnce(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAFloodOfAlertsCostsInProportionAndEndsWhole(t *testing.T) {
+	const alerts = 2000
+	b := bustest.New(t)
+	var sent, counted atomic.Int64
+	err := b.Tail(t.Context(), bus.Incidents, func(r bus.Record) {
+		var u incident.Update
+		_ = json.Unmarshal(r.Value, &u)
+		sent.Add(int64(len(r.Value)))
+		counted.Store(int64(u.Incident.AlertCount))
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var findings []bus.Message
+	for i := range alerts {
+		alert := schemas.Alert{ID: fmt.Sprint(i), Rule: "campaign", Severity: schemas.Critical, Tenant: "acme", Session: fmt.Sprint(i), Group: "g"}
+		if i < 10 {
+			alert.Agent = strings.Repeat("a", 200<<10)
+		}
+		value, _ := json.Marshal(schemas.Finding{Alerts: []schemas.Alert{alert}})
+		findings = append(findings, bus.Message{Key: "one partition", Value: value})
+	}
+	if err := b.Publish(t.Context(), bus.Findings, findings...); err != nil {
+		t.Fatal(err)
+	}
+	bustest.Go(t, func(ctx context.Context) error { return Run(ctx, b, prometheus.NewRegistry(), zerolog.Nop()) })
+	bustest.Eventually(t, "the whole incident", func() bool { return counted.Load() == alerts })
+	if each := sent.Load() / alerts; each > 2000 {
+		t.Errorf("%d bytes of updates for each alert", each)
+	}
 }

@@ -20,7 +20,7 @@ func keeperConfig() keyed.Config {
 }
 
 func keeper() keyed.Stage[*incident.Input, incident.File] {
-	return keyed.Stage[*incident.Input, incident.File]{Name: KeeperGroup, Input: bus.Cases, Decode: decode, Apply: apply}
+	return keyed.Stage[*incident.Input, incident.File]{Name: KeeperGroup, Input: bus.Cases, Unhurried: bus.Cases, Decode: decode, Apply: apply}
 }
 
 func decode(record bus.Record) (string, *incident.Input, error) {
@@ -42,5 +42,10 @@ func apply(file, _ *incident.File, input *incident.Input, out *keyed.Output) err
 	update.At = input.At
 	value, err := json.Marshal(update)
 	out.Send(bus.Incidents, bus.Message{Key: update.Incident.ID, Value: value})
+	if err == nil && file.NeedsFlush(update) {
+		// The request comes back after a moment, or after the backlog, and one whole update then stands for all alerts so far.
+		value, err = json.Marshal(incident.Input{V: incident.Version, At: input.At, Flush: update.Incident.ID})
+		out.Send(bus.Cases, bus.Message{Key: incident.FileKey(&input.Alert.Alert), Value: value})
+	}
 	return err
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
+// maxName is the most bytes of a name that an incident keeps.
+const maxName = 2000
+
 type sorter struct {
 	bus   *bus.Bus
 	table *bus.Table
@@ -68,6 +71,10 @@ func (s *sorter) forward(ctx context.Context, alerts []schemas.Alert) error {
 		entry := incident.Entry{Alert: alert}
 		if at := slices.IndexFunc(suppressions, func(s incident.Suppression) bool { return s.Holds(&alert) }); at >= 0 {
 			entry.Held = &incident.Hold{Suppression: suppressions[at].ID, Reason: suppressions[at].Reason}
+		}
+		// An emitter chooses these, and each change of an incident repeats them for up to ten alerts.
+		for _, name := range []*string{&entry.Agent, &entry.Host, &entry.User, &entry.Server, &entry.Tool} {
+			*name = incident.Clip(*name, maxName)
 		}
 		value, err := json.Marshal(incident.Input{V: incident.Version, At: time.Now().UTC(), Alert: &entry})
 		if err != nil {

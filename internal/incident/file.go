@@ -20,6 +20,9 @@ const (
 	maxRemembered = 4096
 )
 
+// briefFrom is the number of alerts past which an incident is not sent whole with each, unless it changes for the worse.
+const briefFrom = 2 * maxAlerts
+
 // File is the state of one session or fleet group: its incidents, oldest first.
 // There is more than one when something new happened after a verdict.
 type File struct {
@@ -45,6 +48,8 @@ type Case struct {
 	Kinds   []string `json:"kinds"`
 	Members []string `json:"members"`
 	Doubts  []Doubt  `json:"doubts,omitempty"`
+	// Behind counts the brief updates since the last whole one.
+	Behind int `json:"behind,omitempty"`
 }
 
 // Apply changes the file by one input. It returns nil for a repeat.
@@ -56,14 +61,32 @@ func (f *File) Apply(input *Input) *Update {
 		return f.addAlert(input.Alert)
 	case input.Triage != nil && input.Incident != nil && f.firstTime(input.Triage.ID):
 		return f.find(input.Incident).triage(input.Triage)
+	case input.Flush != "":
+		if c := f.caseOf(input.Flush); c != nil && c.Behind > 0 {
+			c.Behind = 0
+			return &Update{V: Version, Incident: c.Incident.clone(), Before: maps.Clone(c.Incident.Rules)}
+		}
+	}
+	return nil
+}
+
+// NeedsFlush reports whether the update just returned is the first of a run of brief ones.
+// The caller must then see to it that an Input with Flush follows.
+func (f *File) NeedsFlush(update *Update) bool {
+	return update.Brief() && f.caseOf(update.Incident.ID).Behind == 1
+}
+
+func (f *File) caseOf(id string) *Case {
+	if at := slices.IndexFunc(f.Cases, func(c Case) bool { return c.Incident.ID == id }); at >= 0 {
+		return &f.Cases[at]
 	}
 	return nil
 }
 
 // find returns the file's own copy of an incident. One that it has forgotten comes back as the oldest.
 func (f *File) find(seen *Incident) *Incident {
-	if at := slices.IndexFunc(f.Cases, func(c Case) bool { return c.Incident.ID == seen.ID }); at >= 0 {
-		return &f.Cases[at].Incident
+	if c := f.caseOf(seen.ID); c != nil {
+		return &c.Incident
 	}
 	restored := Case{Incident: seen.clone()}
 	for i := range seen.Alerts {
@@ -123,7 +146,7 @@ func kindOf(entry *Entry) string {
 
 func (c *Case) add(entry *Entry) *Update {
 	incident := &c.Incident
-	before := maps.Clone(incident.Rules)
+	before, state := maps.Clone(incident.Rules), incident.State
 	remember(&c.Kinds, kindOf(entry))
 	c.addSession(entry.Session)
 	if entry.Group != "" {
@@ -146,6 +169,11 @@ func (c *Case) add(entry *Entry) *Update {
 	incident.keep(entry)
 	c.noteDoubt(entry)
 	incident.Revision++
+	if incident.AlertCount > briefFrom && incident.State == state && maps.Equal(before, incident.Rules) {
+		c.Behind++
+		return &Update{V: Version, Incident: Incident{V: Version, ID: incident.ID, Tenant: incident.Tenant}, Alert: entry}
+	}
+	c.Behind = 0
 	return &Update{V: Version, Incident: incident.clone(), Before: before, Alert: entry}
 }
 

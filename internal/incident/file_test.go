@@ -62,15 +62,45 @@ func TestVerdictSticksOnlyForMoreOfTheSame(t *testing.T) {
 
 func TestGroupListsItsVictims(t *testing.T) {
 	var file File
-	var got Incident
 	for i := range maxSessions + 5 {
 		input := alert(fmt.Sprint(i), fmt.Sprint("s", i), "campaign", schemas.Critical, "x")
 		input.Alert.Group = "g"
 		input.Alert.Evidence.Chain = []schemas.Link{{Session: "first"}}
-		got = file.Apply(input).Incident
+		file.Apply(input)
 	}
+	got := file.Apply(&Input{Flush: file.Cases[0].Incident.ID}).Incident
 	if len(file.Cases) != 1 || got.SessionCount != maxSessions+6 || len(got.Sessions) != maxSessions || len(got.Alerts) != maxAlerts {
 		t.Errorf("%d incidents, %d sessions of which %d listed, %d alerts", len(file.Cases), got.SessionCount, len(got.Sessions), len(got.Alerts))
+	}
+}
+
+func TestAFloodOfAlertsIsSentInBriefUnlessItWorsens(t *testing.T) {
+	var file File
+	add := func(i int, severity schemas.Severity) *Update {
+		input := alert(fmt.Sprint(i), fmt.Sprint("s", i), "campaign", severity, "x")
+		input.Alert.Group = "g"
+		return file.Apply(input)
+	}
+	var whole, flushes int
+	for i := range 1000 {
+		if update := add(i, schemas.Warning); !update.Brief() {
+			whole++
+		} else if file.NeedsFlush(update) {
+			flushes++
+		}
+	}
+	if whole != briefFrom || flushes != 1 {
+		t.Errorf("%d whole updates, and %d requests for one", whole, flushes)
+	}
+	flush := &Input{Flush: file.Cases[0].Incident.ID}
+	if update := file.Apply(flush); update.Incident.AlertCount != 1000 || update.Alert != nil || file.Apply(flush) != nil {
+		t.Errorf("the flush gave %+v, or gave it twice", update)
+	}
+	if !file.NeedsFlush(add(1000, schemas.Warning)) {
+		t.Error("the next brief update asks for no whole one")
+	}
+	if update := add(1001, schemas.Critical); update.Brief() || update.Before["campaign"] != schemas.Warning {
+		t.Errorf("the first critical gave %+v", update)
 	}
 }
 

@@ -175,9 +175,11 @@ type Input struct {
 	Triage *Triage   `json:"triage,omitzero"`
 	// Incident comes with a triage. It is what the person saw, and stands in for a file that has expired.
 	Incident *Incident `json:"incident,omitzero"`
+	// Flush, in place of both, asks for an incident that has had brief updates, by its id.
+	Flush string `json:"flush,omitzero"`
 }
 
-// Update reports one change of an incident. One of Alert and Triage is its cause.
+// Update reports one change of an incident. One of Alert and Triage is its cause, unless it follows brief updates.
 type Update struct {
 	V        int      `json:"v"`
 	Incident Incident `json:"incident"`
@@ -189,6 +191,10 @@ type Update struct {
 	Alert  *Entry                      `json:"alert,omitzero"`
 	Triage *Triage                     `json:"triage,omitzero"`
 }
+
+// Brief reports whether the update only says which incident an alert joined. Its Incident has
+// an id and a tenant, and the revision 0, which no reader takes for news. A whole one follows.
+func (u *Update) Brief() bool { return u.Incident.Revision == 0 }
 
 // Belongs reports whether an alert is part of an incident.
 func Belongs(alert *schemas.Alert) bool {
