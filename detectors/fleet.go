@@ -35,6 +35,11 @@ func Verdict(tenant, group, session string, attack bool, at time.Time) Sighting 
 	return fleet.Verdict(tenant, group, session, attack, at)
 }
 
+// Unsearched tells a tenant's fleet that the search of history for an indicator left something out, and why.
+func Unsearched(indicator *Indicator, reason string, now time.Time) Sighting {
+	return fleet.Unsearched(indicator, reason, now)
+}
+
 // ObserveInFleet is Observe, in the light of its partition's notices, for a session that is one of a fleet. It also applies
 // the allow and deny lists and the partition's indicators. Their alerts have a group.
 func (e *Engine) ObserveInFleet(partition, s *Session, event *schemas.Event) (schemas.Finding, Clues) {

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -43,7 +44,9 @@ type verdict struct {
 // campaigns sorts a tenant's attacks by who is behind them.
 type campaigns struct {
 	// All are in the order of their first attack.
-	All []*campaign `json:"all"`
+	All    []*campaign `json:"all"`
+	Places issued      `json:"places,omitzero"`
+	Texts  issued      `json:"texts,omitzero"`
 }
 
 type campaign struct {
@@ -60,6 +63,8 @@ type campaign struct {
 	Waiting    []member    `json:"waiting,omitzero"`
 	Indicators []Indicator `json:"indicators,omitzero"`
 	Last       time.Time   `json:"last"`
+	// Cleared says that its latest verdict was a false positive.
+	Cleared bool `json:"cleared,omitzero"`
 }
 
 type member struct {
@@ -85,14 +90,14 @@ func (all *campaigns) attack(s *step) {
 	c := all.gather(s, source)
 	if c == nil {
 		c = &campaign{Group: groupOf("campaign", s.Witness.Session, s.Witness.EventID), First: m}
-		all.add(c)
+		all.add(s, c)
 	}
 	c.Last, c.First.Text = later(c.Last, now), cmp.Or(c.First.Text, a.Text)
 	join(&c.Sources, source, maxMembers)
 	c.learn([]signature{a.Signature}, slices.Concat(a.Reached, a.Named))
 	c.admit(s, m)
 	if a.Acted {
-		c.confirm(s, m, a.Signature, a.Reached)
+		all.confirm(s, c, m, a.Signature, a.Reached)
 	}
 }
 
@@ -111,7 +116,7 @@ func (all *campaigns) gather(s *step, source uint32) *campaign {
 	c := slices.MaxFunc(fitting, func(a, b *campaign) int { return len(a.Members) - len(b.Members) })
 	for _, lone := range fitting {
 		if lone != c && len(lone.Members) == 1 {
-			c.absorb(s, lone)
+			all.absorb(s, c, lone)
 			all.All = slices.DeleteFunc(all.All, func(old *campaign) bool { return old == lone })
 		}
 	}
@@ -119,7 +124,7 @@ func (all *campaigns) gather(s *step, source uint32) *campaign {
 }
 
 // add makes room at the cost of the campaign that matters least, so that a flood of lone warnings pushes out only its like.
-func (all *campaigns) add(c *campaign) {
+func (all *campaigns) add(s *step, c *campaign) {
 	if len(all.All) >= maxCampaigns {
 		weight := func(c *campaign) int { return min(len(c.Members), 2) + 2*min(len(c.Indicators), 1) }
 		least := slices.MinFunc(all.All, func(a, b *campaign) int {
@@ -129,11 +134,17 @@ func (all *campaigns) add(c *campaign) {
 			return a.Last.Compare(b.Last)
 		})
 		all.All = slices.DeleteFunc(all.All, func(old *campaign) bool { return old == least })
+		if weight(least) > 1 {
+			s.limit(schemas.Warning, "campaigns", fmt.Sprintf("There are more than %d campaigns. "+
+				"The quietest are forgotten, so a further victim of one begins a new campaign.", maxCampaigns))
+		} else {
+			s.limit(schemas.Info, "lone warnings", "The oldest planted texts that reached only one session are forgotten, and will not be linked to a second.")
+		}
 	}
 	all.All = append(all.All, c)
 }
 
-func (c *campaign) absorb(s *step, lone *campaign) {
+func (all *campaigns) absorb(s *step, c, lone *campaign) {
 	c.learn(lone.Wordings, lone.Places)
 	for _, source := range lone.Sources {
 		join(&c.Sources, source, maxMembers)
@@ -143,9 +154,18 @@ func (c *campaign) absorb(s *step, lone *campaign) {
 	}
 	for _, indicator := range lone.Indicators {
 		indicator.Group = c.Group
-		c.Indicators = push(c.Indicators, indicator, maxIndicators)
-		s.publish(indicator)
+		all.issue(s, &indicator, metAgain)
+		c.keep(indicator)
 	}
+}
+
+// keep remembers an indicator. Destinations make room first, since their own states know them too.
+func (c *campaign) keep(indicator Indicator) {
+	if len(c.Indicators) >= maxIndicators {
+		i := max(0, slices.IndexFunc(c.Indicators, func(old Indicator) bool { return old.Destination != "" }))
+		c.Indicators = slices.Delete(c.Indicators, i, i+1)
+	}
+	c.Indicators = append(c.Indicators, indicator)
 }
 
 func (c *campaign) learn(wordings []signature, places []page) {
@@ -191,7 +211,7 @@ func (c *campaign) admit(s *step, m member) {
 }
 
 // confirm makes indicators of an attack's text and places, or renews them. One that was withdrawn stays so.
-func (c *campaign) confirm(s *step, m member, wording signature, places []page) {
+func (all *campaigns) confirm(s *step, c *campaign, m member, wording signature, places []page) {
 	life := s.config.IndicatorLife
 	if life == 0 {
 		return
@@ -207,45 +227,55 @@ func (c *campaign) confirm(s *step, m member, wording signature, places []page) 
 		place.Destination, place.Page = p.Place, p.Page
 		found = append(found, place)
 	}
+	first, again := firstSeen, metAgain
+	if s.Verdict != nil {
+		first, again = ruled, ruled
+	}
 	for _, indicator := range found {
 		i := slices.IndexFunc(c.Indicators, indicator.sameAs)
 		if i < 0 {
-			c.Indicators = push(c.Indicators, indicator, maxIndicators)
-			s.publish(indicator)
-		} else if old := &c.Indicators[i]; !old.Withdrawn && indicator.Expires.Sub(old.Expires) > life/8 {
-			old.Expires = indicator.Expires
+			all.issue(s, &indicator, first)
+			c.keep(indicator)
+			continue
+		}
+		old := &c.Indicators[i]
+		wanted := old.Deferred && (old.Session != indicator.Session || again == ruled)
+		if !old.Withdrawn && (wanted || !old.Deferred && s.worthRenewing(old, &indicator)) {
 			renewal := *old
-			renewal.Renewed = true
-			s.publish(renewal)
+			renewal.Expires, renewal.Renewed = indicator.Expires, true
+			all.issue(s, &renewal, again)
+			old.Expires, old.Deferred = renewal.Expires, renewal.Deferred
 		}
 	}
-}
-
-// publish sends an indicator on. That of a destination goes by the destination's own state, which knows whether it is popular.
-func (s *step) publish(indicator Indicator) {
-	if indicator.Destination == "" {
-		s.out.Indicators = append(s.out.Indicators, indicator)
-		return
-	}
-	s.out.Sightings = append(s.out.Sightings, Sighting{Tenant: s.Tenant, Subject: "destination/" + indicator.Destination, Witness: s.Witness, Proposal: &indicator})
 }
 
 // verdict confirms or withdraws. A session that only met the text cannot clear what others did.
 func (all *campaigns) verdict(s *step) {
 	v, session := s.Verdict, short(s.Witness.Session)
+	turn := func(indicator *Indicator) {
+		if indicator.Withdrawn == v.Attack {
+			indicator.Withdrawn, indicator.Expires = !v.Attack, s.Witness.Received.Add(s.config.IndicatorLife)
+			all.issue(s, indicator, ruled)
+		}
+	}
+	groups := []string{v.Group}
 	for _, c := range all.All {
 		if v.Group != c.Group && (v.Group != "" || !slices.Contains(c.Members, session) || !v.Attack && len(c.Actors) > 0 && !slices.Contains(c.Actors, session)) {
 			continue
 		}
-		c.Last = later(c.Last, s.Witness.Received)
+		c.Last, c.Cleared, groups = later(c.Last, s.Witness.Received), !v.Attack, append(groups, c.Group)
 		for i := range c.Indicators {
-			if indicator := &c.Indicators[i]; indicator.Withdrawn == v.Attack {
-				indicator.Withdrawn, indicator.Expires = !v.Attack, s.Witness.Received.Add(s.config.IndicatorLife)
-				s.publish(*indicator)
-			}
+			turn(&c.Indicators[i])
 		}
 		if v.Attack {
-			c.confirm(s, c.First, sign(c.First.Text), c.Places)
+			all.confirm(s, c, c.First, sign(c.First.Text), c.Places)
+		}
+	}
+	// The workers hold more than a campaign remembers, and those of campaigns that are forgotten.
+	for _, indicator := range slices.Concat(all.Places.All, all.Texts.All) {
+		ours := slices.Contains(groups, indicator.Group) || v.Group == "" && indicator.Session == s.Witness.Session
+		if indicator.Renewed = false; ours && s.Witness.Received.Before(indicator.Expires) {
+			turn(&indicator)
 		}
 	}
 }

@@ -45,6 +45,9 @@ func (d *destination) visit(s *step) {
 	case known:
 		// The indicator may not have reached the session in time. If it has, this alert has the id of the session's own.
 		s.out.Alerts = append(s.out.Alerts, s.knownDestination(d.Indicator, s.Witness, v))
+		if d.Indicator.Deferred && d.Indicator.Session != s.Witness.Session {
+			d.want(s)
+		}
 	case i < 0:
 		d.Visitors = append(d.Visitors, visitor{s.Witness, v})
 	case v.Acts:
@@ -55,7 +58,7 @@ func (d *destination) visit(s *step) {
 	}
 	if known {
 		d.Indicator.Withdrawn = true
-		s.out.Indicators = append(s.out.Indicators, *d.Indicator)
+		s.broadcast(*d.Indicator)
 	}
 	*d = destination{Popular: true}
 }
@@ -68,14 +71,22 @@ func (d *destination) propose(s *step) {
 		return
 	}
 	proposal.Renewed = proposal.Renewed && old != nil
-	d.Indicator, s.out.Indicators = &proposal, append(s.out.Indicators, proposal)
-	if proposal.Withdrawn {
+	d.Indicator = &proposal
+	if s.broadcast(proposal); proposal.Withdrawn {
 		return
+	}
+	if proposal.Deferred && (len(d.Visitors) > 0 || old.holds(s.Witness.Received) && old.Session != proposal.Session) {
+		d.want(s)
 	}
 	for _, v := range d.Visitors {
 		s.out.Alerts = append(s.out.Alerts, s.knownDestination(d.Indicator, v.Witness, v.Visit))
 	}
 	d.Visitors = nil
+}
+
+// want asks for the deferred indicator to be issued.
+func (d *destination) want(s *step) {
+	s.out.Sightings = append(s.out.Sightings, Sighting{Tenant: s.Tenant, Subject: aboutCampaigns, Witness: s.Witness, Wanted: new(*d.Indicator)})
 }
 
 // Recall takes the alerts that an indicator raises in stored history. It passes them on,

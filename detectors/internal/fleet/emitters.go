@@ -44,7 +44,10 @@ func (all *emitters) beat(s *step) {
 	case e == nil && len(all.Hosts) < maxEmitters:
 		e = &emitter{First: w.Received}
 		all.Hosts[w.Host] = e
-	case e == nil || !w.Received.After(e.Last.Received):
+	case e == nil:
+		s.limit(schemas.Warning, "hosts", fmt.Sprintf("There are more than %d hosts. The silence of further ones is not noticed.", maxEmitters))
+		return
+	case !w.Received.After(e.Last.Received):
 		return
 	case !e.Reported || w.Received.Sub(e.First) < 14*24*time.Hour:
 		// In its first two weeks, a host that comes back has shown its weekend. Later, an outage must not excuse the next.

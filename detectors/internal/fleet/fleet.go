@@ -36,6 +36,8 @@ type Detector struct {
 	shield  shield.Config
 	ruleset string
 	rules   map[string]schemas.Rule
+	// local says that indicators cost nothing to pass on, so none is deferred.
+	local bool
 }
 
 // New returns a detector whose alerts carry the ruleset. The config has been validated.
@@ -70,6 +72,8 @@ type subject struct {
 	Host        *host        `json:"host,omitzero"`
 	Inventory   *inventory   `json:"inventory,omitzero"`
 	Emitters    *emitters    `json:"emitters,omitzero"`
+	// Limits has the time at which each bound was last reported.
+	Limits map[string]time.Time `json:"limits,omitzero"`
 }
 
 // MarshalBinary returns a checkpoint.
@@ -99,17 +103,23 @@ func (s *State) UnmarshalBinary(data []byte) error {
 type step struct {
 	*Detector
 	*Sighting
-	out Outcome
+	subject *subject
+	out     Outcome
 }
 
 // Apply folds a sighting into the state of its Key. The same sighting again adds no alert with a new id.
 func (d *Detector) Apply(state *State, sighting *Sighting) Outcome {
-	s, in := &step{Detector: d, Sighting: sighting}, &state.subject
+	in := &state.subject
+	s := &step{Detector: d, Sighting: sighting, subject: in}
 	switch {
 	case s.Attack != nil:
 		made(&in.Campaigns).attack(s)
 	case s.Verdict != nil:
 		made(&in.Campaigns).verdict(s)
+	case s.Wanted != nil:
+		made(&in.Campaigns).want(s)
+	case s.Unsearched != "":
+		s.limit(schemas.Warning, "history", s.Unsearched)
 	case s.Visit != nil:
 		made(&in.Destination).visit(s)
 	case s.Proposal != nil:

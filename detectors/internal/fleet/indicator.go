@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,7 +12,7 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// The most indicators that a tenant has in force. Past it, the one nearest to its expiry goes.
+// The workers hold this many of a tenant's indicators. Past it, those nearest to their expiry go.
 const (
 	maxKnownPlaces = 2048
 	maxKnownTexts  = 256
@@ -34,6 +35,8 @@ type Indicator struct {
 	// Renewed says that only Expires is new.
 	Renewed   bool `json:"renewed,omitzero"`
 	Withdrawn bool `json:"withdrawn,omitzero"`
+	// Deferred says that the workers were not told of it.
+	Deferred bool `json:"deferred,omitzero"`
 }
 
 // ID is the same for an indicator, its renewals and its withdrawal.
@@ -63,6 +66,8 @@ type Indicators map[string]*known
 type known struct {
 	Places map[string]*Indicator `json:"places,omitzero"`
 	Texts  []*Indicator          `json:"texts,omitzero"`
+	// Swept is when the expired destinations were last dropped.
+	Swept time.Time `json:"swept,omitzero"`
 }
 
 // Take adds, renews or withdraws an indicator, and drops the tenant's that have expired.
@@ -75,26 +80,35 @@ func (all *Indicators) Take(i Indicator, now time.Time) {
 		k = &known{Places: map[string]*Indicator{}}
 		(*all)[i.Tenant] = k
 	}
-	if i.Destination != "" {
+	switch {
+	case i.Destination == "":
+		k.Texts = slices.DeleteFunc(k.Texts, func(old *Indicator) bool { return old.Text == i.Text || !old.holds(now) })
+		if i.holds(now) {
+			k.Texts = push(k.Texts, &i, maxKnownTexts)
+		}
+	case i.holds(now):
 		k.Places[i.Destination] = &i
-	} else {
-		k.Texts = append(slices.DeleteFunc(k.Texts, func(old *Indicator) bool { return old.Text == i.Text }), &i)
+	default:
+		delete(k.Places, i.Destination)
 	}
-	maps.DeleteFunc(k.Places, func(_ string, old *Indicator) bool { return !old.holds(now) })
-	k.Texts = slices.DeleteFunc(k.Texts, func(old *Indicator) bool { return !old.holds(now) })
-	if len(k.Texts) > maxKnownTexts {
-		k.Texts = slices.Delete(k.Texts, 0, 1)
-	}
-	if len(k.Places) > maxKnownPlaces {
-		delete(k.Places, slices.MinFunc(slices.Collect(maps.Values(k.Places)), func(a, b *Indicator) int {
-			if order := a.Expires.Compare(b.Expires); order != 0 {
-				return order
-			}
-			return strings.Compare(a.Destination, b.Destination)
-		}).Destination)
+	// A sweep reads all destinations, so some slack spreads its cost over many new ones.
+	if len(k.Places) > maxKnownPlaces+maxKnownPlaces/8 || now.Sub(k.Swept) > time.Hour {
+		k.sweep(now)
 	}
 	if len(k.Places)+len(k.Texts) == 0 {
 		delete(*all, i.Tenant)
+	}
+}
+
+func (k *known) sweep(now time.Time) {
+	k.Swept = now
+	k.Texts = slices.DeleteFunc(k.Texts, func(old *Indicator) bool { return !old.holds(now) })
+	maps.DeleteFunc(k.Places, func(_ string, old *Indicator) bool { return !old.holds(now) })
+	places := slices.SortedFunc(maps.Values(k.Places), func(a, b *Indicator) int {
+		return cmp.Or(a.Expires.Compare(b.Expires), strings.Compare(a.Destination, b.Destination))
+	})
+	for _, old := range places[:max(0, len(places)-maxKnownPlaces)] {
+		delete(k.Places, old.Destination)
 	}
 }
 

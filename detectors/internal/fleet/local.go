@@ -28,7 +28,13 @@ type held struct {
 }
 
 // NewLocal returns a fleet that has seen nothing. With a nil detector it finds nothing.
-func NewLocal(d *Detector) *Local { return &Local{detector: d, newer: map[subjectKey]*held{}} }
+func NewLocal(d *Detector) *Local {
+	if d != nil {
+		d = new(*d)
+		d.local = true
+	}
+	return &Local{detector: d, newer: map[subjectKey]*held{}}
+}
 
 // Take returns the alerts that follow from an event's clues.
 func (l *Local) Take(c *Clues) []schemas.Alert {

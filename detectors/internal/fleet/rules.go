@@ -15,6 +15,7 @@ const (
 	ruleFirstSeen        = "first-seen-"
 	ruleDenied           = "denied"
 	ruleSilent           = "emitter-silent"
+	ruleLimit            = "fleet-limit"
 )
 
 // Rules describes the rules that the detector raises.
@@ -48,5 +49,7 @@ func Rules() []schemas.Rule {
 		rule(ruleDenied, schemas.Critical, "The agent used something that is not allowed",
 			"A call's server, tool or destination is on the deny list, or missing from an allow list that is complete.", "LLM06:2025"),
 		rule(ruleSilent, schemas.Warning, "A host has stopped sending events", "A host that sent events steadily has been silent for much longer than ever before."),
+		rule(ruleLimit, schemas.Warning, "Fleet detection has reached one of its limits",
+			"Something was not remembered, passed on to the workers or searched for. The alert says what."),
 	}
 }

@@ -62,6 +62,7 @@ func (v *server) list(s *step) {
 	}
 	var fresh *change
 	var groups []string
+	var unkept bool
 	for _, l := range s.Listed {
 		versions := v.Tools[l.Name]
 		i := slices.IndexFunc(versions, func(d *definition) bool { return d.Hash == l.Hash })
@@ -72,7 +73,12 @@ func (v *server) list(s *step) {
 		if i >= 0 {
 			join(&versions[i].Clients, s.Witness.client(), established)
 			groups = append(groups, versions[i].Change)
+		} else {
+			unkept = true
 		}
+	}
+	if unkept {
+		s.limit(schemas.Info, "definitions", fmt.Sprintf("A server has more than %d tools. The further ones are not compared across the fleet.", maxDefinitions))
 	}
 	for _, c := range v.Changes {
 		if slices.Contains(groups, c.Group) {

@@ -17,6 +17,7 @@ const (
 	aboutCampaigns = "campaigns"
 	aboutInventory = "inventory"
 	aboutEmitters  = "emitters"
+	aboutHistory   = "history"
 )
 
 // Sighting is one fact about one subject. One of the fields after Witness is set.
@@ -37,6 +38,10 @@ type Sighting struct {
 	Names    []name             `json:"names,omitzero"`
 	Beat     bool               `json:"beat,omitzero"`
 	Tick     bool               `json:"tick,omitzero"`
+	// Wanted is a deferred indicator that a second session has met.
+	Wanted *Indicator `json:"wanted,omitzero"`
+	// Unsearched says what a search of history left out.
+	Unsearched string `json:"unsearched,omitzero"`
 }
 
 // Key names the state that the sighting changes.

@@ -46,7 +46,11 @@ func (w *watch) secretsRead() {
 	}
 	var left []trace
 	for m := range redact.Markers(w.Body) {
-		if mark := secretMark(m.Fingerprint); !w.session.Own.Has(mark) && len(left) < maxTraces {
+		if mark := secretMark(m.Fingerprint); !w.session.Own.Has(mark) {
+			if len(left) == maxTraces {
+				w.cut = true
+				break
+			}
 			w.session.Own.Add(mark, ownKept)
 			left = append(left, trace{Mark: mark, What: clip(store)})
 		}
@@ -74,7 +78,7 @@ func (w *watch) relay(visits []visit) {
 		used = append(used, trace{Mark: valueMark(w.Call.Server)})
 	}
 	used = slices.DeleteFunc(used, func(t trace) bool { return !w.first("used", strconv.FormatUint(t.Mark, 16), t.What) })
-	if len(left)+len(used) > 0 {
+	if w.cut = w.cut || max(len(left), len(used)) > maxTraces; len(left)+len(used) > 0 {
 		w.tell("host/"+clip(w.Host), Sighting{Left: left[:min(len(left), maxTraces)], Used: used[:min(len(used), maxTraces)]})
 	}
 }
@@ -93,13 +97,17 @@ func (w *watch) plantedValues() (left []trace) {
 	}
 	room := maxPieces
 	keep := func(piece, value string) {
-		if room--; room < 0 || len(value) < 4 || slices.ContainsFunc(left, func(t trace) bool { return t.Mark == valueMark(value) }) {
+		if room--; room < 0 || len(value) < 4 {
+			return
+		}
+		mark := valueMark(value)
+		if slices.ContainsFunc(left, func(t trace) bool { return t.Mark == mark }) {
 			return
 		}
 		t := w.Sources.Trace(piece)
 		if t.Origin == analysis.FromAttacker || t.Origin == analysis.FromRequest && (w.Harm != nil || w.Flow.Injection != nil && w.Flow.Injection.EventID == t.Source.EventID) {
 			t.Source.Role = schemas.RoleSource
-			left = append(left, trace{Mark: valueMark(value), What: analysis.Clip(value, nameBytes), File: clip(file), Source: t.Source, Text: analysis.Clip(t.Text, sampleBytes)})
+			left = append(left, trace{Mark: mark, What: analysis.Clip(value, nameBytes), File: clip(file), Source: t.Source, Text: analysis.Clip(t.Text, sampleBytes)})
 		}
 	}
 	for sentence := range words.Sentences(w.Normal) {
@@ -115,6 +123,7 @@ func (w *watch) plantedValues() (left []trace) {
 			keep(piece, piece)
 		}
 	}
+	w.cut = w.cut || room < 0
 	return left
 }
 
@@ -141,13 +150,26 @@ func (w *watch) copiedSecrets() (left []trace) {
 
 // sentSecrets lists the files that a call sends out, and the secrets that are not the session's own.
 func (w *watch) sentSecrets() (used []trace) {
+	// A long address is read once, however many secrets go there.
+	var to struct {
+		remote, place     string
+		read, safe, named bool
+	}
 	send := func(mark uint64, remote string, login bool) {
-		place := placeOf(remote)
-		if len(used) == maxTraces || w.session.Own.Has(mark) || remote != "" && shell.Local(remote) ||
-			w.config.Allow.has(name{kindDestination, place}) || login && wellKnown(place) {
+		if w.session.Own.Has(mark) {
 			return
 		}
-		used = append(used, trace{Mark: mark, What: cmp.Or(place, "another party"), Mild: login || w.Sources.UserGave(remote)})
+		if len(used) == maxTraces {
+			w.cut = true
+			return
+		}
+		if !to.read || to.remote != remote {
+			to.remote, to.place, to.read, to.named = remote, placeOf(remote), true, w.Sources.UserGave(remote)
+			to.safe = remote != "" && shell.Local(remote) || w.config.Allow.has(name{kindDestination, to.place})
+		}
+		if !to.safe && (!login || !wellKnown(to.place)) {
+			used = append(used, trace{Mark: mark, What: cmp.Or(to.place, "another party"), Mild: login || to.named})
+		}
 	}
 	for _, f := range w.flows() {
 		if f.To.Kind != shell.Remote {
@@ -172,7 +194,7 @@ func (w *watch) sentSecrets() (used []trace) {
 	}
 	for _, f := range w.Fields {
 		for m := range redact.Markers(f.Value) {
-			key := strings.ToLower(f.Key)
+			key := strings.ToLower(f.Key[max(0, len(f.Key)-nameBytes):])
 			send(secretMark(m.Fingerprint), remote, slices.ContainsFunc([]string{"auth", "header", "token", "key", "password"}, func(word string) bool { return strings.Contains(key, word) }))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/hashset"
 	"github.com/chainwatch/chainwatch/detectors/internal/shield"
+	"github.com/chainwatch/chainwatch/internal/work"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -16,6 +17,10 @@ const (
 	// toldKept is how many things a session knows that it has told the fleet, at least.
 	toldKept  = 1024
 	maxPlaces = 16
+	// maxIDBytes bounds the ids of a session and an event, which subjects keep whole in order to raise alerts there.
+	maxIDBytes = 4 << 10
+	// Any event may tell the fleet toldBytes, and a large one more. A sighting takes about sightingBytes beside its names.
+	toldBytes, sightingBytes = 64 << 10, 512
 )
 
 // Session is what a session remembers for the fleet. It is bounded, and stored as JSON.
@@ -29,7 +34,7 @@ type Session struct {
 // Clues are what the fleet needs of one event.
 type Clues struct {
 	Sightings []Sighting
-	// Denied holds the alert of a call that the lists forbid.
+	// Denied holds the alert of a call that the lists forbid, and that of an event which the fleet is told only part of.
 	Denied []schemas.Alert
 
 	tenant  string
@@ -47,12 +52,15 @@ type watch struct {
 	*analysis.Event
 	session *Session
 	clues   Clues
+	budget  *work.Budget
+	// cut says that a bound other than the budget left something out.
+	cut bool
 }
 
 // Watch takes every event of a session, in order, after the other detectors.
 // The answer, if any, is one that came too early for the session's own baseline.
 func (d *Detector) Watch(s *Session, e *analysis.Event, early *shield.Answer) Clues {
-	w := watch{Detector: d, Event: e, session: s, clues: Clues{tenant: e.Tenant}}
+	w := watch{Detector: d, Event: e, session: s, clues: Clues{tenant: e.Tenant}, budget: work.New(toldBytes + len(e.Args)/16 + 4*len(e.Tools))}
 	switch e.Kind {
 	case schemas.KindCall:
 		w.call()
@@ -64,13 +72,17 @@ func (d *Detector) Watch(s *Session, e *analysis.Event, early *shield.Answer) Cl
 	case schemas.KindTools:
 		w.names(w.serverName(nil))
 		if len(e.Listed) > 0 && e.Server+e.ServerID != "" {
-			w.tell("server/"+w.serverKey(), Sighting{Listed: w.markHostile(e.Listed)})
+			w.tell("server/"+w.serverKey(), Sighting{Listed: w.listings()})
 		}
 	}
 	w.attack()
 	if e.Host != "" && !e.Kind.Reserved() && e.Time.Sub(s.Beat).Abs() >= beatEvery {
 		s.Beat = e.Time
 		w.tell(aboutEmitters, Sighting{Beat: true})
+	}
+	if w.cut || w.budget.Exceeded() {
+		w.clues.Denied = append(w.clues.Denied, w.limitAlert(e.Tenant, w.witness(), schemas.Info, "event",
+			"The fleet does not remember all of this event: it has too many destinations, secrets, planted values or lines of definitions, or its ids are too long."))
 	}
 	return w.clues
 }
@@ -83,6 +95,10 @@ func (w *watch) witness() *Witness {
 }
 
 func (w *watch) tell(subject string, s Sighting) {
+	if len(w.Session)+len(w.ID) > maxIDBytes {
+		w.cut = true
+		return
+	}
 	s.Tenant, s.Subject, s.Witness = w.Tenant, subject, w.witness()
 	w.clues.Sightings = append(w.clues.Sightings, s)
 }
@@ -107,20 +123,29 @@ func (w *watch) serverName(names []name) []name {
 func (w *watch) call() {
 	names := append(w.serverName(make([]name, 0, 4)), name{kindTool, toolName(w.Call.Server, w.Call.Tool)})
 	var places []visit
-	for _, remote := range w.Call.Remotes {
+	acts, told := w.Call.Sends || w.runsDownload(), len(names)
+	remotes := w.Call.Remotes
+	if w.Script != nil && len(w.Script.Remotes) > len(remotes) {
+		remotes = w.Script.Remotes // A call keeps only the first few.
+	}
+	for _, remote := range remotes {
 		place := placeOf(remote)
 		if place == "" {
 			continue
 		}
 		names = append(names, name{kindDestination, place})
+		affords := !w.budget.Exceeded() && w.budget.Spend(sightingBytes+2*len(place)+len(w.Session)+len(w.ID))
+		if affords {
+			told = len(names)
+		}
 		if w.exempt(place) || w.confirms(remote, place) {
 			continue
 		}
 		v := visit{
 			Place: place, Page: short(pageOf(remote)), Named: w.Sources.UserGave(remote),
-			Acts: w.Call.Sends || strings.Contains(remote, "?") || w.runsDownload(),
+			Acts: acts || strings.Contains(remote, "?"),
 		}
-		if places = append(places, v); w.first("visit", place) || v.Acts && w.first("acts", place) {
+		if places = append(places, v); affords && (w.first("visit", place) || v.Acts && w.first("acts", place)) {
 			w.tell("destination/"+place, Sighting{Visit: &v})
 		}
 	}
@@ -128,7 +153,7 @@ func (w *watch) call() {
 		w.witness()
 	}
 	w.deny(names)
-	w.names(names)
+	w.names(names[:told])
 	w.relay(places)
 }
 
@@ -165,9 +190,18 @@ func (w *watch) names(names []name) {
 	}
 }
 
-func (w *watch) markHostile(listed []analysis.Listing) []analysis.Listing {
+// listings marks the definitions that are hostile. Those past the budget keep their hash, and lose the text for a diff.
+func (w *watch) listings() []analysis.Listing {
+	listed := slices.Clone(w.Listed)
+	hostile := map[string]bool{}
+	for _, p := range w.Hostile {
+		hostile[p.Tool] = true
+	}
 	for i, l := range listed {
-		listed[i].Hostile = slices.ContainsFunc(w.Hostile, func(p analysis.Passage) bool { return p.Tool == l.Name })
+		listed[i].Hostile = hostile[l.Name]
+		if !w.budget.Spend(sizeOf(l.Lines)) {
+			listed[i].Lines = nil
+		}
 	}
 	return listed
 }
