@@ -25,14 +25,14 @@ type Backtest struct {
 	Each func(Change) error
 }
 
-// Run holds one batch of sessions a core in memory, and reads their events as a stream.
+// Run holds one batch of sessions a core in memory, and reads their events a few MiB at a time.
 func (b Backtest) Run(ctx context.Context) (*Report, error) {
 	ctx = clickhouse.ReadOnly(ctx)
-	batches, err := b.batches(ctx)
+	report := newReport(b.Engine.Ruleset())
+	batches, err := b.batches(ctx, report)
 	if err != nil {
 		return nil, err
 	}
-	report := newReport(b.Engine.Ruleset())
 	for wave := range slices.Chunk(batches, min(runtime.GOMAXPROCS(0), 8)) {
 		group, ctx := errgroup.WithContext(ctx)
 		replayed := make([][]*session, len(wave))

@@ -37,6 +37,28 @@ func engine(t *testing.T, rules ...string) *detectors.Engine {
 	return e
 }
 
+func TestADeadLetterIsSkippedAndNamed(t *testing.T) {
+	db, e, now := clickhousetest.New(t), engine(t, "a warning", "poison critical", "b warning"), time.Now()
+	var state detectors.Session
+	for i, tool := range []string{"a", "poison", "b"} {
+		event := schemas.Event{Tenant: "t", Session: "s", ID: "id-" + tool, Kind: schemas.KindCall, Tool: tool, Time: now, Received: now}
+		must(t, db.InsertEvents(t.Context(), []clickhouse.Logged[schemas.Event]{{Record: event, Offset: uint64(i)}}))
+		if tool != "poison" {
+			must(t, db.InsertFindings(t.Context(), []clickhouse.Logged[schemas.Finding]{{Record: e.Observe(&state, &event), Offset: uint64(i)}}))
+		}
+	}
+	long := schemas.Event{Tenant: "t", Session: strings.Repeat("s", 300<<10), ID: "1", Kind: schemas.KindEnd, Received: now}
+	must(t, db.InsertEvents(t.Context(), []clickhouse.Logged[schemas.Event]{{Record: long}}))
+
+	r, err := backtest.Backtest{DB: db, Engine: e, Since: now.Add(-time.Hour)}.Run(t.Context())
+	must(t, err)
+	var text strings.Builder
+	must(t, r.WriteText(&text))
+	if r.Events != 2 || r.Same != 2 || r.Changes != 0 || r.Incomplete != 1 || !strings.Contains(text.String(), "1, such as id-poison of t/s.") {
+		t.Errorf("%+v\n%s", r, text.String())
+	}
+}
+
 func TestOnlyWhatCanBeReplayedIsCompared(t *testing.T) {
 	db, before, now := clickhousetest.New(t), engine(t, "a warning", "b warning", "c warning"), time.Now()
 	var events []clickhouse.Logged[schemas.Event]

@@ -3,7 +3,9 @@ package backtest
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/incident"
 )
 
@@ -21,7 +23,8 @@ type batch struct {
 	events, nameBytes int
 }
 
-func (b Backtest) batches(ctx context.Context) ([]*batch, error) {
+// batches counts in the report the sessions whose names are too long to ask for.
+func (b Backtest) batches(ctx context.Context, report *Report) ([]*batch, error) {
 	rows, err := b.DB.Query(ctx, `SELECT tenant, session, toInt64(count()) FROM event_log
 		WHERE received >= ? AND (? = '' OR tenant = ?) AND (? = '' OR session = ?) GROUP BY tenant, session ORDER BY tenant, session`,
 		b.Since, b.Tenant, b.Tenant, b.Session, b.Session)
@@ -36,6 +39,10 @@ func (b Backtest) batches(ctx context.Context) ([]*batch, error) {
 		var events int64
 		if err := rows.Scan(&tenant, &name, &events); err != nil {
 			return nil, err
+		}
+		if len(name) > clickhouse.MaxSessionName {
+			report.Incomplete++
+			continue
 		}
 		if open == nil || open.tenant != tenant || len(open.sessions) >= batchSessions || open.events >= batchEvents || open.nameBytes >= batchNameBytes {
 			open = &batch{tenant: tenant}
@@ -52,7 +59,7 @@ const inBatch = "WHERE tenant = ? AND session IN ? "
 func (b Backtest) replay(ctx context.Context, batch *batch) ([]*session, error) {
 	list, named := make([]*session, len(batch.sessions)), map[string]*session{}
 	for i, name := range batch.sessions {
-		list[i] = &session{judged: map[string]int{}, compared: map[string]bool{}, triage: map[string]incident.State{}}
+		list[i] = &session{name: batch.tenant + "/" + name, judged: map[string]int{}, compared: map[string]bool{}, triage: map[string]incident.State{}}
 		named[name] = list[i]
 	}
 	var name, id string
@@ -76,8 +83,19 @@ func (b Backtest) replay(ctx context.Context, batch *batch) ([]*session, error) 
 	if err := b.each(ctx, verdicts, batch, []any{&name, &id, (*string)(&state)}, func() { named[name].triage[id] = state }); err != nil {
 		return nil, err
 	}
+	outlines, err := b.DB.Outlines(ctx, batch.tenant, batch.sessions, 0)
+	if err != nil {
+		return nil, err
+	}
+	// An event that no worker has judged may be one that kills the process, and is not even fetched.
+	outlines = slices.DeleteFunc(outlines, func(o clickhouse.Outline) bool {
+		if !o.Judged && !o.Repeat {
+			named[o.Session].skipped = append(named[o.Session].skipped, o.ID)
+		}
+		return !o.Judged
+	})
 	var current *replay
-	for event, err := range b.DB.Events(ctx, inBatch+"ORDER BY session, log_offset", batch.tenant, batch.sessions) {
+	for event, err := range b.DB.Outlined(ctx, batch.tenant, outlines) {
 		if err != nil {
 			return nil, err
 		}

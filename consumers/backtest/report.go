@@ -26,6 +26,10 @@ type Report struct {
 	// Lost counts the sessions judged true positives whose gravest alert would be milder, or gone.
 	Lost int
 
+	// skipped counts the events that no worker has judged, and firstSkipped names the first few.
+	skipped      int
+	firstSkipped []string
+
 	ruleset  string
 	rulesets map[string]bool
 	rules    map[string]*ruleCounts
@@ -56,6 +60,10 @@ func (r *Report) rule(name string) *ruleCounts {
 }
 
 func (r *Report) add(s *session) []Change {
+	r.skipped += len(s.skipped)
+	for _, id := range s.skipped[:min(len(s.skipped), shownPerRule-len(r.firstSkipped))] {
+		r.firstSkipped = append(r.firstSkipped, termtext.Line(id, 40)+" of "+termtext.Line(s.name, 80))
+	}
 	if !s.complete() {
 		r.Incomplete++
 		return nil
@@ -100,6 +108,9 @@ func (r *Report) WriteText(w io.Writer) error {
 	}
 	if r.Incomplete > 0 {
 		fmt.Fprintf(t, "Sessions left out as incomplete: %d.\n", r.Incomplete)
+	}
+	if r.skipped > 0 {
+		fmt.Fprintf(t, "Events skipped because they are dead letters or still wait for a worker: %d, such as %s.\n", r.skipped, strings.Join(r.firstSkipped, ", "))
 	}
 	if r.NotReplayed > 0 {
 		fmt.Fprintf(t, "Stored alerts that one session's events cannot give, such as the fleet's, left out: %d.\n", r.NotReplayed)

@@ -30,6 +30,9 @@ type Change struct {
 
 // session is what was stored of one, and what its replay gave.
 type session struct {
+	name string
+	// skipped holds the events that have no stored finding: dead letters, and those that still wait for a worker.
+	skipped []string
 	// judged holds the events that have a stored finding, each with the index of its step.
 	judged map[string]int
 	// compared holds those of them that were replayed.
@@ -46,23 +49,22 @@ type replay struct {
 	*session
 	engine *detectors.Engine
 	state  detectors.Session
-	// ahead is set at an event that has no finding yet, and stepped at the first call.
-	ahead, stepped bool
+	// stepped is set at the first call.
+	stepped bool
 }
 
 func (r *replay) take(event *schemas.Event) {
 	index, judged := r.judged[event.ID]
-	if r.broken {
+	// An event may have been judged since the findings were read.
+	if r.broken || !judged {
 		return
 	}
-	// An event on which the detectors fail was a dead letter, and left no trace in the worker's state.
 	defer func() { r.broken = recover() != nil || r.broken }()
 	f := r.engine.Observe(&r.state, event)
 	switch {
 	case f.Repeat:
-	case !judged:
-		r.ahead = true
-	case r.ahead, !r.stepped && f.Step != nil && f.Step.Index != index:
+	// A dead letter left no trace in the worker's state, so the calls' numbers agree unless something else is missing.
+	case (!r.stepped || len(r.skipped) > 0) && f.Step != nil && f.Step.Index != index:
 		r.broken = true
 	default:
 		r.compared[event.ID], r.replayed, r.stepped = true, append(r.replayed, f.Alerts...), r.stepped || f.Step != nil

@@ -1,8 +1,10 @@
 package fleet
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/chainwatch/chainwatch/detectors"
@@ -15,12 +17,16 @@ const IndicatorTable = "indicators"
 
 // forwardVerdicts tells the fleet what people made of incidents.
 func (f Fleet) forwardVerdicts(ctx context.Context, claim *bus.Claim) error {
-	return each(ctx, claim, func(u *incident.Update, _ time.Time) error {
-		if u.Triage == nil || !u.Triage.State.Decided() {
-			return nil
-		}
-		i := &u.Incident
-		return f.tell(ctx, detectors.Verdict(i.Tenant, i.Group, i.Lead().Session, u.Triage.State == incident.TruePositive, u.At))
+	return claim.Each(ctx, func(records []bus.Record) error {
+		// Nearly all changes are new alerts, and need not be parsed.
+		records = slices.DeleteFunc(slices.Clone(records), func(r bus.Record) bool { return !bytes.Contains(r.Value, []byte(`"triage"`)) })
+		return decodeEach(ctx, claim, records, func(u *incident.Update) error {
+			if u.Triage == nil || !u.Triage.State.Decided() {
+				return nil
+			}
+			i := &u.Incident
+			return f.tell(ctx, detectors.Verdict(i.Tenant, i.Group, i.Lead().Session, u.Triage.State == incident.TruePositive, u.At))
+		})
 	})
 }
 
@@ -36,7 +42,7 @@ func (f Fleet) listIndicators() func(context.Context, *bus.Claim) error {
 			}
 			table = opened
 		}
-		return each(ctx, claim, func(indicator *detectors.Indicator, _ time.Time) error {
+		list := func(indicator *detectors.Indicator) error {
 			if time.Since(swept) > time.Hour {
 				if swept, err = time.Now(), dropExpired(ctx, table); err != nil {
 					return err
@@ -51,7 +57,8 @@ func (f Fleet) listIndicators() func(context.Context, *bus.Claim) error {
 				return err
 			}
 			return table.Put(ctx, indicator.ID(), value)
-		})
+		}
+		return claim.Each(ctx, func(records []bus.Record) error { return decodeEach(ctx, claim, records, list) })
 	}
 }
 

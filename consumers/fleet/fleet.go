@@ -4,7 +4,6 @@ package fleet
 import (
 	"context"
 	"encoding/json"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
@@ -17,10 +16,11 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// The role's consumer groups: Group on sightings, incidents and indicators, and historyGroup on indicators.
+// The role's consumer groups: Group on sightings, incidents and indicators, historyGroup on indicators, and replayGroup on replays.
 const (
 	Group        = "fleet"
 	historyGroup = "history"
+	replayGroup  = "replay"
 )
 
 // Fleet is one process's share of the fleet detection.
@@ -31,7 +31,7 @@ type Fleet struct {
 	// DB is searched for the earlier victims of each indicator. It may be nil.
 	DB *clickhouse.DB
 	// Workers and Store are the groups that read the events log. Silence counts
-	// only as far as the first has read, and history is searched once the second has caught up.
+	// only as far as the first has read, and history is searched once both have caught up.
 	Workers, Store string
 	Log            zerolog.Logger
 	Metrics        prometheus.Registerer
@@ -54,7 +54,8 @@ func (f Fleet) Run(ctx context.Context) error {
 	group.Go(func() error { return f.Bus.Consume(ctx, bus.Indicators, Group, f.listIndicators()) })
 	group.Go(func() error { return f.tick(ctx, &heard) })
 	if f.DB != nil {
-		group.Go(func() error { return f.Bus.Consume(ctx, bus.Indicators, historyGroup, f.searchHistory) })
+		group.Go(func() error { return f.Bus.Consume(ctx, bus.Indicators, historyGroup, newSearcher(f).own) })
+		group.Go(func() error { return f.replayStage().Run(ctx, f.Bus, f.Config, f.Log, f.Metrics) })
 	}
 	return group.Wait()
 }
@@ -66,7 +67,10 @@ func decode(r bus.Record) (string, *detectors.Sighting, error) {
 }
 
 func (f Fleet) apply(subject, _ *detectors.Subject, s *detectors.Sighting, out *keyed.Output) error {
-	outcome := f.Engine.Correlate(subject, s)
+	return send(f.Engine.Correlate(subject, s), out)
+}
+
+func send(outcome detectors.Outcome, out *keyed.Output) error {
 	for _, alert := range outcome.Alerts {
 		message, err := alertMessage(alert)
 		if err != nil {
@@ -117,21 +121,19 @@ func (f Fleet) tell(ctx context.Context, s detectors.Sighting) error {
 	return f.Bus.Publish(ctx, bus.Sightings, message)
 }
 
-// each gives every record of a claim to take.
-func each[T any](ctx context.Context, claim *bus.Claim, take func(value *T, published time.Time) error) error {
-	return claim.Each(ctx, func(records []bus.Record) error {
-		for _, r := range records {
-			var value T
-			err := json.Unmarshal(r.Value, &value)
-			if err != nil {
-				err = claim.Reject(ctx, r, err.Error())
-			} else {
-				err = take(&value, r.Time)
-			}
-			if err != nil {
-				return err
-			}
+// decodeEach gives every record to take, and makes a dead letter of one that is no T.
+func decodeEach[T any](ctx context.Context, claim *bus.Claim, records []bus.Record, take func(*T) error) error {
+	for _, r := range records {
+		var value T
+		err := json.Unmarshal(r.Value, &value)
+		if err != nil {
+			err = claim.Reject(ctx, r, err.Error())
+		} else {
+			err = take(&value)
 		}
-		return nil
-	})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -161,10 +161,13 @@ func TestEachPlotIsOneIncidentWhateverTheWorkers(t *testing.T) {
 			old := &siege{acts: [][]schemas.Event{nil}, now: time.Now().Add(-20 * 24 * time.Hour), want: s.want}
 			old.session("stored", 4).unwitting().expect("campaign known-destination")
 			var stored []clickhouse.Logged[schemas.Event]
+			var judged []clickhouse.Logged[schemas.Finding]
 			for i, e := range old.acts[0] {
+				judged = append(judged, clickhouse.Logged[schemas.Finding]{Record: schemas.Finding{Tenant: e.Tenant, Session: e.Session, EventID: e.ID, Kind: e.Kind, Received: e.Received}})
 				stored = append(stored, clickhouse.Logged[schemas.Event]{Record: e, Offset: uint64(i)})
 			}
 			must(t, c.db.InsertEvents(t.Context(), stored))
+			must(t, c.db.InsertFindings(t.Context(), judged))
 
 			for i, act := range s.acts {
 				c.publish(act)
@@ -181,7 +184,8 @@ func TestEachPlotIsOneIncidentWhateverTheWorkers(t *testing.T) {
 			must(t, c.bus.Publish(t.Context(), bus.Sightings, bus.Message{Key: tick.Key(), Value: value}))
 			c.settle()
 			for _, g := range []bus.Group{
-				{Topic: bus.Indicators, Name: "history"}, {Topic: bus.Events, Name: "workers"}, {Topic: bus.Findings, Name: "sorter"}, {Topic: bus.Cases, Name: "keeper"},
+				{Topic: bus.Indicators, Name: "history"}, {Topic: bus.Single("replays"), Name: "replay"}, {Topic: bus.Events, Name: "workers"},
+				{Topic: bus.Findings, Name: "sorter"}, {Topic: bus.Cases, Name: "keeper"},
 				{Topic: bus.Incidents, Name: "store"}, {Topic: bus.Findings, Name: "store"},
 			} {
 				bustest.CatchUp(t, c.bus, g.Topic, g.Name)
