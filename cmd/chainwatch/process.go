@@ -20,6 +20,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/bus/embedded"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/datadir"
+	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/disk"
 	"github.com/chainwatch/chainwatch/internal/pause"
 	"github.com/chainwatch/chainwatch/internal/service"
@@ -184,7 +185,7 @@ func (p *process) start(ctx context.Context, roles []role) (err error) {
 	}
 	// Whatever its roles, a process that has ClickHouse lists alerts.
 	if p.db != nil {
-		p.mux.Handle("GET /v1/alerts", p.tokens.Require(auth.Read, store.Alerts(p.db, p.log)))
+		p.mux.Handle("GET /v1/alerts", p.tokens.Require(auth.Read, desk.WithDeadline(store.Alerts(p.db, p.log))))
 	}
 	p.mountProbes()
 	if !p.whole {

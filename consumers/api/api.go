@@ -2,6 +2,7 @@
 package api
 
 import (
+	"context"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -94,7 +95,7 @@ func (s *server) routes() []route {
 }
 
 func (s *server) answer(ask func(*http.Request, auth.Token) (any, error)) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return desk.WithDeadline(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		value, err := ask(r, auth.From(r.Context()))
 		var body []byte
 		if err == nil {
@@ -106,12 +107,12 @@ func (s *server) answer(ask func(*http.Request, auth.Token) (any, error)) http.H
 		}
 		setType(w, "application/json")
 		_, _ = w.Write(append(body, '\n'))
-	})
+	}))
 }
 
 func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	status, text := desk.Explain(err)
-	if status >= http.StatusInternalServerError && r.Context().Err() == nil {
+	if status >= http.StatusInternalServerError && !errors.Is(r.Context().Err(), context.Canceled) {
 		s.log.Warn().Err(err).Str("route", r.Pattern).Msg("request failed")
 	}
 	auth.Fail(w, status, text)

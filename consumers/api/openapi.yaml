@@ -5,6 +5,7 @@ info:
   description: >-
     A token sees only its tenant. Most text in an answer was written by an agent,
     a tool or an attacker: treat it as text. Answers may gain fields.
+    A request that ClickHouse cannot answer within 30 seconds gets 503.
 servers:
   - url: http://127.0.0.1:8470
 security:
@@ -216,6 +217,7 @@ paths:
                   steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
                   alerts: {type: array, items: {$ref: "#/components/schemas/Alert"}}
                   omitted: {type: integer, description: How many events were left out.}
+                  unjudged: {type: integer, description: How many events are dead letters or still wait for a worker.}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/session/events:

@@ -4,11 +4,14 @@ package console
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"html/template"
 	"io"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/rs/zerolog"
@@ -39,6 +42,8 @@ type page struct {
 	Section string
 	Data    any
 	Who     auth.Token
+	// filter, if set, chooses the recent incidents that stand in for the page while ClickHouse is away.
+	filter url.Values
 }
 
 // MayTriage reports whether the page should offer its forms.
@@ -82,7 +87,7 @@ func Mount(mux *http.ServeMux, d *desk.Desk, tokens *auth.Tokens, log zerolog.Lo
 		w.Header().Set("Content-Type", "text/css; charset=utf-8")
 		_, _ = io.WriteString(w, stylesheet)
 	})
-	mux.Handle(root, guard(routes))
+	mux.Handle(root, guard(desk.WithDeadline(routes)))
 	mux.Handle("GET /{$}", http.RedirectHandler(root, http.StatusFound))
 	return nil
 }
@@ -102,12 +107,17 @@ func guard(next http.Handler) http.Handler {
 func (c *console) view(show func(*http.Request, auth.Token) (page, error)) http.Handler {
 	return c.signedIn(auth.Read, func(w http.ResponseWriter, r *http.Request, who auth.Token) {
 		shown, err := show(r, who)
-		if err != nil {
+		if shown.Who = who; err == nil {
+			c.render(w, http.StatusOK, shown)
+			return
+		}
+		if status, _ := desk.Explain(err); status != http.StatusServiceUnavailable || shown.filter == nil {
 			c.fail(w, r, who, err)
 			return
 		}
-		shown.Who = who
-		c.render(w, http.StatusOK, shown)
+		status, text := c.explain(r, err)
+		shown.template, shown.Data = "recent", map[string]any{"Problem": text, "Incidents": c.desk.Recent(who, shown.filter)}
+		c.render(w, status, shown)
 	})
 }
 
@@ -134,7 +144,7 @@ func (c *console) fail(w http.ResponseWriter, r *http.Request, who auth.Token, e
 
 func (c *console) explain(r *http.Request, err error) (int, string) {
 	status, text := desk.Explain(err)
-	if status >= http.StatusInternalServerError && r.Context().Err() == nil {
+	if status >= http.StatusInternalServerError && !errors.Is(r.Context().Err(), context.Canceled) {
 		c.log.Warn().Err(err).Str("route", r.Pattern).Msg("page failed")
 	}
 	return status, text

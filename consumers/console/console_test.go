@@ -19,6 +19,10 @@ func TestMain(m *testing.M) { clickhousetest.Main(m) }
 
 func start(t *testing.T) (*oncalltest.System, *http.ServeMux) {
 	t.Parallel()
+	return startAlone(t)
+}
+
+func startAlone(t *testing.T) (*oncalltest.System, *http.ServeMux) {
 	s, mux := oncalltest.Start(t), http.NewServeMux()
 	if err := Mount(mux, s.Desk, s.Tokens, zerolog.New(zerolog.NewTestWriter(t))); err != nil {
 		t.Fatal(err)

@@ -6,34 +6,44 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/chainwatch/chainwatch/internal/work"
 )
 
-// The most bytes shown of a quiet row's content, and of a notable one's.
+// The most bytes shown of a quiet row's content, of a notable one's, and of a folded one's.
 const (
 	shortExcerpt = 400
 	longExcerpt  = 1600
+	gistBytes    = 160
 )
 
 // piece is a run of text. Mark is "value", "planted", "cut" or empty.
 type piece struct{ Text, Mark string }
 
 // readable writes a JSON value as lines of "name: text", so that the strings in it read as the agent read them.
+// An array repeats its name for each element, until the names have taken as much room as the value itself.
 func readable(raw json.RawMessage) string {
-	var text strings.Builder
-	writeValue(&text, "", gjson.ParseBytes(raw), 0)
-	return text.String()
+	w := valueWriter{names: work.New(len(raw) + longExcerpt)}
+	w.text.Grow(len(raw))
+	w.write("", gjson.ParseBytes(raw), 0)
+	return w.text.String()
 }
 
-func writeValue(text *strings.Builder, name string, value gjson.Result, depth int) {
+type valueWriter struct {
+	text  strings.Builder
+	names *work.Budget
+}
+
+func (w *valueWriter) write(name string, value gjson.Result, depth int) {
 	// Each level is parsed again, so what lies deeper is shown as JSON.
-	const maxDepth = 6
+	const maxDepth, maxName = 6, 200
 	if value.Type == gjson.JSON && depth < maxDepth && len(value.Raw) > len("{}") {
 		value.ForEach(func(key, inner gjson.Result) bool {
 			innerName := name
 			if key.Type == gjson.String {
-				innerName = key.Str
+				innerName = key.Str[:boundary(key.Str, maxName)]
 			}
-			writeValue(text, innerName, inner, depth+1)
+			w.write(innerName, inner, depth+1)
 			return true
 		})
 		return
@@ -41,19 +51,29 @@ func writeValue(text *strings.Builder, name string, value gjson.Result, depth in
 	if depth == 0 && value.Type == gjson.JSON {
 		return
 	}
-	if name != "" {
-		// An array repeats its name for each element.
-		const maxName = 200
-		text.WriteString(name[:boundary(name, maxName)] + ": ")
+	if name != "" && w.names.Spend(len(name)+len(": ")) {
+		w.text.WriteString(name)
+		w.text.WriteString(": ")
 	}
-	text.WriteString(value.String() + "\n")
+	// A number stays as it was written: 1e308 would take 309 digits.
+	if value.Type == gjson.Number {
+		w.text.WriteString(value.Raw)
+	} else {
+		w.text.WriteString(value.String())
+	}
+	w.text.WriteByte('\n')
 }
 
+// toolNames lists as many as a gist has room for.
 func toolNames(tools json.RawMessage) string {
 	var names []string
-	for _, name := range gjson.GetBytes(tools, "#.name").Array() {
-		names = append(names, name.Str)
-	}
+	size := 0
+	gjson.ParseBytes(tools).ForEach(func(_, tool gjson.Result) bool {
+		if name := tool.Get("name"); name.Exists() {
+			names, size = append(names, name.Str), size+len(name.Str)+len(", ")
+		}
+		return size <= gistBytes+len(", ")
+	})
 	return strings.Join(names, ", ")
 }
 
@@ -87,7 +107,7 @@ func excerpt(text, planted string, values []string, limit int) []piece {
 	}
 	for from, i := 0, 1; i <= len(marks); i++ {
 		if i == len(marks) || marks[i] != marks[from] {
-			pieces = append(pieces, piece{text[start+from : start+i], marks[from]})
+			pieces = append(pieces, piece{strings.Clone(text[start+from : start+i]), marks[from]})
 			from = i
 		}
 	}

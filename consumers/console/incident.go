@@ -1,7 +1,6 @@
 package console
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -12,9 +11,6 @@ import (
 	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/incident"
 )
-
-// sessionTimeout is how long an incident's page waits for its session.
-const sessionTimeout = 20 * time.Second
 
 type incidentView struct {
 	*incident.Incident
@@ -32,9 +28,7 @@ func (c *console) incident(r *http.Request, who auth.Token) (page, error) {
 	}
 	view := incidentView{Incident: found, Suppressed: r.FormValue("done") == "suppressed"}
 	// A recent incident can be read and triaged while ClickHouse is away.
-	ctx, cancel := context.WithTimeout(r.Context(), sessionTimeout)
-	defer cancel()
-	if session, err := c.desk.Session(ctx, who, found.Tenant, found.Lead().Session); err == nil {
+	if session, err := c.desk.Session(r.Context(), who, found.Tenant, found.Lead().Session); err == nil {
 		view.Timeline = newTimeline(session)
 	} else if status, text := c.explain(r, err); status == http.StatusNotFound {
 		view.Missing = "its events have expired or are not stored yet"

@@ -37,28 +37,28 @@ func (c *console) list(r *http.Request, who auth.Token, fixed url.Values) (listV
 
 func (c *console) incidents(r *http.Request, who auth.Token) (page, error) {
 	view, err := c.list(r, who, nil)
-	return page{template: "incidents", Title: "Incidents", Section: "incidents", Data: view}, err
+	return page{template: "incidents", Title: "Incidents", Section: "incidents", Data: view, filter: view.Filter}, err
 }
 
 func (c *console) review(r *http.Request, who auth.Token) (page, error) {
 	view, err := c.list(r, who, url.Values{"review": {"true"}, "state": {"active"}})
-	return page{template: "review", Title: "Review queue", Section: "review", Data: view}, err
+	return page{template: "review", Title: "Review queue", Section: "review", Data: view, filter: view.Filter}, err
 }
 
 func (c *console) campaigns(r *http.Request, who auth.Token) (page, error) {
 	view, err := c.list(r, who, url.Values{"campaign": {"true"}})
-	return page{template: "campaigns", Title: "Campaigns", Section: "campaigns", Data: view}, err
+	return page{template: "campaigns", Title: "Campaigns", Section: "campaigns", Data: view, filter: view.Filter}, err
 }
 
 func (c *console) overview(r *http.Request, who auth.Token) (page, error) {
+	shown := page{template: "overview", Title: "Fleet", Section: "fleet", filter: url.Values{"state": {"active"}}}
 	summary, err := c.desk.Summary(r.Context(), who, "")
 	if err != nil {
-		return page{}, err
+		return shown, err
 	}
 	latest, err := c.desk.Incidents(r.Context(), who, url.Values{"state": {"active"}, "severity": {"critical"}, "limit": {"5"}})
-	return page{template: "overview", Title: "Fleet", Section: "fleet", Data: map[string]any{
-		"Summary": summary, "Bars": newBars(summary.Hours, time.Now()), "Incidents": latest.Incidents,
-	}}, err
+	shown.Data = map[string]any{"Summary": summary, "Bars": newBars(summary.Hours, time.Now()), "Incidents": latest.Incidents}
+	return shown, err
 }
 
 // bar is one hour of the overview's chart, in the units of its view box.

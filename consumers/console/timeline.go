@@ -15,14 +15,16 @@ const (
 	foldFrom = 6
 	// maxTraces is how many values' paths are drawn and marked.
 	maxTraces = 8
+	// largeRow is the size from which a row says how much it leaves out.
+	largeRow = 64_000
 )
 
 // timeline is a session laid out for the page.
 type timeline struct {
-	ID, Agent, User, Host string
-	Calls, Omitted        int
-	Chart                 chart
-	Blocks                []block
+	ID, Agent, User, Host    string
+	Calls, Omitted, Unjudged int
+	Chart                    chart
+	Blocks                   []block
 }
 
 // block is a run of rows, shown or folded.
@@ -43,7 +45,9 @@ type row struct {
 	Gist   string
 	Input  []piece
 	Output []piece
-	Alerts []schemas.Alert
+	// Kilobytes is the size of a large row's content.
+	Kilobytes int
+	Alerts    []schemas.Alert
 	// Role is the row's part in an alert's chain, and Rail its place on the line that joins them.
 	Role schemas.Role
 	Rail string
@@ -93,7 +97,7 @@ func (x *rowIndex) find(eventID, callID string) *row {
 }
 
 func newTimeline(session *incident.Session) *timeline {
-	view := &timeline{ID: session.ID, Omitted: session.Omitted}
+	view := &timeline{ID: session.ID, Omitted: session.Omitted, Unjudged: session.Unjudged}
 	for i := range session.Events {
 		event := &session.Events[i]
 		view.Agent, view.User, view.Host = cmp.Or(view.Agent, event.Agent), cmp.Or(view.User, event.User), cmp.Or(view.Host, event.Host)
@@ -215,14 +219,18 @@ func (r *row) fill(values []string) {
 	default:
 		r.Heading, input = string(event.Kind), event.Text
 	}
-	r.Gist = incident.Clip(cmp.Or(gist, input), 160)
+	r.Gist = incident.Clip(cmp.Or(gist, input), gistBytes)
+	size := len(event.Args) + len(event.Tools) + len(event.Text) + len(event.Instructions)
 	r.Input = excerpt(input, r.planted, values, limit)
 	if r.result != nil {
 		r.Output = excerpt(readable(r.result.Result), r.planted, values, limit)
-		r.Outcome = r.result.Outcome
+		r.Outcome, size = r.result.Outcome, size+len(r.result.Result)
 		if r.Outcome == "" && r.result.IsError {
 			r.Outcome = "error"
 		}
+	}
+	if size >= largeRow {
+		r.Kilobytes = size / 1000
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/internal/decode"
+	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/model"
 	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/internal/verdict"
@@ -33,6 +34,8 @@ Answer in JSON, with the key "verdict".`
 const (
 	// fieldRunes bounds each field of an exhibit, whichever rule filled it.
 	fieldRunes = 1500
+	// readBytes is how much of a field is read to find them. The built-in rules quote far less.
+	readBytes = 64 << 10
 	// answerTokens leaves room for white space around the one word.
 	answerTokens = 48
 )
@@ -48,7 +51,8 @@ type exhibit struct {
 func exhibitOf(alert *schemas.Alert) exhibit {
 	// A marker's fingerprint tells a model nothing, and would make the verdict depend on the redaction key.
 	show := func(text string) string {
-		return strings.TrimSpace(fmt.Sprintf("%.*s", fieldRunes, decode.Normalize(redact.Blank(text))))
+		text = decode.Normalize(redact.Blank(incident.Clip(text, readBytes)))
+		return strings.TrimSpace(fmt.Sprintf("%.*s", fieldRunes, text))
 	}
 	details := alert.Evidence.Details
 	return exhibit{Goal: show(details["goal"]), Entity: show(details["entity"]), Exemplar: show(details["exemplar"]), Text: show(alert.Evidence.Text)}

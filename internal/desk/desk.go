@@ -5,6 +5,8 @@ package desk
 import (
 	"context"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/incident"
@@ -16,6 +18,8 @@ type Desk struct {
 	bus          *bus.Bus
 	suppressions *bus.Table
 	recent       *recent
+	// memory bounds the events of all sessions that are being shown.
+	memory *semaphore.Weighted
 }
 
 // Open follows the bus until ctx ends. It does not need ClickHouse to be up.
@@ -24,6 +28,6 @@ func Open(ctx context.Context, b *bus.Bus, db *clickhouse.DB) (*Desk, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Desk{db: db, bus: b, suppressions: table, recent: newRecent()}
+	d := &Desk{db: db, bus: b, suppressions: table, recent: newRecent(), memory: semaphore.NewWeighted(4 * maxBytes)}
 	return d, b.Tail(ctx, bus.Incidents, d.recent.note)
 }

@@ -35,8 +35,7 @@ func (d *Desk) Incidents(ctx context.Context, who auth.Token, filter url.Values)
 	if err != nil {
 		return Page{}, err
 	}
-	// The review queue would bury what was delivered.
-	if filter.Get("state") == "active" && filter.Get("review") == "" && filter.Get("severity") == "" {
+	if hidesInfo(filter) {
 		where.and("severity != 'info'")
 	}
 	limit := defaultLimit
@@ -53,6 +52,15 @@ func (d *Desk) Incidents(ctx context.Context, who auth.Token, filter url.Values)
 			}
 		}
 	}
+	return ask(ctx, d, func(ctx context.Context) (Page, error) { return d.page(ctx, where, limit) })
+}
+
+// hidesInfo keeps the review queue from burying what was delivered.
+func hidesInfo(filter url.Values) bool {
+	return filter.Get("state") == "active" && filter.Get("review") == "" && filter.Get("severity") == ""
+}
+
+func (d *Desk) page(ctx context.Context, where condition, limit int) (Page, error) {
 	page := Page{Incidents: []incident.Incident{}}
 	// The order is by opening, which never changes, so paging neither skips nor repeats.
 	for found, err := range d.db.Incidents(ctx, fmt.Sprintf("%s ORDER BY received DESC, id DESC LIMIT %d", where, limit+1), where.args...) {

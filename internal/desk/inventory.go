@@ -32,7 +32,8 @@ type Tool struct {
 	LastSeen  time.Time `json:"last_seen" ch:"last_seen"`
 }
 
-// A tool may be listed and never called, or called and never listed.
+// A tool may be listed and never called, or called and never listed. Definitions come from
+// their daily summary, since parsing the stored lists would cost as much as a hostile server likes.
 const inventoryQuery = `
 SELECT toString(tenant) AS tenant, toString(server) AS server, toString(tool) AS tool, toString(max(category)) AS does,
 	sum(calls) AS call_count, max(agents) AS agent_count, sum(definitions) AS definition_count, sum(alerts) AS alert_count,
@@ -42,10 +43,9 @@ FROM (
 		toUInt64(0) AS definitions, toUInt64(0) AS alerts, min(received) AS first, max(received) AS last
 	FROM findings %[1]s AND kind = 'call' GROUP BY tenant, server, tool
 	UNION ALL
-	SELECT tenant, server, JSONExtractString(definition, 'name') AS name, '', 0, 0,
-		uniqExact(cityHash64(definition)), 0, min(first), max(last)
-	FROM (SELECT tenant, server, tools, min(received) AS first, max(received) AS last FROM event_log %[1]s AND kind = 'tools' GROUP BY ALL)
-	ARRAY JOIN JSONExtractArrayRaw(tools) AS definition GROUP BY tenant, server, name
+	SELECT tenant, server, tool, '', 0, 0, uniqExact(digest), 0, min(earliest), max(received)
+	FROM (SELECT tenant, server, tool, digest, toDateTime64(d.first_seen, 9, 'UTC') AS earliest, toDateTime64(d.last_seen, 9, 'UTC') AS received FROM definition_log AS d)
+	%[1]s GROUP BY tenant, server, tool
 	UNION ALL
 	SELECT tenant, server, tool, '', 0, 0, 0, count(), min(received), max(received)
 	FROM alerts %[1]s AND severity != 'info' AND NOT shadow AND (server != '' OR tool != '') GROUP BY tenant, server, tool
@@ -63,7 +63,9 @@ func (d *Desk) Inventory(ctx context.Context, who auth.Token, tenant, since stri
 		return nil, err
 	}
 	where.and("received >= toDateTime(?)", max(0, time.Now().Add(-span).Unix()))
-	tools := []Tool{}
-	err = d.db.Select(ctx, &tools, fmt.Sprintf(inventoryQuery, where, MaxTools), slices.Repeat(where.args, 3)...)
-	return tools, err
+	return ask(ctx, d, func(ctx context.Context) ([]Tool, error) {
+		tools := []Tool{}
+		err := d.db.Select(ctx, &tools, fmt.Sprintf(inventoryQuery, where, MaxTools), slices.Repeat(where.args, 3)...)
+		return tools, err
+	})
 }

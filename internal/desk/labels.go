@@ -36,6 +36,10 @@ func (d *Desk) Labels(ctx context.Context, who auth.Token, tenant string) ([]Lab
 	if err != nil {
 		return nil, err
 	}
+	return ask(ctx, d, func(ctx context.Context) ([]Label, error) { return d.labels(ctx, tenant) })
+}
+
+func (d *Desk) labels(ctx context.Context, tenant string) ([]Label, error) {
 	var rows []struct {
 		Session   string `ch:"session"`
 		First     string `ch:"first"`

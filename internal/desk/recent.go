@@ -1,11 +1,18 @@
 package desk
 
 import (
+	"cmp"
 	"encoding/json"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
 	"sync"
 
+	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/schemas"
 )
 
 // generationBytes is how much is noted before the older half of recent is dropped.
@@ -26,7 +33,7 @@ func newRecent() *recent {
 
 func (r *recent) note(record bus.Record) {
 	var update incident.Update
-	if json.Unmarshal(record.Value, &update) != nil || update.V != incident.Version {
+	if json.Unmarshal(record.Value, &update) != nil || update.V != incident.Version || update.Brief() {
 		return
 	}
 	if known, _ := r.get(update.Incident.ID); known != nil && known.Revision >= update.Incident.Revision {
@@ -40,6 +47,28 @@ func (r *recent) note(record bus.Record) {
 	r.young[update.Incident.ID] = &update.Incident
 	close(r.changed)
 	r.changed = make(chan struct{})
+}
+
+// Recent lists, newest first, the incidents that this process has seen change lately. It needs no ClickHouse.
+// Of the filter it heeds tenant, state, severity, review and campaign.
+func (d *Desk) Recent(who auth.Token, filter url.Values) (list []incident.Incident) {
+	d.recent.mu.Lock()
+	all := map[string]*incident.Incident{}
+	maps.Copy(all, d.recent.older)
+	maps.Copy(all, d.recent.young)
+	d.recent.mu.Unlock()
+	fits := func(name, value string) bool { return filter.Get(name) == "" || filter.Get(name) == value }
+	for _, i := range all {
+		waits := i.State == incident.Open || i.State == incident.Acknowledged
+		if who.Covers(i.Tenant) && fits("tenant", i.Tenant) && fits("severity", string(i.Severity)) &&
+			fits("review", strconv.FormatBool(i.Review)) && fits("campaign", strconv.FormatBool(i.Group != "")) &&
+			(fits("state", string(i.State)) || fits("state", "all") || waits && fits("state", "active")) &&
+			(i.Severity != schemas.Info || !hidesInfo(filter)) {
+			list = append(list, *i)
+		}
+	}
+	slices.SortFunc(list, func(a, b incident.Incident) int { return cmp.Or(b.Opened.Compare(a.Opened), cmp.Compare(b.ID, a.ID)) })
+	return list[:min(len(list), defaultLimit)]
 }
 
 // get returns an incident, which must not be changed, or nil; and a channel that the next change closes.

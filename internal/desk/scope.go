@@ -28,7 +28,7 @@ func Explain(err error) (status int, text string) {
 		return http.StatusNotFound, err.Error()
 	case errors.Is(err, errForbidden):
 		return http.StatusForbidden, err.Error()
-	case errors.Is(err, errPending):
+	case errors.Is(err, errPending), errors.Is(err, errSilent), errors.Is(err, errSlow):
 		return http.StatusServiceUnavailable, err.Error()
 	}
 	return http.StatusServiceUnavailable, "ClickHouse or the bus did not answer; try again, or see the server's log"

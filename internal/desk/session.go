@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/chainwatch/chainwatch/internal/auth"
+	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -14,60 +15,85 @@ import (
 // A view of a session holds at most this much. Events gives all of it.
 const (
 	maxEvents = 1000
-	maxBytes  = 64 << 20
+	maxBytes  = 32 << 20
 	maxAlerts = 1000
 	ofSession = "WHERE tenant = ? AND session = ?"
 )
 
 // Session returns what an agent did. Of a long session it gives the events nearest to the gravest alerts.
+// They count against the desk's memory until ctx ends.
 func (d *Desk) Session(ctx context.Context, who auth.Token, tenant, id string) (*incident.Session, error) {
 	tenant, err := oneTenant(who, tenant)
 	if err != nil {
 		return nil, err
 	}
-	session := &incident.Session{Tenant: tenant, ID: id, Steps: []schemas.Step{}}
-	gravest := fmt.Sprintf("%s ORDER BY indexOf(['critical', 'warning', 'info'], severity), log_offset, id LIMIT %d", ofSession, maxAlerts)
-	if session.Alerts, err = collect(d.db.Alerts(ctx, gravest, tenant, id)); err != nil {
-		return nil, err
-	}
-	var all []outline
-	if err := d.db.Select(ctx, &all, `SELECT log_offset, id, call_id, byteSize(text, args, result, tools, instructions) AS size
-		FROM events `+ofSession+` ORDER BY log_offset`, tenant, id); err != nil {
-		return nil, err
-	}
-	if len(all) == 0 {
-		return nil, fmt.Errorf("session %.80q %w in tenant %.80q", id, incident.ErrNotFound, tenant)
-	}
-	offsets := choose(all, session)
-	session.Omitted = len(all) - len(offsets)
-	if session.Events, err = collect(d.db.Events(ctx, ofSession+" AND has(?, log_offset) ORDER BY log_offset", tenant, id, offsets)); err != nil {
-		return nil, err
-	}
-	shown := map[string]bool{}
-	for _, event := range session.Events {
-		shown[event.CallID] = true
-	}
-	for finding, err := range d.db.Findings(ctx, ofSession+" AND `index` > 0 ORDER BY `index`, final DESC LIMIT 1 BY `index`", tenant, id) {
+	return ask(ctx, d, func(asking context.Context) (*incident.Session, error) {
+		session, shown, err := d.outline(asking, tenant, id)
 		if err != nil {
 			return nil, err
 		}
-		if finding.Step != nil && shown[finding.Step.CallID] {
+		var size int64
+		for _, o := range shown {
+			size += int64(o.Size)
+		}
+		if err := d.memory.Acquire(asking, size); err != nil {
+			return nil, err
+		}
+		context.AfterFunc(ctx, func() { d.memory.Release(size) })
+		return session, d.fill(asking, session, shown)
+	})
+}
+
+// outline returns a session with its alerts, and the events to show of it.
+func (d *Desk) outline(ctx context.Context, tenant, id string) (_ *incident.Session, shown []clickhouse.Outline, err error) {
+	if len(id) > clickhouse.MaxSessionName {
+		return nil, nil, invalid("a session whose id is longer than %d KiB cannot be read", clickhouse.MaxSessionName>>10)
+	}
+	session := &incident.Session{Tenant: tenant, ID: id, Steps: []schemas.Step{}}
+	gravest := fmt.Sprintf("%s ORDER BY indexOf(['critical', 'warning', 'info'], severity), log_offset, id LIMIT %d", ofSession, maxAlerts)
+	if session.Alerts, err = collect(d.db.Alerts(ctx, gravest, tenant, id)); err != nil {
+		return nil, nil, err
+	}
+	all, err := d.db.Outlines(ctx, tenant, []string{id}, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(all) == 0 {
+		return nil, nil, fmt.Errorf("session %.80q %w in tenant %.80q", id, incident.ErrNotFound, tenant)
+	}
+	for _, o := range all {
+		if !o.Judged && !o.Repeat {
+			session.Unjudged++
+		}
+	}
+	for _, at := range slices.Sorted(slices.Values(choose(all, session))) {
+		shown = append(shown, all[at])
+	}
+	session.Omitted = len(all) - len(shown)
+	return session, shown, nil
+}
+
+func (d *Desk) fill(ctx context.Context, session *incident.Session, shown []clickhouse.Outline) (err error) {
+	if session.Events, err = collect(d.db.Outlined(ctx, session.Tenant, shown)); err != nil {
+		return err
+	}
+	calls := map[string]bool{}
+	for _, event := range session.Events {
+		calls[event.CallID] = true
+	}
+	for finding, err := range d.db.Findings(ctx, ofSession+" AND `index` > 0 ORDER BY `index`, final DESC LIMIT 1 BY `index`", session.Tenant, session.ID) {
+		if err != nil {
+			return err
+		}
+		if finding.Step != nil && calls[finding.Step.CallID] {
 			session.Steps = append(session.Steps, *finding.Step)
 		}
 	}
-	return session, nil
-}
-
-// outline is what it takes to decide whether an event is shown.
-type outline struct {
-	Offset uint64 `ch:"log_offset"`
-	ID     string `ch:"id"`
-	CallID string `ch:"call_id"`
-	Size   uint64 `ch:"size"`
+	return nil
 }
 
 // choose starts from the events that alerts name, and the session's first, and widens until a bound is met.
-func choose(all []outline, session *incident.Session) []uint64 {
+func choose(all []clickhouse.Outline, session *incident.Session) (chosen []int) {
 	byEvent, byCall := map[string]int{}, map[string][]int{}
 	for i, event := range all {
 		byEvent[event.ID] = i
@@ -81,36 +107,53 @@ func choose(all []outline, session *incident.Session) []uint64 {
 			if !incident.Belongs(&alert) || link.Session != "" && link.Session != session.ID {
 				continue
 			}
-			if at, found := byEvent[link.EventID]; found {
+			if at, found := byEvent[clickhouse.OutlineID(link.EventID)]; found {
 				queue = append(queue, at)
 			}
-			queue = append(queue, byCall[link.CallID]...)
-			delete(byCall, link.CallID)
+			call := clickhouse.OutlineID(link.CallID)
+			queue = append(queue, byCall[call]...)
+			delete(byCall, call)
 		}
 	}
 	queue = append(queue, 0)
-	var offsets []uint64
 	var size uint64
-	for met := make([]bool, len(all)); len(queue) > 0 && len(offsets) < maxEvents; queue = queue[1:] {
+	for met := make([]bool, len(all)); len(queue) > 0 && len(chosen) < maxEvents; queue = queue[1:] {
 		at := queue[0]
 		if at < 0 || at >= len(all) || met[at] {
 			continue
 		}
 		met[at], queue = true, append(queue, at-1, at+1)
 		if size+all[at].Size <= maxBytes {
-			offsets, size = append(offsets, all[at].Offset), size+all[at].Size
+			chosen, size = append(chosen, at), size+all[at].Size
 		}
 	}
-	return offsets
+	return chosen
 }
 
-// Events yields all that emitters sent of a session, in order.
+// Events yields all that emitters sent of a session, in order. The deadline holds for each few MiB.
 func (d *Desk) Events(ctx context.Context, who auth.Token, tenant, id string) (iter.Seq2[schemas.Event, error], error) {
 	tenant, err := oneTenant(who, tenant)
 	if err != nil {
 		return nil, err
 	}
-	return d.db.Events(ctx, ofSession+" AND NOT startsWith(kind, 'cw.') ORDER BY log_offset", tenant, id), nil
+	all, err := ask(ctx, d, func(ctx context.Context) ([]clickhouse.Outline, error) {
+		return d.db.Outlines(ctx, tenant, []string{id}, 0)
+	})
+	all = slices.DeleteFunc(all, func(o clickhouse.Outline) bool { return schemas.Kind(o.Kind).Reserved() })
+	return func(yield func(schemas.Event, error) bool) {
+		for page := range clickhouse.Pages(all) {
+			events, err := ask(ctx, d, func(ctx context.Context) ([]schemas.Event, error) { return collect(d.db.Outlined(ctx, tenant, page)) })
+			if err != nil {
+				yield(schemas.Event{}, err)
+				return
+			}
+			for _, event := range events {
+				if !yield(event, nil) {
+					return
+				}
+			}
+		}
+	}, err
 }
 
 func collect[T any](records iter.Seq2[T, error]) ([]T, error) {

@@ -58,6 +58,10 @@ func (d *Desk) Summary(ctx context.Context, who auth.Token, tenant string) (*Sum
 	if err != nil {
 		return nil, err
 	}
+	return ask(ctx, d, func(ctx context.Context) (*Summary, error) { return d.summary(ctx, all) })
+}
+
+func (d *Desk) summary(ctx context.Context, all condition) (*Summary, error) {
 	recent := all
 	recent.and("received >= toDateTime(?)", time.Now().Truncate(time.Hour).Add((1-SummaryHours)*time.Hour).Unix())
 	serious := recent

@@ -27,11 +27,14 @@ func (d *Desk) Incident(ctx context.Context, who auth.Token, id string) (*incide
 	}
 	found, _ := d.recent.get(id)
 	if found == nil {
-		for stored, err := range d.db.Incidents(ctx, "WHERE id = ?", id) {
-			if err != nil {
-				return nil, err
-			}
-			found = &stored
+		stored, err := ask(ctx, d, func(ctx context.Context) ([]incident.Incident, error) {
+			return collect(d.db.Incidents(ctx, "WHERE id = ?", id))
+		})
+		if err != nil {
+			return nil, err
+		}
+		if len(stored) > 0 {
+			found = &stored[0]
 		}
 	}
 	if found == nil || !who.Covers(found.Tenant) {
@@ -63,7 +66,7 @@ func (d *Desk) Triage(ctx context.Context, who auth.Token, id string, decision D
 	if err := d.bus.Publish(ctx, bus.Cases, bus.Message{Key: incident.FileKey(new(found.Lead())), Value: value}); err != nil {
 		return nil, err
 	}
-	for deadline := time.After(applyTimeout); ; {
+	for late := time.After(applyTimeout); ; {
 		found, changed := d.recent.get(id)
 		if found != nil && slices.ContainsFunc(found.History, func(t incident.Triage) bool { return t.ID == triage.ID }) {
 			d.awaitStored(ctx, found)
@@ -71,10 +74,10 @@ func (d *Desk) Triage(ctx context.Context, who auth.Token, id string, decision D
 		}
 		select {
 		case <-changed:
-		case <-deadline:
+		case <-late:
 			return nil, errPending
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return nil, errPending
 		}
 	}
 }
@@ -84,8 +87,10 @@ func (d *Desk) awaitStored(ctx context.Context, changed *incident.Incident) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	for {
-		var revision uint32
-		err := d.db.QueryRow(ctx, "SELECT max(revision) FROM incident_log WHERE tenant = ? AND id = ?", changed.Tenant, changed.ID).Scan(&revision)
+		revision, err := ask(ctx, d, func(ctx context.Context) (revision uint32, _ error) {
+			err := d.db.QueryRow(ctx, "SELECT max(revision) FROM incident_log WHERE tenant = ? AND id = ?", changed.Tenant, changed.ID).Scan(&revision)
+			return revision, err
+		})
 		if err != nil || int(revision) >= changed.Revision {
 			return
 		}

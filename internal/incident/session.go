@@ -17,6 +17,8 @@ type Session struct {
 	Alerts []schemas.Alert `json:"alerts"`
 	// Omitted counts the events that were left out of a long session.
 	Omitted int `json:"omitted,omitzero"`
+	// Unjudged counts the events that the detectors have not seen: dead letters, and those that still wait for a worker.
+	Unjudged int `json:"unjudged,omitzero"`
 }
 
 // Add appends an event with its finding. A repeated event is left out.

@@ -117,6 +117,9 @@ func Session(s *incident.Session) string {
 	if s.Omitted > 0 {
 		field(&out, "Left out", fmt.Sprintf("%d events far from any alert; --events gives all", s.Omitted))
 	}
+	if s.Unjudged > 0 {
+		field(&out, "Not seen", fmt.Sprintf("%d events, which are dead letters or still wait for a worker", s.Unjudged))
+	}
 	var details strings.Builder
 	marks := map[string]string{}
 	for _, a := range s.Alerts {
