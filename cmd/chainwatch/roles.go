@@ -74,6 +74,9 @@ func watchedGroups(s *settings) (watches []service.Watch) {
 	watch(bus.Events, worker.Group, s.Worker.Checkpoint, false)
 	if !slices.Contains(s.Detectors.Off, "fleet") {
 		watch(bus.Sightings, fleet.Group, s.Worker.Checkpoint, true)
+		// A search of history rests nine times as long as it took.
+		watch(bus.Indicators, "history", 10*time.Minute, true)
+		watch(bus.Single("replays"), "replay", s.Worker.Checkpoint, true)
 	}
 	if s.Judge.On() {
 		// The partitions take turns at the model.

@@ -51,6 +51,8 @@ type search struct {
 	published time.Time
 	// gaps says what was left out.
 	gaps []string
+	// moved shows the stall watch that a long search goes on.
+	moved func()
 }
 
 func newSearcher(f Fleet) *searcher {
@@ -87,7 +89,7 @@ func searchesIn(ctx context.Context, claim *bus.Claim, records []bus.Record) (se
 			return s.indicators[0].Tenant == i.Tenant && (s.indicators[0].Destination == "") == (i.Destination == "")
 		})
 		if at < 0 {
-			at, searches = len(searches), append(searches, &search{published: records[len(records)-1].Time})
+			at, searches = len(searches), append(searches, &search{published: records[len(records)-1].Time, moved: func() { claim.Hold(nil) }})
 		}
 		searches[at].indicators = append(searches[at].indicators, i)
 		return nil
@@ -103,6 +105,7 @@ func (h *searcher) run(ctx context.Context, s *search) error {
 	if !pause.For(ctx, time.Until(h.rested)) {
 		return ctx.Err()
 	}
+	s.moved()
 	started := time.Now()
 	sessions, err := h.candidates(ctx, s)
 	if h.rested = time.Now().Add(restFactor * time.Since(started)); err != nil || len(sessions) == 0 {
@@ -251,6 +254,7 @@ func (h *searcher) hand(ctx context.Context, s *search, outlines []clickhouse.Ou
 		}
 		err := h.Bus.Publish(ctx, replays, messages...)
 		messages, size = nil, 0
+		s.moved()
 		return err
 	}
 	for _, indicator := range s.indicators {
