@@ -42,7 +42,7 @@ func (c *Client) bePatient(parent context.Context) (ctx context.Context, p *pati
 	p.look()
 	ctx, cancel := context.WithCancelCause(parent)
 	go func() {
-		for p.left() > 0 && pause.For(ctx, min(p.left(), max(p.base/4, 10*time.Millisecond))) {
+		for p.left() > 0 && pause.For(ctx, min(p.left(), p.limit()/4)) {
 			p.look()
 		}
 		cancel(context.DeadlineExceeded)

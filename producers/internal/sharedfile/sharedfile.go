@@ -40,7 +40,7 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 			return unlock, err
 		}
 		// Most locks are held for microseconds, but a sender's can be held for a whole time-out.
-		wait := min(lockPoll+waited/8, 50*time.Millisecond)
+		wait := min(lockPoll+waited/4, 100*time.Millisecond)
 		waited += wait
 		if !pause.For(ctx, wait) {
 			return nil, fmt.Errorf("waiting for %s: %w", path, ctx.Err())

@@ -82,7 +82,7 @@ func drainSealed(ctx context.Context, queues []queue, deliver func([]byte) error
 		}
 		left = append(left, backlog{q, segments})
 	}
-	for wait := time.Millisecond; ; {
+	for start := time.Now(); ; {
 		if left = slices.DeleteFunc(left, backlog.delivered); len(left) == 0 {
 			return nil
 		}
@@ -90,10 +90,9 @@ func drainSealed(ctx context.Context, queues []queue, deliver func([]byte) error
 		case err != nil:
 			return err
 		case sent:
-		case !pause.For(ctx, wait):
+		// The longer it takes, the busier the machine, and the less it can spare for looking.
+		case !pause.For(ctx, min(time.Millisecond+time.Since(start)/4, 250*time.Millisecond)):
 			return fmt.Errorf("waiting for another process to deliver %s: %w", left[0].queue, context.Cause(ctx))
-		default:
-			wait = min(2*wait, 32*time.Millisecond)
 		}
 	}
 }
