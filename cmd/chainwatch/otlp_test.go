@@ -24,8 +24,8 @@ func exportAttack(t *testing.T, client otlptrace.Client, session, secret string)
 	provider := sdk.NewTracerProvider(sdk.WithSyncer(exporter))
 	tracer, start := provider.Tracer("test"), time.Now()
 	ctx, agent := tracer.Start(t.Context(), "invoke_agent", trace.WithAttributes(attribute.String("gen_ai.conversation.id", session)))
-	call := func(second time.Duration, tool, args, result string) {
-		at := start.Add(second * time.Second)
+	call := func(second int, tool, args, result string) {
+		at := start.Add(time.Duration(second) * time.Second)
 		_, span := tracer.Start(ctx, "execute_tool "+tool, trace.WithTimestamp(at), trace.WithAttributes(attribute.String("gen_ai.tool.name", tool),
 			attribute.String("gen_ai.tool.call.arguments", args), attribute.String("gen_ai.tool.call.result", result)))
 		span.End(trace.WithTimestamp(at.Add(time.Millisecond)))
