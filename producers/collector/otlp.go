@@ -19,7 +19,7 @@ type meterKey struct{}
 
 // MountOTLP adds the OTLP routes, under the same tokens, quotas and redaction. The caller runs the receiver.
 func (c *Collector) MountOTLP(mux *http.ServeMux, config otlp.Config) *otlp.Receiver {
-	receiver := telemetry.NewReceiver(config, tenantOf, c.publishConverted, &telemetry.Journal{Bus: c.bus, Redact: c.redact, Warn: c.cannotPublish})
+	receiver := telemetry.NewReceiver(telemetry.Config(config), tenantOf, c.publishConverted, &telemetry.Journal{Bus: c.bus, Redact: c.redact, Warn: c.cannotPublish})
 	receiver.Meter = func(r *http.Request, body io.Reader) io.Reader {
 		m := r.Context().Value(meterKey{}).(*meter)
 		m.body = body
@@ -28,7 +28,7 @@ func (c *Collector) MountOTLP(mux *http.ServeMux, config otlp.Config) *otlp.Rece
 	for _, route := range otlp.Routes() {
 		mux.Handle(route, c.guard(c.admitOTLP(receiver)))
 	}
-	return receiver
+	return (*otlp.Receiver)(receiver)
 }
 
 func tenantOf(r *http.Request) string {
