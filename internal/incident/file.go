@@ -17,7 +17,6 @@ const (
 	maxSessions   = 200
 	maxHistory    = 50
 	maxReferences = 40
-	maxRemembered = 4096
 )
 
 // briefFrom is the number of alerts past which an incident is not sent whole with each, unless it changes for the worse.
@@ -29,7 +28,7 @@ type File struct {
 	V     int    `json:"v"`
 	Cases []Case `json:"cases"`
 	// Applied holds the latest alert and triage ids, to drop repeats.
-	Applied []string `json:"applied"`
+	Applied digests `json:"applied"`
 }
 
 // UnmarshalBinary reads a file that was saved as JSON. For one of a later release, the error wraps errors.ErrUnsupported.
@@ -45,9 +44,9 @@ func (f *File) UnmarshalBinary(data []byte) error {
 type Case struct {
 	Incident Incident `json:"incident"`
 	// Kinds and Members hold digests of the kinds of alert and of the sessions seen.
-	Kinds   []string `json:"kinds"`
-	Members []string `json:"members"`
-	Doubts  []Doubt  `json:"doubts,omitempty"`
+	Kinds   digests `json:"kinds"`
+	Members digests `json:"members"`
+	Doubts  []Doubt `json:"doubts,omitempty"`
 	// Behind counts the brief updates since the last whole one.
 	Behind int `json:"behind,omitempty"`
 }
@@ -90,25 +89,16 @@ func (f *File) find(seen *Incident) *Incident {
 	}
 	restored := Case{Incident: seen.clone()}
 	for i := range seen.Alerts {
-		remember(&restored.Kinds, kindOf(&seen.Alerts[i]))
+		restored.Kinds.add(kindOf(&seen.Alerts[i]))
 	}
 	for _, session := range seen.Sessions {
-		remember(&restored.Members, Digest(session))
+		restored.Members.add(Digest(session))
 	}
 	f.Cases = slices.Insert(last(f.Cases, maxIncidents-1), 0, restored)
 	return &f.Cases[0].Incident
 }
 
-func (f *File) firstTime(id string) bool { return remember(&f.Applied, Digest(id)) }
-
-// remember adds an item to a bounded set, and reports whether it was new.
-func remember(set *[]string, item string) bool {
-	if slices.Contains(*set, item) {
-		return false
-	}
-	*set = last(append(*set, item), maxRemembered)
-	return true
-}
+func (f *File) firstTime(id string) bool { return f.Applied.add(Digest(id)) }
 
 func last[T any](items []T, count int) []T { return items[max(0, len(items)-count):] }
 
@@ -133,10 +123,10 @@ func (f *File) caseFor(entry *Entry) *Case {
 // covers reports whether the case's verdict also holds for an alert.
 // A confirmed campaign does not cover a new victim, who needs attention too.
 func (c *Case) covers(entry *Entry) bool {
-	if !c.Incident.State.Decided() || !slices.Contains(c.Kinds, kindOf(entry)) {
+	if !c.Incident.State.Decided() || !c.Kinds.has(kindOf(entry)) {
 		return false
 	}
-	return c.Incident.State == FalsePositive || slices.Contains(c.Members, Digest(entry.Session))
+	return c.Incident.State == FalsePositive || c.Members.has(Digest(entry.Session))
 }
 
 func kindOf(entry *Entry) string {
@@ -147,7 +137,7 @@ func kindOf(entry *Entry) string {
 func (c *Case) add(entry *Entry) *Update {
 	incident := &c.Incident
 	before, state := maps.Clone(incident.Rules), incident.State
-	remember(&c.Kinds, kindOf(entry))
+	c.Kinds.add(kindOf(entry))
 	c.addSession(entry.Session)
 	if entry.Group != "" {
 		for _, link := range entry.Evidence.Chain {
@@ -178,7 +168,7 @@ func (c *Case) add(entry *Entry) *Update {
 }
 
 func (c *Case) addSession(session string) {
-	if session == "" || !remember(&c.Members, Digest(session)) {
+	if session == "" || !c.Members.add(Digest(session)) {
 		return
 	}
 	c.Incident.SessionCount++
