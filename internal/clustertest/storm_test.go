@@ -19,6 +19,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/clickhouse/clickhousetest"
@@ -66,10 +68,17 @@ func BenchmarkStorm(b *testing.B) {
 	}{{"destinations", true, false}, {"sessions", false, false}, {"passages", false, true}, {"both", true, true}} {
 		events := storm(*stormAttacks, kind.destinations, kind.passages)
 		b.Run("up/"+kind.name, func(b *testing.B) {
-			offCPU, offBus := drainStorm(b, events, false)
-			onCPU, onBus := drainStorm(b, events, true)
-			reportRatio(b, "cpu-s", offCPU, onCPU)
-			reportRatio(b, "bus-MB", offBus, onBus)
+			// Both run at once, so that whatever else the machine does weighs on both.
+			off, on := newStormed(b, false), newStormed(b, true)
+			var both errgroup.Group
+			both.Go(func() error { return off.endure(events) })
+			both.Go(func() error { return on.endure(events) })
+			must(b, both.Wait())
+			off.finish()
+			on.finish()
+			reportRatio(b, "drain-s", off.wall, on.wall)
+			reportRatio(b, "cpu-s", off.cpu, on.cpu)
+			reportRatio(b, "bus-MB", off.megabytes, on.megabytes)
 		})
 		b.Run("scan/"+kind.name, func(b *testing.B) {
 			reportRatio(b, "cpu-s", scanStorm(b, events, "fleet"), scanStorm(b, events, ""))
@@ -94,54 +103,68 @@ func scanStorm(b *testing.B, events []schemas.Event, off string) (seconds float6
 	return (scan.ProcessState.UserTime() + scan.ProcessState.SystemTime()).Seconds()
 }
 
-// drainStorm returns the processor time of `up` and its ClickHouse, from the first
-// event until no consumer has anything left to read, and the size of the bus then.
-func drainStorm(b *testing.B, events []schemas.Event, fleet bool) (seconds, megabytes float64) {
+// stormed is `up`, with what a storm has cost it from the first event until no consumer had anything left to read.
+type stormed struct {
+	*cluster
+	logs *bus.Bus
+	// cpu includes ClickHouse's, and megabytes is the size of the bus.
+	wall, cpu, megabytes float64
+}
+
+func newStormed(b *testing.B, fleet bool) *stormed {
 	clickhousetest.NeedEngine(b)
-	c := newCluster(b)
+	c := &stormed{cluster: newCluster(b)}
 	// A route with the default limits: a person gets digests, and not 10,000 pages.
 	delete(c.config["notify"], "burst")
 	if !fleet {
 		c.config["detectors"] = section{"off": []string{"fleet"}}
 	}
 	c.front = c.run("up").ready()
-	defer c.front.stop(syscall.SIGTERM)
 	running, err := datadir.Dir(c.dir).Find()
 	must(b, err)
-	logs, err := bus.Attach(b.Context(), running.Bus)
+	c.logs, err = bus.Attach(b.Context(), running.Bus)
 	must(b, err)
-	defer logs.Close()
 	c.db, err = clickhouse.Open(running.ClickHouse)
 	must(b, err)
-	defer c.db.Close()
 	// One attack has every table made and every consumer started.
 	c.drainPages("warm-up")
-	drain(b, logs)
+	must(b, c.drain())
+	return c
+}
 
-	started, own := time.Now(), c.front.metric("process_cpu_seconds_total")
-	before := processorTime(b, c.front.cmd.Process.Pid)
-	bodies, _ := requests(slices.Values(events), len(events), 200)
-	c.postAll(bodies, 0)
-	drain(b, logs)
-	seconds = processorTime(b, c.front.cmd.Process.Pid) - before
-	own = c.front.metric("process_cpu_seconds_total") - own
-	b.Logf("fleet %v: drained in %.0f s, with %.1f CPU s in chainwatch and %.1f in ClickHouse", fleet, time.Since(started).Seconds(), own, seconds-own)
-	if found := c.count("incidents WHERE severity = 'critical' AND `group` = '' AND startsWith(session, 'storm-')"); found != *stormAttacks {
-		b.Errorf("%d critical incidents for %d attacks", found, *stormAttacks)
+func (c *stormed) endure(events []schemas.Event) error {
+	started, before := time.Now(), processorTime(c.front.cmd.Process.Pid)
+	for some := range slices.Chunk(events, 1000) {
+		if _, err := c.post("", lines(some)); err != nil {
+			return err
+		}
 	}
-	must(b, logs.DeadLetters(b.Context(), func(l bus.DeadLetter) error { return fmt.Errorf("a dead letter: %s", l.Reason) }))
-	must(b, filepath.Walk(filepath.Join(c.dir, "bus"), func(_ string, file fs.FileInfo, err error) error {
+	if err := c.drain(); err != nil {
+		return err
+	}
+	c.wall, c.cpu = time.Since(started).Seconds(), processorTime(c.front.cmd.Process.Pid)-before
+	return filepath.Walk(filepath.Join(c.dir, "bus"), func(_ string, file fs.FileInfo, err error) error {
 		if err == nil {
-			megabytes += float64(file.Size()) / 1e6
+			c.megabytes += float64(file.Size()) / 1e6
 		}
 		return nil // The broker removes files as it goes.
-	}))
-	return seconds, megabytes
+	})
+}
+
+// finish checks that nothing was lost, and stops the system.
+func (c *stormed) finish() {
+	if found := c.count("incidents WHERE severity = 'critical' AND `group` = '' AND startsWith(session, 'storm-')"); found != *stormAttacks {
+		c.t.Errorf("%d critical incidents for %d attacks", found, *stormAttacks)
+	}
+	must(c.t, c.logs.DeadLetters(c.t.Context(), func(l bus.DeadLetter) error { return fmt.Errorf("a dead letter: %s", l.Reason) }))
+	c.logs.Close()
+	must(c.t, c.db.Close())
+	c.front.stop(syscall.SIGTERM)
 }
 
 // drain waits until all groups have nothing to read twice in a row, since each may feed one that was asked before it.
-func drain(b *testing.B, logs *bus.Bus) {
-	ctx, cancel := context.WithTimeout(b.Context(), 10*time.Minute)
+func (c *stormed) drain() (failure error) {
+	ctx, cancel := context.WithTimeout(c.t.Context(), 10*time.Minute)
 	defer cancel()
 	groups := []bus.Group{
 		{Topic: bus.Events, Name: "workers"}, {Topic: bus.Sightings, Name: "fleet"}, {Topic: bus.Indicators, Name: "fleet"},
@@ -150,23 +173,23 @@ func drain(b *testing.B, logs *bus.Bus) {
 		{Topic: bus.Incidents, Name: "store"}, {Topic: bus.Incidents, Name: "fleet"}, {Topic: bus.Incidents, Name: "notify-test"},
 	}
 	behind := func(group bus.Group) bool {
-		lag, err := service.Backlog(ctx, logs, group)
+		lag, err := service.Backlog(ctx, c.logs, group)
 		if err != nil {
-			b.Fatalf("%s on %s has not drained: %v", group.Name, group.Topic, err)
+			failure = fmt.Errorf("the storm has not drained: %s on %s: %w", group.Name, group.Topic, err)
 		}
-		return lag > 0
+		return lag > 0 || err != nil
 	}
-	for quiet := 0; quiet < 2; quiet++ {
+	for quiet := 0; quiet < 2 && failure == nil; quiet++ {
 		if time.Sleep(time.Second); slices.ContainsFunc(groups, behind) {
 			quiet = -1
 		}
 	}
+	return failure
 }
 
 // processorTime returns the seconds that a process and its running children have used.
-func processorTime(b *testing.B, pid int) (seconds float64) {
-	paths, err := filepath.Glob("/proc/[0-9]*/stat")
-	must(b, err)
+func processorTime(pid int) (seconds float64) {
+	paths, _ := filepath.Glob("/proc/[0-9]*/stat")
 	for _, path := range paths {
 		stat, err := os.ReadFile(path)
 		if err != nil {
