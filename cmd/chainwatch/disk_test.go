@@ -67,7 +67,21 @@ func TestFullDisk(t *testing.T) {
 		s.post(parts[0])
 
 		t.Log("the disk fills slowly")
-		small.Leave(t, 24<<20)
+		body, send := io.Pipe()
+		long, err := http.NewRequest(http.MethodPost, s.url+"/v1/events", body)
+		must(t, err)
+		long.Header.Set("Authorization", "Bearer "+s.token)
+		go func() {
+			defer send.Close()
+			blank := bytes.Repeat([]byte{'\n'}, 128<<10)
+			_, _ = send.Write(blank)
+			time.Sleep(200 * time.Millisecond)
+			small.Leave(t, 24<<20)
+			_, _ = send.Write(append(blank, `{"session":"late","kind":"end"}`...))
+		}()
+		if response, err := http.DefaultClient.Do(long); err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusServiceUnavailable {
+			t.Errorf("a request that was under way got %v, %v", response, err)
+		}
 		s.checkFull()
 		s.awaitAnswer("/metrics", http.StatusOK, "chainwatch_disk_full 1")
 		small.Free(t)

@@ -40,6 +40,9 @@ type process struct {
 
 	// whole is set for `up`, which owns the directory and embeds what the config does not name.
 	whole bool
+	// broker and engine are set if they are embedded.
+	broker *embedded.Server
+	engine *clickhouse.Engine
 	// disk is set if the broker's data is in dir.
 	disk    *disk.Disk
 	monitor *service.Monitor
@@ -169,6 +172,9 @@ func (p *process) start(ctx context.Context, roles []role) (err error) {
 		return err
 	}
 	p.closers = append(p.closers, p.bus.Close)
+	if err := p.repair(ctx); err != nil {
+		return err
+	}
 	p.monitor = service.NewMonitor(p.bus, watchedGroups(p.settings), p.disk, p.log, p.metrics)
 	p.loops = append(p.loops, p.monitor.Run)
 	if p.tokens, err = auth.Open(ctx, p.bus); err != nil {
@@ -206,7 +212,7 @@ func (p *process) embed(ctx context.Context) (readerDSN string, err error) {
 			return "", err
 		}
 		p.settings.Bus, p.closers = broker.Config, append(p.closers, broker.Stop)
-		p.disk = disk.At(string(p.dir), p.settings.Disk)
+		p.broker, p.disk = broker, disk.At(string(p.dir), p.settings.Disk)
 	}
 	c := &p.settings.ClickHouse
 	if c.DSN != "" {
@@ -216,7 +222,7 @@ func (p *process) embed(ctx context.Context) (readerDSN string, err error) {
 	if err != nil {
 		return "", err
 	}
-	c.DSN, p.closers = engine.DSN(), append(p.closers, engine.Close)
+	p.engine, c.DSN, p.closers = engine, engine.DSN(), append(p.closers, engine.Close)
 	db, err := p.database()
 	if err != nil {
 		return "", err
@@ -245,8 +251,8 @@ func (p *process) database() (*clickhouse.DB, error) {
 // ensureFirstToken issues the first admin token, unless some process on this bus has.
 func (p *process) ensureFirstToken(ctx context.Context) error {
 	if issued, err := p.tokens.HasFirst(ctx); issued || err != nil {
-		if _, missing := p.dir.Token(); missing != nil && p.whole {
-			p.log.Warn().Err(missing).Msg("if the admin token is lost, `chainwatch token rotate` makes a new one")
+		if err == nil && p.whole {
+			return p.checkTokenFile(ctx)
 		}
 		return err
 	}

@@ -10,13 +10,14 @@ import (
 	"github.com/chainwatch/chainwatch/internal/datadir"
 	"github.com/chainwatch/chainwatch/internal/disk"
 	"github.com/chainwatch/chainwatch/internal/service"
+	"github.com/chainwatch/chainwatch/internal/termtext"
 )
 
 func statusCommand(a *app) *cobra.Command {
-	var asJSON, probe bool
+	var asJSON, probe, acknowledge bool
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show the backlog, stalls, dead letters and gaps of the running system",
+		Short: "Show the backlog, stalls, dead letters, gaps and damage of the running system",
 		Long: `Show the state of the running system, as its broker and ClickHouse tell it.
 
 Exit status: 1 if anything needs a person, 2 if the broker cannot be reached.`,
@@ -25,6 +26,11 @@ Exit status: 1 if anything needs a person, 2 if the broker cannot be reached.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if probe {
 				return a.probe(cmd)
+			}
+			if acknowledge {
+				if err := a.acknowledge(cmd); err != nil {
+					return err
+				}
 			}
 			status, err := a.status(cmd.Context())
 			if err != nil {
@@ -44,6 +50,7 @@ Exit status: 1 if anything needs a person, 2 if the broker cannot be reached.`,
 	a.addDataFlag(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	cmd.Flags().BoolVar(&probe, "probe", false, "only ask /healthz at server.listen, and exit with 0 or 1")
+	cmd.Flags().BoolVar(&acknowledge, "acknowledge", false, "first end the reports of damage and gaps, which are listed once more")
 	return cmd
 }
 
@@ -89,6 +96,32 @@ func (a *app) readStatus(ctx context.Context) (service.Status, error) {
 		defer db.Close()
 		return db.Activity(ctx)
 	})
+}
+
+func (a *app) acknowledge(cmd *cobra.Command) error {
+	b, _, err := a.openBus(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	damage, err := b.Damage(cmd.Context())
+	if err != nil {
+		return err
+	}
+	gaps, err := b.Gaps(cmd.Context())
+	if err == nil {
+		err = b.Acknowledge(cmd.Context(), damage, gaps)
+	}
+	if err != nil {
+		return err
+	}
+	for _, d := range damage {
+		cmd.PrintErrln("Acknowledged:", termtext.Line(d.String(), 1000))
+	}
+	for _, gap := range gaps {
+		cmd.PrintErrf("Acknowledged: a gap of %d messages for %s on %s, partition %d\n", gap.Messages, gap.Group, gap.Topic, gap.Partition)
+	}
+	return nil
 }
 
 // probe fails with status 1, because Docker reserves 2.

@@ -26,8 +26,10 @@ const (
 	// FirstID is the id of the first admin token. With one id there is only ever one such token.
 	FirstID = "first"
 
-	tokenTable    = "tokens"
-	secretTable   = "secrets"
+	// TokenTable holds the tokens, and SecretTable the redaction key.
+	TokenTable  = "tokens"
+	SecretTable = "secrets"
+
 	masterKey     = "redaction"
 	recordVersion = 1
 )
@@ -53,11 +55,11 @@ type Tokens struct {
 
 // Open loads the tokens, and follows changes until the bus closes.
 func Open(ctx context.Context, b *bus.Bus) (*Tokens, error) {
-	table, err := b.Table(ctx, tokenTable)
+	table, err := b.Table(ctx, TokenTable)
 	if err != nil {
 		return nil, err
 	}
-	secrets, err := b.Table(ctx, secretTable)
+	secrets, err := b.Table(ctx, SecretTable)
 	if err != nil {
 		return nil, err
 	}
@@ -187,6 +189,22 @@ func (t *Tokens) Revoke(ctx context.Context, id string) error {
 	}
 	row.Revoked = time.Now().UTC().Truncate(time.Second)
 	return t.put(ctx, row)
+}
+
+// RevokeAll ends every token of a TokenTable that cannot be trusted. The first admin token is then issued anew.
+func RevokeAll(ctx context.Context, table *bus.Table) (err error) {
+	t := &Tokens{table: table}
+	for id := range table.All() {
+		if _, readable := t.get(id); readable && id != FirstID {
+			err = t.Revoke(ctx, id)
+		} else {
+			err = table.Delete(ctx, id)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // idOf takes an id or a whole token.

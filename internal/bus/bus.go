@@ -95,9 +95,12 @@ type Bus struct {
 	ensured sync.Map // by log name: a *creation
 	lanes   sync.Map // by laneKey: a *lane
 	groups  sync.Map // by Group: the *atomic.Int64 of messages missed
+	tables  sync.Map // by name: a *Table
 	held    sync.Map // by Place: a *holding
 
 	refusals refusals
+	// origin is where a log starts of which retention has taken nothing.
+	origin int64
 
 	// refused counts the partitions that wait for a newer release.
 	refused atomic.Int64
@@ -134,6 +137,8 @@ func open(ctx context.Context, config Config, log zerolog.Logger, as role) (*Bus
 	connect := jetstream.Connect
 	if kind == "kafka" {
 		connect = kafka.Connect
+	} else {
+		b.origin = broker.MaxEntries
 	}
 	if b.broker, err = connect(ctx, options); err != nil {
 		return nil, fmt.Errorf("cannot reach %s: %w", where, err)

@@ -17,6 +17,9 @@ type Gap struct {
 	Partition int       `json:"partition"`
 	// Messages counts broker messages, as Lag does.
 	Messages int64 `json:"messages"`
+
+	// stored is by the broker's clock.
+	stored time.Time
 }
 
 func gapLog() broker.Log { return broker.Log{Name: "gaps", Partitions: 1, MaxAge: 7 * 24 * time.Hour} }
@@ -24,22 +27,32 @@ func gapLog() broker.Log { return broker.Log{Name: "gaps", Partitions: 1, MaxAge
 func (b *Bus) reportGap(ctx context.Context, group Group, partition int, messages int64) {
 	missed, _ := b.groups.Load(group)
 	missed.(*atomic.Int64).Add(messages)
-	note, _ := json.Marshal(Gap{time.Now().UTC(), group.Topic, group.Name, partition, messages})
+	note, _ := json.Marshal(Gap{time.Now().UTC(), group.Topic, group.Name, partition, messages, time.Time{}})
 	err := b.ensure(ctx, gapLog())
 	if err == nil {
 		_, err = b.append(ctx, gapLog(), 0, broker.Entry{Value: note})
 	}
 	b.log.Error().AnErr("not_recorded", err).RawJSON("gap", note).
-		Msg("retention removed messages before they were read: raise bus.retention or bus.max_bytes, or add consumers")
+		Msg("retention or damage removed messages before they were read: for retention, raise bus.retention or bus.max_bytes, or add consumers")
 }
 
-// Gaps returns the gaps that any process has met in the last week.
+// Gaps returns the gaps that any process has met in the last week, but for those that were acknowledged.
 func (b *Bus) Gaps(ctx context.Context) (gaps []Gap, err error) {
 	if err := b.ensure(ctx, gapLog()); err != nil {
 		return nil, err
 	}
+	repairs, err := b.Table(ctx, RepairTable)
+	if err != nil {
+		return nil, err
+	}
+	var acknowledged time.Time
+	text, _ := repairs.Get(acknowledgedKey)
+	_ = acknowledged.UnmarshalText(text)
 	err = b.replay(ctx, gapLog(), func(r Record) error {
-		gaps = append(gaps, Gap{})
+		if !r.Time.After(acknowledged) {
+			return nil
+		}
+		gaps = append(gaps, Gap{stored: r.Time})
 		return json.Unmarshal(r.Value, &gaps[len(gaps)-1])
 	})
 	return gaps, err

@@ -32,6 +32,8 @@ type Claim struct {
 	// Records brings batches in log order, starting after the last commit. It is
 	// closed when the partition must be given up: finish, commit and return.
 	Records <-chan []Record
+	// Sent is the offset before which records come again only to rebuild states. What they caused is still on the bus.
+	Sent int64
 
 	bus     *Bus
 	group   Group
@@ -106,7 +108,11 @@ func (b *Bus) ConsumeInBulk(ctx context.Context, topic Topic, name string, own f
 
 func (b *Bus) consume(ctx context.Context, group Group, linger time.Duration, own func(context.Context, *Claim) error) error {
 	topic, name := group.Topic, group.Name
-	if err := b.ensureTopic(ctx, topic); err != nil {
+	repairs, err := b.Table(ctx, RepairTable)
+	if err == nil {
+		err = b.ensureTopic(ctx, topic)
+	}
+	if err != nil {
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -134,7 +140,7 @@ func (b *Bus) consume(ctx context.Context, group Group, linger time.Duration, ow
 		defer b.held.CompareAndDelete(place, h)
 		for wait := retryPause; ; wait = min(2*wait, 4*time.Second) {
 			before := h.next()
-			err := b.serve(held, work, log, place, h, own)
+			err := b.serve(held, work, log, place, h, repairs, own)
 			if h.inHand.Store(nil); err != nil {
 				h.failure.Store(&err)
 			}
@@ -171,17 +177,31 @@ func (b *Bus) CheckStates(context.Context) error {
 }
 
 // serve feeds one call of own.
-func (b *Bus) serve(held, work context.Context, log broker.Log, place Place, h *holding, own func(context.Context, *Claim) error) error {
+func (b *Bus) serve(held, work context.Context, log broker.Log, place Place, h *holding, repairs *Table, own func(context.Context, *Claim) error) error {
 	var feeders sync.WaitGroup
 	defer feeders.Wait()
 	ctx, cancel := context.WithCancel(held)
 	defer cancel()
+	again, err := b.takeRewind(ctx, repairs, place, h)
+	if err != nil {
+		return err
+	}
+	feeders.Go(func() {
+		awaitRewind(ctx, repairs, place)
+		cancel()
+	})
 	in, out, from := make(chan []Record), make(chan []Record), h.next()
 	h.delivered.Store(from - 1)
 	h.read.Store(from)
 	feeders.Go(func() { gather(ctx, in, out) })
 	feeders.Go(func() {
 		b.follow(ctx, log, place.Partition, from, func(records []Record) {
+			if len(again.Skip) > 0 {
+				records = slices.DeleteFunc(records, func(r Record) bool { return slices.Contains(again.Skip, r.Offset) })
+			}
+			if len(records) == 0 {
+				return
+			}
 			h.delivered.Store(records[len(records)-1].Offset)
 			select {
 			case in <- records:
@@ -194,7 +214,7 @@ func (b *Bus) serve(held, work context.Context, log broker.Log, place Place, h *
 			return h.passed(ctx, next)
 		})
 	})
-	return own(work, &Claim{Partition: place.Partition, Epoch: h.lease.Epoch, Records: out, bus: b, group: place.Group, holding: h})
+	return own(work, &Claim{Partition: place.Partition, Epoch: h.lease.Epoch, Records: out, Sent: again.Sent, bus: b, group: place.Group, holding: h})
 }
 
 // Lag counts the broker messages that a group has not committed, in each partition.

@@ -79,6 +79,9 @@ func (b *Bus) replay(ctx context.Context, log broker.Log, take func(Record) erro
 		done := errors.New("done")
 		err = b.broker.Read(ctx, log, p, first, func(batch broker.Batch) error {
 			for _, e := range batch.Entries {
+				if isFiller(log, e) {
+					continue
+				}
 				var err error
 				if e.Indirect {
 					e, err = b.join(ctx, log, e)
@@ -143,6 +146,9 @@ func (b *Bus) follow(ctx context.Context, log broker.Log, partition int, next in
 				}
 			}
 			for _, e := range batch.Entries {
+				if isFiller(log, e) {
+					continue
+				}
 				if !e.Indirect {
 					records = append(records, recordOf(e, partition))
 					continue

@@ -27,7 +27,7 @@ type Table struct {
 // Table opens a table, named in lower-case letters, and returns once the copy is
 // current. ctx bounds only the opening: the copy is kept until the bus closes.
 func (b *Bus) Table(ctx context.Context, name string) (*Table, error) {
-	log := broker.Log{Name: "table-" + name, Partitions: 1, Compact: true}
+	log := tableLog(name)
 	if err := b.ensure(ctx, log); err != nil {
 		return nil, err
 	}
@@ -35,9 +35,33 @@ func (b *Bus) Table(ctx context.Context, name string) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{bus: b, log: log, rows: map[string][]byte{}, next: first, changed: make(chan struct{})}
-	b.background(b.life, func(ctx context.Context) { b.follow(ctx, log, 0, first, t.apply, nil) })
+	known, open := b.tables.LoadOrStore(name, &Table{bus: b, log: log, rows: map[string][]byte{}, next: first, changed: make(chan struct{})})
+	t := known.(*Table)
+	if !open {
+		b.background(b.life, func(ctx context.Context) { b.follow(ctx, log, 0, first, t.apply, nil) })
+	}
+	soon, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	if t.reach(soon, end) != nil && t.lostEnd(ctx, end) {
+		return nil, fmt.Errorf("the table %[1]s is damaged: the broker has lost its last rows. Restore the stream %[2]s-%[3]s-0 (on Kafka, the topic %[2]s.%[3]s) "+
+			"from a backup, or delete it and make its rows again", name, b.config.Prefix, log.Name)
+	}
 	return t, t.reach(ctx, end)
+}
+
+func tableLog(name string) broker.Log {
+	return broker.Log{Name: "table-" + name, Partitions: 1, Compact: true}
+}
+
+// lostEnd reports whether the last entry is gone, though none has taken its place.
+func (t *Table) lostEnd(ctx context.Context, end int64) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if _, err := t.bus.broker.Get(ctx, t.log, 0, end-1); !errors.Is(err, broker.ErrMissing) {
+		return false
+	}
+	_, now, err := t.bus.bounds(ctx, t.log, 0)
+	return err == nil && now == end
 }
 
 func (t *Table) apply(records []Record) {
@@ -92,9 +116,15 @@ func (t *Table) Get(key string) ([]byte, bool) {
 
 // All returns a snapshot.
 func (t *Table) All() map[string][]byte {
+	rows, _ := t.Snapshot()
+	return rows
+}
+
+// Snapshot returns the rows, and the offset before which they hold every write.
+func (t *Table) Snapshot() (rows map[string][]byte, next int64) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return maps.Clone(t.rows)
+	return maps.Clone(t.rows), t.next
 }
 
 // Changed returns a channel that the next change closes. Take it before reading.

@@ -78,6 +78,10 @@ func StartEngine(ctx context.Context, dir string, c EmbeddedConfig, log zerolog.
 		}
 	}
 	stop()
+	if text := err.Error(); strings.Contains(text, "while loading database") || strings.Contains(text, "Cannot attach table") || strings.Contains(text, "metadata file") {
+		return nil, fmt.Errorf("the embedded ClickHouse cannot load its tables, so their files are damaged. Restore %[1]s from a backup, "+
+			"or move it aside and start again, which copies back what the bus retains.\nClickHouse said: %[2]w", filepath.Join(e.dir, "data"), err)
+	}
 	return nil, fmt.Errorf("start the embedded ClickHouse: %w", err)
 }
 

@@ -75,7 +75,8 @@ func (d Dir) Claim() (release func(), err error) {
 
 func (d Dir) checkFormat() error {
 	stored, err := os.ReadFile(d.Path("format"))
-	if errors.Is(err, fs.ErrNotExist) {
+	// An empty file was cut short. The bus and each state carry versions of their own.
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(stored) == 0 {
 		return d.write("format", []byte(formatVersion+"\n"))
 	}
 	if version := strings.TrimSpace(string(stored)); err == nil && version != formatVersion {
@@ -84,22 +85,7 @@ func (d Dir) checkFormat() error {
 	return err
 }
 
-// write replaces a file by one that is whole, on disk, and for its owner's eyes.
-func (d Dir) write(name string, content []byte) error {
-	if err := os.MkdirAll(string(d), 0o700); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(string(d), "."+name)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), d.Path(name))
-}
+func (d Dir) write(name string, content []byte) error { return disk.WriteFile(d.Path(name), content) }
 
 // LockToken makes collectors that share the directory take turns at issuing the first admin token.
 func (d Dir) LockToken() (unlock func(), err error) {

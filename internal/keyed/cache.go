@@ -67,6 +67,13 @@ func (p *partition[In, S]) load(ctx context.Context, key string) (*entry[S], err
 	}
 	if stored.Value = nil; err != nil {
 		p.restart(e, err)
+		p.reported.Do(func() {
+			// The log and the metric remain if this fails.
+			_ = p.bus.ReportDamage(ctx, bus.Damage{
+				What:   fmt.Sprintf("A saved state of %s in partition %d was unreadable", p.Name, p.claim.Partition),
+				Repair: "It begins again", Lost: "what it remembered", Remedy: "The log names each such state",
+			})
+		})
 	}
 	return e, nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/bus"
@@ -48,6 +49,8 @@ type partition[In, S any] struct {
 	saving            *checkpoint[S]
 	sharedSaved       time.Time
 	watch             crashWatch
+	// reported makes one report of any number of unreadable states.
+	reported sync.Once
 }
 
 // item is a decoded record.
@@ -179,6 +182,10 @@ func (p *partition[In, S]) apply(ctx context.Context, it item[In]) error {
 		return p.setAside(ctx, it.Record, failed, err)
 	}
 	p.touch(e, it.Record)
+	if it.Offset < p.claim.Sent {
+		p.out.sent = p.out.sent[:mark]
+		return nil
+	}
 	p.applied = append(p.applied, it.in)
 	p.metrics.records.Inc()
 	p.metrics.bytes.Add(float64(len(it.Value)))

@@ -68,6 +68,7 @@ type Monitor struct {
 type monitorMetrics struct {
 	noRoom  prometheus.Counter
 	stalled *prometheus.GaugeVec
+	damage  prometheus.Gauge
 }
 
 // NewMonitor watches a bus, groups on it and, unless it is nil, the disk of the embedded broker.
@@ -87,6 +88,7 @@ func NewMonitor(b *bus.Bus, watches []Watch, d *disk.Disk, log zerolog.Logger, r
 	m.metrics.stalled = with.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "chainwatch_bus_stalled_partitions", Help: "Partitions whose backlog does not move, and that this process or none holds.",
 	}, []string{"topic", "group"})
+	m.metrics.damage = with.NewGauge(prometheus.GaugeOpts{Name: "chainwatch_damage", Help: "Reports of damaged data that nobody has acknowledged."})
 	for _, watch := range watches {
 		m.metrics.stalled.WithLabelValues(string(watch.Topic), watch.Name)
 	}
@@ -196,7 +198,12 @@ func (m *Monitor) keepReporting(ctx context.Context) {
 		} else if err == nil && refused {
 			m.log.Info().Msg("the broker takes writes again")
 		}
-		refused = err != nil
+		if refused = err != nil; refused {
+			continue
+		}
+		if damage, err := m.bus.Damage(ctx); err == nil {
+			m.metrics.damage.Set(float64(len(damage)))
+		}
 	}
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()

@@ -24,8 +24,9 @@ type Status struct {
 	Groups []GroupStatus `json:"groups"`
 	Stalls []Stall       `json:"stalls"`
 	// DeadLetters counts those that have not been sent again.
-	DeadLetters int       `json:"dead_letters"`
-	Gaps        []bus.Gap `json:"gaps"`
+	DeadLetters int          `json:"dead_letters"`
+	Gaps        []bus.Gap    `json:"gaps"`
+	Damage      []bus.Damage `json:"damage"`
 	// ClickHouse is nil if it did not answer, and ClickHouseError then says why.
 	ClickHouse      *clickhouse.Activity `json:"clickhouse"`
 	ClickHouseError string               `json:"clickhouse_error,omitzero"`
@@ -90,6 +91,9 @@ func (s *Status) read(ctx context.Context, b *bus.Bus, watches []Watch) error {
 	if s.Gaps, err = b.Gaps(ctx); err != nil {
 		return err
 	}
+	if s.Damage, err = b.Damage(ctx); err != nil {
+		return err
+	}
 	return b.DeadLetters(ctx, func(letter bus.DeadLetter) error {
 		if letter.Resent.IsZero() {
 			s.DeadLetters++
@@ -101,7 +105,7 @@ func (s *Status) read(ctx context.Context, b *bus.Bus, watches []Watch) error {
 // Well reports whether nothing needs a person.
 func (s Status) Well() bool {
 	return s.BrokerError == "" && (s.Disk == nil || !s.Disk.Full()) && s.ClickHouse != nil &&
-		s.DeadLetters+len(s.Gaps)+len(s.Stalls) == 0
+		s.DeadLetters+len(s.Gaps)+len(s.Stalls)+len(s.Damage) == 0
 }
 
 // Print writes the status for a person.
@@ -152,8 +156,17 @@ func (s Status) Print(out io.Writer) error {
 		fmt.Fprintln(w, "Gaps\tnone")
 	}
 	for _, gap := range s.Gaps {
-		fmt.Fprintf(w, "Gap\t%s: retention took %d messages of %s, partition %d, before %s read them\n",
+		fmt.Fprintf(w, "Gap\t%s: retention or damage took %d messages of %s, partition %d, before %s read them\n",
 			gap.Time.Format(time.RFC3339), gap.Messages, gap.Topic, gap.Partition, gap.Group)
+	}
+	if len(s.Damage) == 0 {
+		fmt.Fprintln(w, "Damage\tnone")
+	}
+	for _, damage := range s.Damage {
+		fmt.Fprintf(w, "DAMAGE\t%s: %s\n", damage.Time.Format(time.RFC3339), termtext.Line(damage.String(), 1000))
+	}
+	if len(s.Gaps)+len(s.Damage) > 0 {
+		fmt.Fprintln(w, "Once seen to\tchainwatch status --acknowledge")
 	}
 	return w.Flush()
 }

@@ -33,6 +33,7 @@ type Server struct {
 	log     zerolog.Logger
 	nats    *server.Server
 	logger  *logger
+	ledger  *ledger
 	stop    context.CancelFunc
 	stopped chan struct{}
 }
@@ -48,7 +49,8 @@ func Start(dataDir string, config bus.Config, log zerolog.Logger) (*Server, erro
 	if err := os.MkdirAll(s.options.StoreDir, 0o700); err != nil {
 		return nil, err
 	}
-	if err := s.launch(); err != nil {
+	s.ledger = openLedger(dataDir, s.options.StoreDir, config.Prefix)
+	if err := s.launchChecked(); err != nil {
 		return nil, fmt.Errorf("start embedded NATS: %w", err)
 	}
 	s.options.Port = s.nats.Addr().(*net.TCPAddr).Port
@@ -59,6 +61,24 @@ func Start(dataDir string, config bus.Config, log zerolog.Logger) (*Server, erro
 	s.stop = stop
 	go s.supervise(life)
 	return s, nil
+}
+
+// launchChecked is launch for files that may have been damaged since the last run.
+func (s *Server) launchChecked() error {
+	damaged := s.ledger.checkFiles()
+	if err := s.launch(); err != nil {
+		return err
+	}
+	entries := entriesOf(s.nats)
+	err := errors.New("JetStream did not start")
+	if entries != nil {
+		s.ledger.checkStreams(entries, damaged)
+		err = s.ledger.write(entries, false)
+	}
+	if err != nil {
+		s.shutdown()
+	}
+	return err
 }
 
 func (s *Server) launch() (err error) {
@@ -89,11 +109,16 @@ func (s *Server) supervise(life context.Context) {
 	for {
 		select {
 		case <-life.Done():
+			entries := entriesOf(s.nats)
 			s.shutdown()
+			if err := s.ledger.write(entries, true); err != nil {
+				s.log.Warn().Err(err).Msg("cannot note how the broker's files were left")
+			}
 			return
 		case <-s.logger.failed:
 		case <-time.After(checkEvery):
 			if s.nats.JetStreamEnabled() {
+				_ = s.ledger.write(entriesOf(s.nats), false) // An earlier page finds less, and nothing false.
 				continue
 			}
 		}
