@@ -90,6 +90,9 @@ func (p *partition[In, S]) loop(ctx context.Context) (err error) {
 	// Partitions checkpoint at different moments, so that they do not all compete with detection at once.
 	timer := time.NewTimer(p.config.Checkpoint * time.Duration(p.claim.Partition+1) / time.Duration(p.bus.Partitions(p.Input)))
 	defer timer.Stop()
+	// A partition's share of the memory shrinks when the process gains others, also while it is idle.
+	shares := time.NewTicker(time.Second)
+	defer shares.Stop()
 	for err == nil {
 		select {
 		case records, ok := <-p.claim.Records:
@@ -103,6 +106,8 @@ func (p *partition[In, S]) loop(ctx context.Context) (err error) {
 			timer.Reset(p.config.Checkpoint)
 			p.evict()
 			err = p.beginCheckpoint(ctx)
+		case <-shares.C:
+			err = p.trim(ctx)
 		case <-p.releaseDue:
 			err = p.release(ctx)
 		case result := <-p.saving.results():
