@@ -24,7 +24,7 @@ func (c *client) cellStream(name string) js.StreamConfig {
 func (c *client) readCell(ctx context.Context, stream js.Stream, subject string) (value []byte, revision uint64, err error) {
 	ctx, cancel := c.whileConnected(ctx)
 	defer cancel()
-	message, err := stream.GetLastMsgForSubject(ctx, subject)
+	message, err := insist(ctx, func(ctx context.Context) (*js.RawStreamMsg, error) { return stream.GetLastMsgForSubject(ctx, subject) })
 	if errors.Is(err, js.ErrMsgNotFound) {
 		return nil, 0, nil
 	}

@@ -34,7 +34,7 @@ func (c *client) readCommit(ctx context.Context, stream js.Stream, subject strin
 
 // fence rewrites a partition's commit, so that the revision its former owner knows is stale.
 func (c *client) fence(ctx context.Context, log broker.Log, group string, partition int) (broker.Lease, error) {
-	stream, err := c.js.Stream(ctx, c.cellStream("commits").Name)
+	stream, err := c.stream(ctx, c.cellStream("commits").Name)
 	if err != nil {
 		return broker.Lease{}, err
 	}
@@ -75,7 +75,7 @@ func (c *client) fence(ctx context.Context, log broker.Log, group string, partit
 }
 
 func (c *client) Lag(ctx context.Context, log broker.Log, group string) ([]int64, error) {
-	stream, err := c.js.Stream(ctx, c.cellStream("commits").Name)
+	stream, err := c.stream(ctx, c.cellStream("commits").Name)
 	if err != nil && !errors.Is(err, js.ErrStreamNotFound) {
 		return nil, explain(ctx, err)
 	}

@@ -120,7 +120,7 @@ func (m *member) prepare(ctx context.Context) error {
 	if err := errors.Join(m.ensureCells(ctx, leases), m.ensureCells(ctx, m.cellStream("commits"))); err != nil {
 		return err
 	}
-	stream, err := m.js.Stream(ctx, leases.Name)
+	stream, err := m.stream(ctx, leases.Name)
 	if err == nil {
 		m.leases = stream
 	}

@@ -194,7 +194,7 @@ func (c *client) Read(ctx context.Context, log broker.Log, partition int, from i
 func (c *client) Get(ctx context.Context, log broker.Log, partition int, offset int64) (broker.Entry, error) {
 	ctx, cancel := c.whileConnected(ctx)
 	defer cancel()
-	stream, err := c.js.Stream(ctx, c.streamName(log, partition))
+	stream, err := c.stream(ctx, c.streamName(log, partition))
 	if err != nil {
 		return broker.Entry{}, explain(ctx, err)
 	}
@@ -217,7 +217,7 @@ func (c *client) Get(ctx context.Context, log broker.Log, partition int, offset 
 func (c *client) Bounds(ctx context.Context, log broker.Log, partition int) (first, end int64, err error) {
 	ctx, cancel := c.whileConnected(ctx)
 	defer cancel()
-	stream, err := c.js.Stream(ctx, c.streamName(log, partition))
+	stream, err := c.stream(ctx, c.streamName(log, partition))
 	if err != nil {
 		return 0, 0, explain(ctx, err)
 	}

@@ -21,7 +21,7 @@ type store struct {
 func (c *client) OpenStore(ctx context.Context, log broker.Log, partition int, _ int64) (broker.Store, error) {
 	ctx, cancel := c.whileConnected(ctx)
 	defer cancel()
-	stream, err := c.js.Stream(ctx, c.streamName(log, partition))
+	stream, err := c.stream(ctx, c.streamName(log, partition))
 	return &store{c, stream, c.subject(log, partition) + "."}, explain(ctx, err)
 }
 

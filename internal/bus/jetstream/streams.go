@@ -66,22 +66,34 @@ func (c *client) ensureStream(ctx context.Context, config js.StreamConfig, revis
 	return explain(ctx, err)
 }
 
-// findOrCreate asks until ctx ends, since a cluster ignores a question about a stream that is electing its leader.
 func (c *client) findOrCreate(ctx context.Context, config js.StreamConfig) (js.Stream, error) {
 	const clusterUnavailable = 10008
 	config.Replicas = max(c.Replicas, int(c.mostReplicas.Load()))
-	for wait := time.Second; ; wait *= 2 {
-		attempt, cancel := context.WithTimeout(ctx, wait)
-		stream, err := c.js.Stream(attempt, config.Name)
+	for {
+		stream, err := c.stream(ctx, config.Name)
 		if errors.Is(err, js.ErrStreamNotFound) {
-			stream, err = c.js.CreateStream(attempt, config)
+			stream, err = insist(ctx, func(ctx context.Context) (js.Stream, error) { return c.js.CreateStream(ctx, config) })
 		}
-		cancel()
 		api := new(js.APIError)
-		passing := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, js.ErrStreamNameAlreadyInUse) ||
-			errors.As(err, &api) && api.ErrorCode == clusterUnavailable
-		if !passing || !pause.For(ctx, wait/4) {
+		passing := errors.Is(err, js.ErrStreamNameAlreadyInUse) || errors.As(err, &api) && api.ErrorCode == clusterUnavailable
+		if !passing || !pause.For(ctx, 250*time.Millisecond) {
 			return stream, err
 		}
 	}
+}
+
+func (c *client) stream(ctx context.Context, name string) (js.Stream, error) {
+	return insist(ctx, func(ctx context.Context) (js.Stream, error) { return c.js.Stream(ctx, name) })
+}
+
+// insist repeats a request that is harmless to repeat, since a cluster never answers one that came while a stream had no leader.
+func insist[T any](ctx context.Context, request func(context.Context) (T, error)) (answer T, err error) {
+	for _, seconds := range []time.Duration{1, 1, 2, 2, 3, 6, 15} {
+		attempt, cancel := context.WithTimeout(ctx, seconds*time.Second)
+		answer, err = request(attempt)
+		if cancel(); !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			break
+		}
+	}
+	return answer, err
 }

@@ -4,19 +4,36 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	kafkago "github.com/segmentio/kafka-go"
 
 	"github.com/chainwatch/chainwatch/internal/bus/broker"
+	"github.com/chainwatch/chainwatch/internal/pause"
 )
+
+var errNoAnswer = errors.New("a broker did not answer")
 
 func (c *client) groupID(log broker.Log, group string) string { return c.topic(log) + "." + group }
 
 // Join uses Kafka's own group protocol. Each generation takes every partition back first.
 func (c *client) Join(ctx context.Context, log broker.Log, group string, own func(broker.Lease)) error {
+	// The library asks only the first broker that takes a connection, though a frozen one or a proxy does that too.
+	failing := false
+	for brokers := c.Addresses; ; brokers = slices.Concat(brokers[1:], brokers[:1]) {
+		if err := c.joinBy(ctx, brokers, log, group, &failing, own); !errors.Is(err, errNoAnswer) {
+			return err
+		}
+		if !pause.For(ctx, c.Timeout/10) {
+			return nil
+		}
+	}
+}
+
+func (c *client) joinBy(ctx context.Context, brokers []string, log broker.Log, group string, failing *bool, own func(broker.Lease)) error {
 	topic := c.topic(log)
 	members, err := kafkago.NewConsumerGroup(kafkago.ConsumerGroupConfig{
-		ID: c.groupID(log, group), Brokers: c.Addresses, Topics: []string{topic}, StartOffset: kafkago.FirstOffset,
+		ID: c.groupID(log, group), Brokers: brokers, Topics: []string{topic}, StartOffset: kafkago.FirstOffset,
 		Dialer:            &kafkago.Dialer{ClientID: "chainwatch", Timeout: dialTimeout, TLS: c.TLS, SASLMechanism: c.transport.SASL},
 		HeartbeatInterval: c.Timeout / 10, JoinGroupBackoff: c.Timeout / 10, SessionTimeout: c.Timeout, RebalanceTimeout: c.Timeout,
 		// A join that met stale metadata is given no partitions, and only this would notice.
@@ -26,7 +43,7 @@ func (c *client) Join(ctx context.Context, log broker.Log, group string, own fun
 		return err
 	}
 	defer members.Close()
-	for failing := false; ; {
+	for {
 		generation, err := members.Next(ctx)
 		switch {
 		case ctx.Err() != nil:
@@ -36,13 +53,16 @@ func (c *client) Join(ctx context.Context, log broker.Log, group string, own fun
 		case errors.Is(err, kafkago.GroupAuthorizationFailed):
 			return fmt.Errorf("join %s: %w", c.groupID(log, group), err)
 		case err != nil:
-			if !failing && !errors.Is(err, kafkago.RebalanceInProgress) && !errors.Is(err, kafkago.GroupCoordinatorNotAvailable) {
+			if !*failing && !errors.Is(err, kafkago.RebalanceInProgress) && !errors.Is(err, kafkago.GroupCoordinatorNotAvailable) {
 				c.Log.Warn().Err(err).Str("group", group).Msg("cannot reach the group")
-				failing = true
+				*failing = true
+			}
+			if refusal := kafkago.Error(0); len(brokers) > 1 && !errors.As(err, &refusal) {
+				return errNoAnswer
 			}
 			continue
 		}
-		failing = false
+		*failing = false
 		for _, assignment := range generation.Assignments[topic] {
 			// When one function returns, the generation ends and heartbeats stop. On the way
 			// out that is soon enough: owners have half a member timeout to finish.

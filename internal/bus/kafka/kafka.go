@@ -88,8 +88,14 @@ func (c *client) Close() {
 }
 
 func (c *client) Ping(ctx context.Context) error {
-	_, err := c.kafka.ApiVersions(ctx, &kafkago.ApiVersionsRequest{})
-	return err
+	ask := func() error {
+		_, err := c.kafka.ApiVersions(ctx, &kafkago.ApiVersionsRequest{})
+		return err
+	}
+	if len(c.Addresses) > 1 {
+		return persist(ctx, ask) // Each new connection goes to one of them at random.
+	}
+	return ask()
 }
 
 func (c *client) topic(log broker.Log) string { return c.Prefix + "." + log.Name }
