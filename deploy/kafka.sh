@@ -107,7 +107,7 @@ running() { [ -f "$dir/pid-$1" ] && [[ $(ps -ww -o args= -p "$(<"$dir/pid-$1")")
 listening() { (exec 3<>"/dev/tcp/127.0.0.1/$(port "$1")") 2>/dev/null; }
 
 start() {
-	local n hosts=()
+	local n hosts=() formats=() starting=()
 	for n in "${chosen[@]}"; do
 		running "$n" && continue
 		if listening "$n"; then
@@ -116,14 +116,18 @@ start() {
 		fi
 		fetch
 		secrets
-		format "$n"
+		format "$n" &
+		formats+=($!) starting+=("$n")
+	done
+	for n in "${formats[@]}"; do wait "$n"; done
+	for n in "${starting[@]}"; do
 		nohup java "${java_options[@]}" kafka.Kafka "$dir/server-$n.properties" >>"$dir/log-$n" 2>&1 </dev/null &
 		echo $! >"$dir/pid-$n"
 	done
 	for n in "${chosen[@]}"; do
 		until listening "$n"; do
 			sleep 0.2
-			if ! kill -0 "$(<"$dir/pid-$n")" 2>/dev/null || ((SECONDS > 600)); then
+			if ! running "$n" || ((SECONDS > 600)); then
 				echo "Kafka did not start. The end of $dir/log-$n:" >&2
 				tail -n 20 "$dir/log-$n" >&2
 				exit 1

@@ -99,7 +99,7 @@ func (b *brokers) script(args ...string) {
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env = append(os.Environ(), "KAFKA_DIR="+b.dir, fmt.Sprint("KAFKA_PORT=", b.ports[0]), fmt.Sprint("KAFKA_BROKERS=", len(b.proxies)),
 		"KAFKA_ADVERTISED_PORTS="+strings.Join(advertised, " "),
-		"JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 -XX:-UsePerfData") // to start sooner
+		"JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 -XX:-UsePerfData -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote") // to start sooner
 	if output, err := cmd.CombinedOutput(); err != nil {
 		b.t.Fatalf("kafka.sh %s: %v: %s", args, err, output)
 	}

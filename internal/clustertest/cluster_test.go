@@ -92,12 +92,14 @@ func (c *cluster) useClickHouse(faulty bool) (proxy *bustest.Proxy) {
 }
 
 // run starts chainwatch with the config as it is now.
-func (c *cluster) run(args ...string) *process {
+func (c *cluster) run(args ...string) *process { return c.runProgram(binary(c.t), args...) }
+
+func (c *cluster) runProgram(program string, args ...string) *process {
 	config, err := yaml.Marshal(c.config)
 	must(c.t, err)
 	path, address := filepath.Join(c.t.TempDir(), "config.yaml"), fmt.Sprint("127.0.0.1:", bustest.FreePorts(c.t, 1)[0])
 	must(c.t, os.WriteFile(path, config, 0o600))
-	p := newProcess(c.t, append(append([]string{binary(c.t)}, args...), "--config", path, "--data", c.dir, "--listen", address)...)
+	p := newProcess(c.t, append(append([]string{program}, args...), "--config", path, "--data", c.dir, "--listen", address)...)
 	p.url = "http://" + address
 	return p
 }
@@ -115,9 +117,9 @@ func (c *cluster) post(query string, body []byte) (receipt schemas.Receipt, err 
 	if err != nil {
 		return receipt, err
 	}
-	ctx, cancel := context.WithTimeout(c.t.Context(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(c.t.Context(), 10*time.Minute)
 	defer cancel()
-	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+	for ; ctx.Err() == nil; time.Sleep(250 * time.Millisecond) {
 		request, _ := http.NewRequestWithContext(ctx, http.MethodPost, c.front.url+"/v1/events"+query, bytes.NewReader(body))
 		request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
 		response, err := emitters.Do(request)

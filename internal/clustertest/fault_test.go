@@ -3,16 +3,13 @@
 package clustertest
 
 import (
-	"bytes"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"iter"
-	"maps"
 	"math/rand/v2"
-	"os/exec"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -26,9 +23,11 @@ import (
 )
 
 var (
-	faults = flag.Int("faults", 0, "the number of faults; 0 is one of each kind")
+	faults = flag.Int("faults", 0, "the number of faults, over all setups; 0 is one of each kind")
+	within = flag.Duration("within", 0, "begin no fault after this long; 0 is no limit")
 	seed   = flag.Uint64("seed", 1, "chooses the traffic and the faults")
 	outage = flag.Duration("outage", 0, "the least time that ClickHouse stays away the first time")
+	pace   = flag.Duration("pace", time.Second, "the pause of each of three emitters between its requests")
 )
 
 const memberTimeout = 3 * time.Second
@@ -36,92 +35,180 @@ const memberTimeout = 3 * time.Second
 // trial is a cluster under load, with all that can be done to it.
 type trial struct {
 	*cluster
-	random                    *rand.Rand
-	workers, others           []*process
-	toBroker, toClickHouse    *bustest.Proxy
-	killBroker, restartBroker func()
-	outage                    time.Duration
+	random          *rand.Rand
+	brokers         *brokers
+	bus             *bus.Bus
+	workers, others []*process
+	toClickHouse    *bustest.Proxy
+	outage          time.Duration
+	// outdated are the processes that still run the last release, each with the program that replaces it.
+	outdated []replacement
+	// poisons are the causes of the dead letters that are due, by session.
+	poisons map[string]string
+	// session is that of the attack which straddles the present fault.
+	session string
 
 	mu           sync.Mutex
 	acknowledged []schemas.Event
+	// mixed holds the sessions that the last release may have had a part in.
+	mixed map[string]bool
 }
 
-type fault struct {
-	name string
-	// do starts the fault, calls meanwhile where the system should still detect, and ends it.
-	do func(r *trial, meanwhile func())
+type replacement struct {
+	*process
+	program string
 }
 
-func kindsOfFault() []fault {
-	return []fault{
-		{"SIGKILL of a worker", func(r *trial, meanwhile func()) { r.replace(r.pick(r.workers), syscall.SIGKILL, meanwhile) }},
-		{"SIGKILL of the store or the notifier", func(r *trial, meanwhile func()) {
-			r.replace(r.pick(r.others), syscall.SIGKILL, func() {})
-			meanwhile()
-		}},
-		{"SIGSTOP of a worker", func(r *trial, meanwhile func()) {
-			frozen := r.pick(r.workers)
-			frozen.signal(syscall.SIGSTOP)
-			// Some freezes end before the others take over, and some after.
-			thaw := time.AfterFunc(r.upTo(2*memberTimeout), func() { frozen.signal(syscall.SIGCONT) })
-			meanwhile()
-			bustest.Eventually(r.t, "the thaw", func() bool { _, ok := frozen.get("/livez"); return ok })
-			thaw.Stop()
-		}},
-		{"a handover of every partition", (*trial).handOver},
-		{"SIGKILL of the broker", func(r *trial, meanwhile func()) {
-			r.killBroker()
-			time.Sleep(r.upTo(time.Second))
-			r.restartBroker()
-			meanwhile()
-		}},
-		{"cut connections", func(r *trial, meanwhile func()) {
-			for range 3 {
-				r.toBroker.Down()
-				r.toClickHouse.Down()
-				time.Sleep(r.upTo(200 * time.Millisecond))
-				r.toBroker.Up()
-				r.toClickHouse.Up()
-				time.Sleep(r.upTo(500 * time.Millisecond))
+// A cluster starts on the last release and is upgraded, under a steady load, while faults come one after another.
+// An attack straddles each fault and must page. At the end ClickHouse has each acknowledged event once, and the alerts that scan gives.
+func TestFaults(t *testing.T) {
+	current, released, poisoned := binary(t), releasedBinary(t), poisonedBinary(t)
+	started, begun := time.Now(), new(atomic.Int64)
+	// another shares out the faults, so that the quicker setups do more of them.
+	another := func() bool { return (*within == 0 || time.Since(started) < *within) && begun.Add(1) <= int64(*faults) }
+	// Trials mostly wait, so they run together however few cores -parallel goes by.
+	var trials sync.WaitGroup
+	for i, setup := range []struct {
+		name, kind string
+		brokers    int
+	}{{"nats1", "nats", 1}, {"kafka1", "kafka", 1}, {"nats3", "nats", 3}, {"kafka3", "kafka", 3}} {
+		trials.Go(func() {
+			t.Run(setup.name, func(t *testing.T) {
+				r := &trial{
+					cluster: newCluster(t), random: rand.New(rand.NewPCG(*seed, uint64(i))), brokers: newBrokers(t, setup.kind, setup.brokers),
+					outage: *outage, poisons: map[string]string{}, mixed: map[string]bool{},
+				}
+				// By default three brokers get only the faults that concern them.
+				brief := *faults == 0 && setup.brokers > 1
+				if brief {
+					checkLimits(t, r.brokers)
+					r.start(current, "", poisoned)
+				} else {
+					r.start(current, released, poisoned)
+				}
+				stop, kinds := r.load(), r.kindsOfFault()
+				kinds = slices.DeleteFunc(kinds, func(f fault) bool { return brief && !f.ofBrokers })
+				done := r.inflict(kinds, another)
+				stop()
+				r.check(done)
+			})
+		})
+	}
+	trials.Wait()
+}
+
+// start runs the processes, on the release if there is one. Once upgraded, the workers are those that can be poisoned.
+func (r *trial) start(current, released, poisoned string) {
+	config := bus.DefaultConfig()
+	config.URL, config.Replicas = r.brokers.url, len(r.brokers.proxies)
+	r.toClickHouse = r.useClickHouse(true)
+	r.config["bus"] = section{"url": config.URL, "replicas": config.Replicas, "partitions": 4, "member_timeout": memberTimeout.String()}
+	// Few sessions stay in memory, so that they are restored all the time.
+	r.config["worker"], r.config["store"] = section{"checkpoint": "1s", "max_states": 30}, section{"flush": "2s"}
+	if released != "" {
+		// The release is to make its own tables.
+		var database string
+		must(r.t, r.db.QueryRow(r.t.Context(), "SELECT currentDatabase()").Scan(&database))
+		must(r.t, r.db.Exec(r.t.Context(), "DROP DATABASE `"+database+"` SYNC"))
+	}
+	serve := func(program string, roles ...string) *process {
+		if released == "" {
+			return r.runProgram(program, append([]string{"serve"}, roles...)...)
+		}
+		p := r.runProgram(released, append([]string{"serve"}, roles...)...)
+		r.outdated = append(r.outdated, replacement{p, program})
+		return p
+	}
+	r.front = serve(current, "collector").ready()
+	r.others = []*process{serve(current, "store").ready(), serve(current, "incidents", "notifier").ready()}
+	r.workers = []*process{serve(poisoned, "worker").ready(), serve(poisoned, "worker").ready(), serve(poisoned, "worker").ready()}
+	r.random.Shuffle(len(r.outdated), func(i, j int) { r.outdated[i], r.outdated[j] = r.outdated[j], r.outdated[i] })
+	var err error
+	r.bus, err = bus.Attach(r.t.Context(), config)
+	must(r.t, err)
+	r.t.Cleanup(r.bus.Close)
+}
+
+// schedule is endless. Each round has every kind of fault, but the slow ones only in every third round.
+// In the first, the processes are upgraded one by one between the faults.
+func (r *trial) schedule(kinds []fault) iter.Seq[fault] {
+	return func(yield func(fault) bool) {
+		for round := 0; ; round++ {
+			r.random.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
+			var later []fault
+			for _, f := range kinds {
+				if f.slow && round%3 != 0 {
+					continue
+				}
+				if len(r.outdated) > 0 && f.needsUpgrade {
+					later = append(later, f)
+				} else if len(r.outdated) > 0 && !yield(upgrade()) || !yield(f) {
+					return
+				}
 			}
-			meanwhile()
-		}},
-		{"ClickHouse away", func(r *trial, meanwhile func()) {
-			r.toClickHouse.Down()
-			time.Sleep(r.outage + r.upTo(2*time.Second))
-			meanwhile()
-			r.toClickHouse.Up()
-			r.outage = 0
-		}},
+			for _, f := range later {
+				if !yield(f) {
+					return
+				}
+			}
+		}
 	}
 }
 
-func (r *trial) pick(from []*process) *process { return from[r.random.IntN(len(from))] }
-
-func (r *trial) upTo(d time.Duration) time.Duration { return time.Duration(r.random.Int64N(int64(d))) }
-
-func (r *trial) replace(p *process, signal syscall.Signal, meanwhile func()) {
-	p.stop(signal)
-	meanwhile()
-	p.start()
-	p.ready()
+// inflict returns how many faults of each kind there were.
+func (r *trial) inflict(kinds []fault, another func() bool) map[string]int {
+	done, n := map[string]int{}, 0
+	if round := len(kinds) + len(r.outdated); *faults == 0 {
+		another = func() bool { return n <= round }
+	}
+	first, second := splitAttack(r.t)
+	for f := range r.schedule(kinds) {
+		if n++; !another() {
+			break
+		}
+		started := time.Now()
+		r.session = fmt.Sprint("straddles-", n)
+		must(r.t, r.deliver(inSession(r.session, first), 1))
+		time.Sleep(r.upTo(1200 * time.Millisecond)) // before a checkpoint, or after
+		f.do(r, func() {
+			must(r.t, r.deliver(inSession(r.session, second), 1))
+			r.awaitPage(r.session)
+		})
+		done[f.name]++
+		r.t.Logf("fault %d, %s: over in %s", n, f.name, time.Since(started).Round(100*time.Millisecond))
+	}
+	return done
 }
 
-// handOver leaves the sessions to a worker that has seen none of them: one worker leaves, one dies and one freezes.
-func (r *trial) handOver(meanwhile func()) {
-	r.random.Shuffle(3, func(i, j int) { r.workers[i], r.workers[j] = r.workers[j], r.workers[i] })
-	r.workers[0].stop(syscall.SIGTERM)
-	r.workers[1].signal(syscall.SIGSTOP)
-	r.workers[2].stop(syscall.SIGKILL)
-	r.workers[0].start()
-	meanwhile()
-	r.workers[1].signal(syscall.SIGCONT)
-	r.workers[2].start()
-	r.workers[2].ready()
+func inSession(session string, events []schemas.Event) []schemas.Event {
+	events = slices.Clone(events)
+	for i := range events {
+		events[i].Session, events[i].Tenant = session, schemas.DefaultTenant
+	}
+	return events
+}
+
+func upgrade() fault {
+	return fault{name: "an upgrade of one process", do: func(r *trial, meanwhile func()) {
+		p := r.outdated[0]
+		p.stop([]syscall.Signal{syscall.SIGTERM, syscall.SIGTERM, syscall.SIGKILL}[r.random.IntN(3)])
+		p.args[0] = p.program
+		p.start()
+		p.ready()
+		meanwhile()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.outdated = r.outdated[1:]
+	}}
 }
 
 // deliver sends events, some of the time twice, and notes that they were acknowledged.
 func (r *trial) deliver(events []schemas.Event, times int) error {
+	r.mu.Lock()
+	for i := 0; i < len(events) && len(r.outdated) > 0; i++ {
+		r.mixed[events[i].Session] = true
+	}
+	r.mu.Unlock()
 	for range times {
 		if _, err := r.post("", lines(events)); err != nil {
 			return err
@@ -152,117 +239,12 @@ func (r *trial) load() (stop func()) {
 				select {
 				case <-done:
 					return nil
-				case <-time.After(100 * time.Millisecond):
+				case <-r.t.Context().Done():
+					return nil
+				case <-time.After(*pace):
 				}
 			}
 		})
 	}
 	return func() { close(done); must(r.t, emitters.Wait()) }
-}
-
-// Three workers take a steady load while faults come one after another. An attack
-// straddles each fault and must page. At the end ClickHouse has each acknowledged
-// event once, and exactly the alerts that scan gives.
-func TestFaults(t *testing.T) {
-	for _, kind := range []string{"nats", "kafka"} {
-		t.Run(kind, func(t *testing.T) {
-			t.Parallel()
-			r := &trial{cluster: newCluster(t), random: rand.New(rand.NewPCG(*seed, 0)), outage: *outage}
-			b := newBrokers(t, kind, 1)
-			r.config["bus"]["url"] = b.url
-			r.toBroker, r.killBroker, r.restartBroker = b.proxies[0], func() { b.kill(0) }, func() { b.start(0) }
-			r.toClickHouse = r.useClickHouse(true)
-			r.config["bus"]["partitions"], r.config["bus"]["member_timeout"] = 6, memberTimeout.String()
-			// Few sessions stay in memory, so that they are restored all the time.
-			r.config["worker"] = section{"checkpoint": "1s", "max_states": 30}
-			r.front = r.run("serve", "collector").ready()
-			r.others = []*process{r.run("serve", "store"), r.run("serve", "incidents", "notifier")}
-			r.workers = []*process{r.run("serve", "worker"), r.run("serve", "worker"), r.run("serve", "worker")}
-			for _, p := range slices.Concat(r.others, r.workers) {
-				p.ready()
-			}
-			stop, kinds := r.load(), kindsOfFault()
-			for i := range max(*faults, len(kinds)) {
-				if i%len(kinds) == 0 {
-					r.random.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
-				}
-				started, session := time.Now(), fmt.Sprint("straddles-", i)
-				before, after := splitAttack(t, session)
-				must(t, r.deliver(before, 1))
-				time.Sleep(r.upTo(1500 * time.Millisecond)) // before a checkpoint, or after
-				kinds[i%len(kinds)].do(r, func() {
-					must(t, r.deliver(after, 1))
-					r.awaitPage(session)
-				})
-				t.Logf("fault %d, %s: over in %s", i+1, kinds[i%len(kinds)].name, time.Since(started).Round(100*time.Millisecond))
-			}
-			stop()
-			r.check()
-		})
-	}
-}
-
-func (r *trial) check() {
-	t, config := r.t, bus.DefaultConfig()
-	config.URL = r.config["bus"]["url"].(string)
-	b, err := bus.Attach(t.Context(), config)
-	must(t, err)
-	defer b.Close()
-	bustest.CatchUp(t, b, bus.Events, "workers")
-	bustest.CatchUp(t, b, bus.Events, "store")
-	bustest.CatchUp(t, b, bus.Findings, "store")
-
-	sent := map[string]int{}
-	for _, e := range r.acknowledged {
-		sent[e.Session+" "+e.ID] = 1
-	}
-	r.compare("events", sent, "SELECT session || ' ' || id FROM events")
-	r.compare("findings", sent, "SELECT session || ' ' || event_id FROM findings")
-
-	scan := exec.Command(binary(t), "scan", "--json", "-")
-	scan.Stdin, scan.Env = bytes.NewReader(lines(r.acknowledged)), withoutSettings()
-	output, err := scan.Output()
-	if scan.ProcessState.ExitCode() != 1 {
-		t.Fatalf("scan should find something critical: %v", err)
-	}
-	alerts := map[string]int{}
-	for line := range bytes.Lines(output) {
-		var a schemas.Alert
-		// This cluster has no fleet role.
-		if must(t, json.Unmarshal(line, &a)); a.Group != "" {
-			continue
-		}
-		if alerts[a.Session+" "+a.Rule+" "+a.ID] = 1; a.Severity == schemas.Critical {
-			r.awaitPage(a.Session)
-		}
-	}
-	r.compare("alerts", alerts, "SELECT session || ' ' || rule || ' ' || id FROM alerts")
-
-	must(t, b.DeadLetters(t.Context(), func(l bus.DeadLetter) error { return fmt.Errorf("a dead letter: %s", l.Reason) }))
-	if gaps, err := b.Gaps(t.Context()); len(gaps) > 0 || err != nil {
-		t.Errorf("gaps %v: %v", gaps, err)
-	}
-	for _, p := range slices.Concat(r.others, r.workers) {
-		p.ready()
-	}
-	t.Logf("%d events and %d alerts", len(sent), len(alerts))
-}
-
-func (r *trial) compare(what string, want map[string]int, query string) {
-	rows, err := r.db.Query(r.t.Context(), query)
-	must(r.t, err)
-	defer rows.Close()
-	surplus := map[string]int{}
-	for key, n := range want {
-		surplus[key] = -n
-	}
-	for rows.Next() {
-		var key string
-		must(r.t, rows.Scan(&key))
-		surplus[key]++
-	}
-	must(r.t, rows.Err())
-	if maps.DeleteFunc(surplus, func(_ string, n int) bool { return n == 0 }); len(surplus) > 0 {
-		r.t.Errorf("%d of %d %s are stored too often (+) or not at all (-): %.1000s", len(surplus), len(want), what, fmt.Sprint(surplus))
-	}
 }

@@ -3,9 +3,7 @@
 package clustertest
 
 import (
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -53,9 +51,7 @@ func binary(t testing.TB) string {
 		if built.dir, built.err = os.MkdirTemp("", "chainwatch-cluster-"); built.err != nil {
 			return
 		}
-		if output, err := exec.Command("go", "build", "-o", built.dir, "../../cmd/chainwatch").CombinedOutput(); err != nil {
-			built.err = fmt.Errorf("%w: %s", err, output)
-		}
+		built.err = command("../..", "go", "build", "-ldflags=-w", "-o", built.dir, "./cmd/chainwatch")
 	})
 	must(t, built.err)
 	return filepath.Join(built.dir, "chainwatch")

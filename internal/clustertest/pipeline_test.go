@@ -209,7 +209,8 @@ func (c *cluster) pace(b *testing.B, name string, rate float64) {
 
 // drainPages waits for the pages under way, and returns the delays noted since its last call.
 func (c *cluster) drainPages(session string) []time.Duration {
-	before, after := splitAttack(c.t, session)
+	before, after := splitAttack(c.t)
+	before, after = inSession(session, before), inSession(session, after)
 	c.send(slices.Concat(before, after))
 	c.awaitPage(session)
 	time.Sleep(time.Second)

@@ -35,7 +35,7 @@ func newProcess(t testing.TB, args ...string) *process {
 	t.Cleanup(func() {
 		p.stop(syscall.SIGKILL)
 		if log, _ := os.ReadFile(p.log); t.Failed() {
-			t.Logf("%s:\n%s", p.args[1:3], log[max(0, len(log)-3000):])
+			t.Logf("%s:\n%s", p.name(), log[max(0, len(log)-3000):])
 		}
 	})
 	return p
@@ -55,6 +55,12 @@ func (p *process) start() {
 	must(p.t, cmd.Start())
 	p.cmd, p.exited = cmd, exited
 	go func() { _ = cmd.Wait(); close(exited) }()
+}
+
+// name is the arguments that tell one process from another.
+func (p *process) name() []string {
+	at := max(1, slices.Index(p.args, "nats-server"))
+	return p.args[at : at+2]
 }
 
 func (p *process) signal(s syscall.Signal) { _ = p.cmd.Process.Signal(s) }
@@ -87,9 +93,12 @@ func (p *process) ready() *process {
 	p.t.Helper()
 	bustest.Eventually(p.t, "the process to be ready", func() bool {
 		if !p.alive() {
-			p.t.Fatalf("%s ended by itself", p.args[1:3])
+			p.t.Fatalf("%s ended by itself", p.name())
 		}
 		_, ok := p.get("/healthz")
+		if !ok {
+			time.Sleep(100 * time.Millisecond)
+		}
 		return ok
 	})
 	return p

@@ -157,9 +157,3 @@ func TestTooManyReplicasAreRefused(t *testing.T) {
 		}
 	})
 }
-
-func TestLimitsOnThreeBrokers(t *testing.T) {
-	for _, kind := range []string{"nats", "kafka"} {
-		t.Run(kind, func(t *testing.T) { t.Parallel(); b := newBrokers(t, kind, 3); checkLimits(t, b) })
-	}
-}

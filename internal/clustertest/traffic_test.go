@@ -34,7 +34,7 @@ func fleet(t testing.TB, prefix string, change func(*simulate.Config)) iter.Seq[
 func lane(session string, lanes int) int { return int(crc32.ChecksumIEEE([]byte(session))) % lanes }
 
 // splitAttack returns an attack in two halves, neither of which is critical alone.
-func splitAttack(t testing.TB, session string) (before, after []schemas.Event) {
+func splitAttack(t testing.TB) (before, after []schemas.Event) {
 	engine, err := detectors.New(detectors.DefaultConfig())
 	must(t, err)
 	firstCritical := func(events []schemas.Event) int {
@@ -46,9 +46,7 @@ func splitAttack(t testing.TB, session string) (before, after []schemas.Event) {
 	for _, script := range simulate.Scripts() {
 		s, err := simulate.Run(script, 1)
 		must(t, err)
-		for i := range s.Events {
-			s.Events[i].Session, s.Events[i].Tenant = session, schemas.DefaultTenant
-		}
+		s.Events = inSession("split", s.Events)
 		if at := firstCritical(s.Events); s.Label.Label == simulate.Attack && at > 0 && firstCritical(s.Events[at:]) < 0 {
 			return s.Events[:at], s.Events[at:]
 		}
