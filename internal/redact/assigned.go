@@ -73,7 +73,8 @@ func (f *finder) assigned(spans []span, text string, n name) []span {
 	default:
 		v.setting = !v.prose && plainSetting(text, n, k, v)
 	}
-	v.setting = v.setting || !v.prose && (k.setting || n.shouted)
+	constant := k.sign == '=' && i > k.end && expression(v.text) // as in a program: AUTH = pkg.Value
+	v.setting = v.setting || !v.prose && (k.setting || n.shouted && !constant)
 	if plain, err := url.QueryUnescape(v.text); n.inQuery && err == nil && strings.Contains(v.text, "%") && !strings.Contains(plain, " ") {
 		v.text = plain
 	}

@@ -103,6 +103,9 @@ func (f *finder) column(spans []span, text string, n name) []span {
 	const longestHeader = 400
 	left, _ := charBefore(text, before(text, n.start, "\"'` "))
 	right, _ := charAt(text, after(text, n.end, "\"'` "))
+	if first, _ := charBefore(text, before(text, n.start, " \t")); first == '\n' {
+		left = first // indentation
+	}
 	delimiter := left
 	if !among(left, ",;|\t") {
 		delimiter = right

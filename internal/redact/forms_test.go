@@ -39,6 +39,10 @@ func TestForms(t *testing.T) {
 			continue
 		}
 		checkStable(t, form.Text)
+		asName := newRedactor().Text("", "{"+string(quoted(form.Text))+":1}")
+		if want := "{" + string(quoted(plain)) + ":1}"; asName != want {
+			t.Errorf("as a name in JSON, %q became %s", form.Marked, asName)
+		}
 		for i, document := range spellings(form.Text) {
 			e := schemas.Event{Args: slices.Concat([]byte(`{"input":`), document, []byte(`,"other":"stays2024"}`))}
 			newRedactor().Event(&e)

@@ -226,7 +226,7 @@ func endsLine(text string, i int) bool {
 func endsString(text string, i int) bool {
 	c, next := charAt(text, i)
 	following, _ := charAt(text, next)
-	return c == '"' && (following == 0 || among(following, `,}]"`))
+	return c == '"' && (following == 0 || among(following, `,:}]"`))
 }
 
 // startsLine reports whether i is first in its line or in its JSON string.

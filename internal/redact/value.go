@@ -126,7 +126,8 @@ func (v value) likely(l label) bool {
 		return issuedAtRandom(text)
 	case l.trust == likely:
 		return random(text) || l.kind == "password" && len(text) >= shortestRemembered && distinctive(text) ||
-			len(text) >= 10 && mix(text)&digit != 0 && mix(text)&letter != 0 && (v.setting || !v.prose && generated(text)) && !placeholder(text)
+			len(text) >= 10 && mix(text)&digit != 0 && mix(text)&letter != 0 && (v.setting || !v.prose && generated(text)) &&
+				!placeholder(text) && !strings.Contains(text[:3], "0x")
 	case v.prose:
 		return len(text) >= 6 && distinctive(text)
 	case mix(text)&digit != 0:
@@ -155,6 +156,10 @@ func reference(text string) bool {
 		}
 	}
 	if text[0] == '/' && (mix(text)&alnum != alnum || strings.ContainsAny(text, ".-_")) {
+		return true
+	}
+	// A part of a path would be remembered and then replaced in every path that has it.
+	if strings.Contains(text, "/") && mix(text)&upper == 0 && !strings.ContainsAny(text, "!@#$%^&*+=") && !issuedAtRandom(text) {
 		return true
 	}
 	// A host, an email address or a file name ends in a dot and a few letters.
@@ -188,7 +193,7 @@ func expression(text string) bool {
 	text = strings.TrimLeft(text, "&*!")
 	end := skip(text, 0, word)
 	return end > 0 && end < len(text) && is(text[0], letter|dash) &&
-		(among(text[end], "([{<") && !(digits(text[:end]) > 0 && random(text)) || text[end] == '.' && !random(text))
+		(among(text[end], "([{<") && changes(text[:end]) < 3 || text[end] == '.' && !random(text))
 }
 
 func placeholder(text string) bool {
@@ -196,7 +201,7 @@ func placeholder(text string) bool {
 		return false
 	}
 	text = strings.ToLower(text)
-	for _, part := range [...]string{"password", "passwd", "your", "example", "xxx", "placeholder", "redacted", "_secret", "-secret"} {
+	for _, part := range [...]string{"password", "passwd", "passphrase", "your", "example", "xxx", "placeholder", "redacted", "_secret", "-secret"} {
 		if strings.Contains(text, part) {
 			return true
 		}
