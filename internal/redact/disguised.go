@@ -128,7 +128,7 @@ func (f *finder) read(r rune) string {
 	if known {
 		return as
 	}
-	f.spend(2 * costLabel)
+	f.spend(costLabel)
 	as = decode.Normalize("a" + string(r) + "a")
 	if as = as[1 : len(as)-1]; len(as) > 1 || as == `"` || as == `\` || as == "\n" || r >= utf8.RuneSelf && r <= 0x24f && unicode.IsLetter(r) {
 		as = string(r)

@@ -124,7 +124,7 @@ func (f *finder) column(spans []span, text string, n name) []span {
 	for ; heading(c) && end < n.end+longestHeader; c, next = charAt(text, end) {
 		end = next
 	}
-	f.spend(costRead * (end - start))
+	f.spend(2 * costRead * (end - start))
 	if last, _ := charBefore(text, before(text, end, " ")); c == '\n' && (last != delimiter || delimiter == '|') {
 		return f.rows(spans, text, next, delimiter, index, n.label)
 	}
@@ -154,7 +154,7 @@ func (f *finder) rows(spans []span, text string, i int, delimiter byte, index in
 		if to < 0 {
 			to = i
 		}
-		if more = f.spend(costCue+costRead*(i-line)) && c == '\n' && (rule || cells >= max(index, 1)); cells >= max(index, 1) {
+		if more = f.spend(costPass+costRead*(i-line)) && c == '\n' && (rule || cells >= max(index, 1)); cells >= max(index, 1) {
 			from = afterSpaces(text[:to], from)
 			opener := quoteAt(text[:to], from)
 			v := f.valueAt(text[:to], from+len(opener), opener)

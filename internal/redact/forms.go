@@ -167,7 +167,7 @@ func (f *finder) match(text string, i int, steps []step) (v value, secret string
 	const mostSkipped = 12
 	for n := range steps {
 		s := &steps[n]
-		if !f.spend(2 * costCue) {
+		if !f.spend(3 * costCue) {
 			return v, "", false
 		}
 		switch {
@@ -186,7 +186,7 @@ func (f *finder) match(text string, i int, steps []step) (v value, secret string
 				}
 			}
 		case s.literals[0] == "...":
-			for skipped := 0; ok && skipped < mostSkipped; skipped++ {
+			for skipped := 0; ok && skipped < mostSkipped && f.spend(4*costCue); skipped++ {
 				if _, found := steps[n+1].literalAt(text, i); found {
 					break
 				}
@@ -281,7 +281,7 @@ func (f *finder) follows(text string, i int, programs []string) bool {
 	const reach = 400
 	lead, _ := charBefore(text, i)
 	listed, inQuotes := is(lead, quote) || strings.HasSuffix(text[:i], "- "), false
-	for end := i - reach; i > end && f.spend(costRead); {
+	for end := i - reach; i > end && f.spend(2*costRead); {
 		c, start := charBefore(text, i)
 		switch {
 		case c == 0 || !listed && (c == '\n' || !inQuotes && among(c, ";|&")):

@@ -114,6 +114,7 @@ func (f *finder) inPath(spans []span, text string, n name) []span {
 	for end < n.end+2*longestName && (is(at(text, end), word) || at(text, end) == '.') {
 		end++
 	}
+	f.spend(costPass + costRead*(end-n.end))
 	return f.path(spans, text[:end], n.start, n.start-1)
 }
 

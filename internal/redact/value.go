@@ -193,7 +193,7 @@ func expression(text string) bool {
 	text = strings.TrimLeft(text, "&*!")
 	end := skip(text, 0, word)
 	return end > 0 && end < len(text) && is(text[0], letter|dash) &&
-		(among(text[end], "([{<") && changes(text[:end]) < 3 || text[end] == '.' && !random(text))
+		(among(text[end], "([{<") && (digits(text[:end]) == 0 || changes(text[:end]) < 3) || text[end] == '.' && !random(text))
 }
 
 func placeholder(text string) bool {
