@@ -6,7 +6,9 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // Proxy stands between clients and a server that the test started, and can cut them off.
@@ -17,6 +19,7 @@ type Proxy struct {
 	mu    sync.Mutex
 	conns map[net.Conn]bool
 	down  bool
+	delay atomic.Int64
 }
 
 // NewProxy forwards to target until the test ends.
@@ -59,8 +62,17 @@ func (p *Proxy) forward(client net.Conn, target string) {
 		return
 	}
 	go func() { _, _ = io.Copy(server, client); _ = server.Close() }()
-	_, _ = io.Copy(client, server)
+	for answer := make([]byte, 64<<10); err == nil; {
+		var n int
+		if n, err = server.Read(answer); n > 0 {
+			time.Sleep(time.Duration(p.delay.Load()))
+			_, err = client.Write(answer[:n])
+		}
+	}
 }
+
+// Delay holds each answer back for so long.
+func (p *Proxy) Delay(d time.Duration) { p.delay.Store(int64(d)) }
 
 // Down cuts every connection, and refuses new ones until Up.
 func (p *Proxy) Down() {

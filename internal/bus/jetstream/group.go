@@ -13,6 +13,7 @@ import (
 	"time"
 
 	js "github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/chainwatch/chainwatch/internal/bus/broker"
 	"github.com/chainwatch/chainwatch/internal/pause"
@@ -41,6 +42,7 @@ type holding struct {
 	revoke   context.CancelFunc
 	revoked  context.Context
 	done     chan struct{}
+	released bool
 }
 
 func (c *client) Join(ctx context.Context, log broker.Log, group string, own func(broker.Lease)) error {
@@ -81,7 +83,8 @@ func (c *client) Join(ctx context.Context, log broker.Log, group string, own fun
 
 func (m *member) step(ctx context.Context, leaving bool) (err error) {
 	defer func() {
-		if err != nil {
+		// A slow broker is not given more to do.
+		if err != nil && !errors.Is(err, context.DeadlineExceeded) {
 			m.leases = nil
 		}
 		for _, h := range m.held {
@@ -131,40 +134,49 @@ func (m *member) leaseSubject(partition int) string {
 	return m.prefix + "lease." + strconv.Itoa(partition)
 }
 
-// renew keeps the leases whose owners still run, and releases the others.
+// renew keeps the leases whose owners still run, and releases the others. They go together, so that
+// a step takes as long with many partitions as with one.
 func (m *member) renew(ctx context.Context) error {
+	var all errgroup.Group
 	for p, h := range m.held {
 		select {
 		case <-h.done:
-			// Only up to our own write: a newer lease belongs to someone else.
-			if value, revision, err := m.readCell(ctx, m.leases, m.leaseSubject(p)); err != nil {
-				return err
-			} else if string(value) == m.id {
-				_ = m.leases.DeleteMsg(ctx, revision)
-			}
-			delete(m.held, p)
-			continue
+			all.Go(func() error { return m.release(ctx, p, h) })
 		default:
-		}
-		if time.Since(h.renewed) < m.Timeout/5 {
-			continue
-		}
-		now := time.Now()
-		revision, err := m.swapCell(ctx, m.leaseSubject(p), []byte(m.id), h.revision)
-		if errors.Is(err, errConflict) {
-			// The lease is still ours if only an acknowledgement was lost.
-			var value []byte
-			if value, revision, err = m.readCell(ctx, m.leases, m.leaseSubject(p)); err == nil && string(value) != m.id {
-				h.revoke()
-				continue
+			if time.Since(h.renewed) >= m.Timeout/5 {
+				all.Go(func() error { return m.extend(ctx, p, h) })
 			}
 		}
-		if err != nil {
-			return err
+	}
+	err := all.Wait()
+	maps.DeleteFunc(m.held, func(_ int, h *holding) bool { return h.released })
+	return err
+}
+
+func (m *member) release(ctx context.Context, partition int, h *holding) error {
+	value, revision, err := m.readCell(ctx, m.leases, m.leaseSubject(partition))
+	// Only up to our own write: a newer lease belongs to someone else.
+	if h.released = err == nil; string(value) == m.id {
+		_ = m.leases.DeleteMsg(ctx, revision)
+	}
+	return err
+}
+
+func (m *member) extend(ctx context.Context, partition int, h *holding) error {
+	now := time.Now()
+	revision, err := m.swapCell(ctx, m.leaseSubject(partition), []byte(m.id), h.revision)
+	if errors.Is(err, errConflict) {
+		// The lease is still ours if only an acknowledgement was lost.
+		var value []byte
+		if value, revision, err = m.readCell(ctx, m.leases, m.leaseSubject(partition)); err == nil && string(value) != m.id {
+			h.revoke()
+			return nil
 		}
+	}
+	if err == nil {
 		h.revision, h.renewed = revision, now
 	}
-	return nil
+	return err
 }
 
 func (m *member) balance(ctx context.Context, self string, cells map[string]uint64) error {
@@ -209,16 +221,17 @@ func (m *member) take(ctx context.Context, partition int) error {
 	}
 	h.revoked, h.revoke = context.WithCancel(context.Background())
 	m.held[partition] = h
-	lease, err := m.fence(ctx, m.log, m.group, partition)
-	if err != nil {
-		h.revoke()
-		close(h.done)
-		return err
-	}
-	lease.Revoked = h.revoked.Done()
 	m.owners.Go(func() {
 		defer close(h.done)
 		defer h.revoke()
+		// Fencing takes several requests. Within a step, they would leave a slow broker no time for the last partitions.
+		ctx, cancel := m.whileConnected(h.revoked)
+		lease, err := m.fence(ctx, m.log, m.group, partition)
+		if cancel(); err != nil {
+			m.Log.Warn().Err(err).Str("group", m.group).Int("partition", partition).Msg("cannot take the partition")
+			return
+		}
+		lease.Revoked = h.revoked.Done()
 		m.own(lease)
 	})
 	return nil
