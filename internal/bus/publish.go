@@ -129,7 +129,7 @@ func (b *Bus) join(ctx context.Context, log broker.Log, e broker.Entry) (broker.
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	var whole []byte
+	whole := make([]byte, 0, (len(list)/8-2)*broker.MaxBytes)
 	for offset := range slices.Chunk(list[16:], 8) {
 		part, err := b.broker.Get(ctx, partsOf(log), 0, int64(binary.BigEndian.Uint64(offset)))
 		if err != nil {

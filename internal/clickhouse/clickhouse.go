@@ -78,6 +78,8 @@ func (c Config) options() (*client.Options, error) {
 	if options.DialTimeout == 0 {
 		options.DialTimeout = 10 * time.Second
 	}
+	// Each pooled connection would otherwise keep a buffer as large as its largest insert.
+	options.FreeBufOnConnRelease = true
 	if options.MaxOpenConns == 0 {
 		options.MaxOpenConns = 32
 	}

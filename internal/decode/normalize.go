@@ -3,7 +3,6 @@
 package decode
 
 import (
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -44,13 +43,20 @@ func Inspect(text string) (string, Tricks) {
 		return text, Tricks{}
 	}
 	var (
-		f      folder
-		out    strings.Builder
-		copied int
+		f            folder
+		out          strings.Builder
+		copied, read int
 	)
 	for ; at < len(text); at = skipASCII(text, at) {
-		start, end := token(text, at)
-		at = end
+		// A token takes nine times its size to fold, so an endless one goes in pieces.
+		const longest = 64 << 10
+		limit := min(len(text), at+longest)
+		for limit < min(len(text), at+longest+utf8.UTFMax) && !utf8.RuneStart(text[limit]) {
+			limit++
+		}
+		start, end := token(text[read:limit], at-read)
+		start, end = read+start, read+end
+		at, read = end, end
 		if isDrawing(text[start:end]) {
 			continue
 		}
@@ -123,8 +129,7 @@ type folder struct {
 }
 
 func (f *folder) fold(token string) []byte {
-	runes := utf8.RuneCountInString(token)
-	f.in, f.out, f.bytes, f.wide = slices.Grow(f.in[:0], runes), slices.Grow(f.out[:0], runes), slices.Grow(f.bytes[:0], len(token)), false
+	f.in, f.out, f.bytes, f.wide = f.in[:0], f.out[:0], f.bytes[:0], false
 	for _, r := range token {
 		f.in = append(f.in, r)
 		f.wide = f.wide || r >= 0x3001 && r <= 0x9FFF || r >= 0xAC00 && r <= 0xD7AF
