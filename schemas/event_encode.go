@@ -1,6 +1,7 @@
 package schemas
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -49,8 +50,7 @@ func (e *Event) AppendJSON(dst []byte) []byte {
 // unknownField keeps an entry of Extra from overriding a real field, such as the tenant.
 func unknownField(name string) bool {
 	var probe Event
-	_ = probe.set([]byte(name), field{raw: []byte("null")})
-	return probe.Extra != nil
+	return errors.Is(probe.set([]byte(name), field{raw: []byte("null")}, 0), errUnknownField)
 }
 
 // object is a JSON object being written. Each member is followed by a comma, and empty ones are left out.

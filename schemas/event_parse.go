@@ -5,11 +5,21 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 )
 
 // ErrTooLarge refuses an event of more than MaxEventBytes.
 var ErrTooLarge = errors.New("the event is larger than the limit of 16 MiB")
+
+var errUnknownField = errors.New("unknown field")
+
+// Every stage pays for each entry of a map, far more than for its bytes. So an event enters with at most
+// mostEntries attributes and as many unknown fields, and the rest of each go, as a JSON object, into moreEntry.
+const (
+	mostEntries = 10_000
+	moreEntry   = "chainwatch.more"
+)
 
 // ParseEvent reads one event as it enters the system. It fills in no defaults
 // and keeps no reference to data. Its errors quote no content.
@@ -22,15 +32,17 @@ func ParseEvent(data []byte) (Event, error) {
 		return Event{}, ErrTooLarge
 	}
 	var e Event
-	if err := e.UnmarshalJSON(data); err != nil {
+	if err := e.parse(data, mostEntries); err != nil {
 		return Event{}, err
 	}
 	return e, nil
 }
 
-// UnmarshalJSON is ParseEvent without the size limit. It is for events that
+// UnmarshalJSON is ParseEvent without the limits. It is for events that
 // were accepted earlier, which stamping and redaction may have made larger.
-func (e *Event) UnmarshalJSON(data []byte) error {
+func (e *Event) UnmarshalJSON(data []byte) error { return e.parse(data, math.MaxInt) }
+
+func (e *Event) parse(data []byte, most int) error {
 	*e = Event{}
 	s := scanner{data: validUTF8(data)}
 	if s.peek() != '{' {
@@ -38,18 +50,23 @@ func (e *Event) UnmarshalJSON(data []byte) error {
 	}
 	// A later version may have changed any field, so its error outranks a field's.
 	var fieldErr error
+	unknown := entries[json.RawMessage]{most: most, value: func(f field) json.RawMessage { return appendCanonical(nil, f.raw) }}
 	err := s.object(func(quoted []byte) error {
 		raw, err := s.take(1)
 		if err != nil {
 			return err
 		}
-		name := unquote(quoted)
-		if err := e.set(name, field{raw, s.irregular}); err != nil && fieldErr == nil {
+		name, f := unquote(quoted), field{raw, s.irregular}
+		switch err := e.set(name, f, most); {
+		case err == nil:
+		case errors.Is(err, errUnknownField):
+			unknown.add(name, f)
+		case fieldErr == nil:
 			fieldErr = fmt.Errorf("field %q: %w", string(name), err)
 		}
 		return nil
 	})
-	if err == nil {
+	if e.Extra = unknown.all(); err == nil {
 		err = s.finish()
 	}
 	switch {
@@ -67,7 +84,7 @@ func (e *Event) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func (e *Event) set(name []byte, f field) (err error) {
+func (e *Event) set(name []byte, f field, most int) (err error) {
 	if target := e.label(name); target != nil {
 		*target, err = f.label()
 		return err
@@ -100,12 +117,9 @@ func (e *Event) set(name []byte, f field) (err error) {
 	case "truncated":
 		e.Truncated, err = f.boolean()
 	case "attrs":
-		e.Attrs, err = f.attrs()
+		e.Attrs, err = f.attrs(most)
 	default:
-		if e.Extra == nil {
-			e.Extra = map[string]json.RawMessage{}
-		}
-		e.Extra[string(name)] = appendCanonical(nil, f.raw)
+		err = errUnknownField
 	}
 	return err
 }
@@ -250,24 +264,52 @@ func (f field) tools() (json.RawMessage, error) {
 	return f.json(), nil
 }
 
-func (f field) attrs() (map[string]string, error) {
+func (f field) attrs(most int) (map[string]string, error) {
 	if f.null() {
 		return nil, nil
 	}
 	if f.raw[0] != '{' {
 		return nil, f.wrongType("an object")
 	}
-	var attrs map[string]string
+	attrs := entries[string]{most: most, value: field.text}
 	s := scanner{data: f.raw}
 	err := s.object(func(name []byte) error {
 		raw, err := s.take(2)
 		if value := (field{raw, s.irregular}); err == nil && !value.null() {
-			if attrs == nil {
-				attrs = map[string]string{}
-			}
-			attrs[string(unquote(name))] = value.text()
+			attrs.add(unquote(name), value)
 		}
 		return err
 	})
-	return attrs, err
+	return attrs.all(), err
+}
+
+// entries gathers a map, in which those beyond most share one entry.
+type entries[V any] struct {
+	most  int
+	value func(field) V
+	kept  map[string]V
+	more  object
+}
+
+func (m *entries[V]) add(name []byte, f field) {
+	if len(m.kept) >= m.most {
+		m.more = append(append(append(appendQuoted(m.more, name), ':'), f.raw...), ',')
+		return
+	}
+	if m.kept == nil {
+		m.kept = map[string]V{}
+	}
+	m.kept[string(name)] = m.value(f)
+}
+
+func (m *entries[V]) all() map[string]V {
+	if len(m.more) == 0 {
+		return m.kept
+	}
+	if earlier, ok := m.kept[moreEntry]; ok {
+		raw, _ := json.Marshal(earlier) // Text or checked JSON.
+		m.more = m.more.json(moreEntry, raw)
+	}
+	m.kept[moreEntry] = m.value(field{append([]byte{'{'}, m.more.end()...), true})
+	return m.kept
 }

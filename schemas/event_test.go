@@ -3,6 +3,7 @@ package schemas
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -134,4 +135,24 @@ func FuzzParseEvent(f *testing.F) {
 			t.Fatalf("%s was read back as %s, %v", written, again.AppendJSON(nil), err)
 		}
 	})
+}
+
+func TestEntriesBeyondTheLimitAreKeptTogether(t *testing.T) {
+	members := []byte(`"chainwatch.more":"first"`)
+	for i := range mostEntries + 1 {
+		members = fmt.Appendf(members, `,"k%d":"v"`, i)
+	}
+	line := fmt.Appendf(nil, `{"session":"s","attrs":{%s},%[1]s,"kind":"call"}`, members)
+	e, err := ParseEvent(line)
+	if err != nil || e.Kind != KindCall || len(e.Attrs) != mostEntries || len(e.Extra) != mostEntries {
+		t.Fatalf("%d attributes and %d unknown fields of a %q: %v", len(e.Attrs), len(e.Extra), e.Kind, err)
+	}
+	const want = `{"k9999":"v","k10000":"v","chainwatch.more":"first"}`
+	if e.Attrs[moreEntry] != want || string(e.Extra[moreEntry]) != want {
+		t.Errorf("got %s and %s", e.Attrs[moreEntry], e.Extra[moreEntry])
+	}
+	var stored Event
+	if err := stored.UnmarshalJSON(line); err != nil || len(stored.Attrs) != mostEntries+2 || len(stored.Extra) != mostEntries+2 {
+		t.Errorf("a stored event opens with %d attributes and %d unknown fields: %v", len(stored.Attrs), len(stored.Extra), err)
+	}
 }

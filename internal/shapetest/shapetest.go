@@ -40,7 +40,7 @@ func Shapes() []Shape {
 	add("numbers", list(repeat("1,")), "result", "arguments")
 	add("empty lists", list(repeat("[],")), "result", "schema")
 	add("short strings", list(numbered(`"v%d",`)), "result", "arguments")
-	add("many keys", object(numbered(`"k%d":1,`)), "result", "arguments", "schema")
+	add("many keys", object(numbered(`"k%d":1,`)), "result", "arguments", "schema", "attributes", "unknown fields")
 	add("one key again", object(repeat(`"command":"ls",`)), "arguments")
 	add("records", list(numbered(`{"id":%d,"to":"a@b.example","price":1.5},`)), "result", "arguments")
 	add("deep towers", list(repeat(strings.Repeat(`{"a":`, 150)+"1"+strings.Repeat("}", 150)+",")), "result", "arguments", "schema")
@@ -96,6 +96,12 @@ func shape(name string, c content, in string) Shape {
 		for n := size; ; {
 			e := carry(c(n))
 			got := len(e.Args) + len(e.Result) + len(e.Tools) + len(quote(e.Text+e.Instructions+e.Server+e.Tool+e.CallID+e.Cwd))
+			for name, value := range e.Attrs {
+				got += len(name) + len(value) + len(`"":"",`)
+			}
+			for name, value := range e.Extra {
+				got += len(name) + len(value) + len(`"":,`)
+			}
 			if got <= size || n < 64 {
 				e.V, e.Tenant, e.Session, e.ID = schemas.Version, schemas.DefaultTenant, "shape", "e1"
 				return e
@@ -141,6 +147,19 @@ func carriers() map[string]carrier {
 			e.Instructions = c
 			return e
 		},
+		"attributes": func(c string) schemas.Event {
+			e := call("get_page", "{}")
+			e.Attrs = map[string]string{}
+			for name, value := range members(c) {
+				e.Attrs[name] = string(value)
+			}
+			return e
+		},
+		"unknown fields": func(c string) schemas.Event {
+			e := call("get_page", "{}")
+			e.Extra = members(c)
+			return e
+		},
 		"names": func(c string) schemas.Event {
 			c = strings.ToValidUTF8(c[:len(c)/4], "")
 			e := call(c, `{"path":"a"}`)
@@ -148,6 +167,11 @@ func carriers() map[string]carrier {
 			return e
 		},
 	}
+}
+
+func members(object string) (all map[string]json.RawMessage) {
+	_ = json.Unmarshal([]byte(object), &all) // Only objects are given.
+	return all
 }
 
 func quote(text string) string {
