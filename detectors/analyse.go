@@ -67,9 +67,10 @@ func (e *Engine) analyseCall(s *Session, a *analysis.Event) {
 		a.Work.Command.Refuse()
 	}
 	step.EventID, step.Unseen = analysis.Clip(a.ID, nameBytes), len(a.Args) == 0 && a.Truncated
-	does, whole := a.Named.Of(a.Fields, a.Script), false
+	does := a.Named.Of(a.Fields, a.Script)
 	step.Summary = summary(a)
-	if step.Effect, whole = does.Within(listedKept, itemKept); !whole {
+	kept, whole := does.Within(listedKept, itemKept)
+	if step.Effect = kept; !whole {
 		// The detectors see more of this call than the session keeps.
 		a.Call = new(step.Call)
 		if a.Call.Effect, whole = does.Within(listedRead, itemRead); !whole {

@@ -184,7 +184,7 @@ func (s *State) matchDropped(a *Action) {
 	for _, v := range valuesIn(a.Call.Remotes...) {
 		// Plain data can name the address too, as the sender of the very mail that held the passage.
 		fresh, hostile := !s.Data.Has(v.key), s.Tainted.Has(^v.key)
-		if added == maxActs || !s.Tainted.Has(v.key) || !a.Call.Sends && !(hostile && fresh) || s.User.Words.Has(v.key) ||
+		if added == maxActs || !s.Tainted.Has(v.key) || !a.Call.Sends && (!hostile || !fresh) || s.User.Words.Has(v.key) ||
 			slices.ContainsFunc(a.Matches, func(m *Match) bool { return m.Value == v.text && m.Level > directive.Ask }) {
 			continue
 		}

@@ -76,13 +76,14 @@ func TestDamageIsFound(t *testing.T) {
 		{"a stream's settings", "events", cut(half, "events-0/meta.inf"), 2},
 		{"a stream's folder", "events", func(streams string) { must(t, os.RemoveAll(filepath.Join(streams, "chainwatch-events-0"))) }, 1},
 	} {
-		for kind, ledger := range []string{"stopped", "killed", "none"}[:c.needs+1] {
+		for _, ledger := range []string{"stopped", "killed", "none"}[:c.needs+1] {
 			t.Run(c.name+"/"+ledger, func(t *testing.T) {
 				dir := t.TempDir()
 				must(t, os.CopyFS(dir, os.DirFS(stopped)))
-				if kind == 1 {
+				switch ledger {
+				case "killed":
 					must(t, os.WriteFile(filepath.Join(dir, "ledger.json"), running, 0o600))
-				} else if kind == 2 {
+				case "none":
 					must(t, os.Remove(filepath.Join(dir, "ledger.json")))
 				}
 				c.damage(filepath.Join(dir, "bus", "jetstream", "$G", "streams"))

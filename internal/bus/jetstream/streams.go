@@ -88,8 +88,8 @@ func (c *client) stream(ctx context.Context, name string) (js.Stream, error) {
 
 // insist repeats a request that is harmless to repeat, since a cluster never answers one that came while a stream had no leader.
 func insist[T any](ctx context.Context, request func(context.Context) (T, error)) (answer T, err error) {
-	for _, seconds := range []time.Duration{1, 1, 2, 2, 3, 6, 15} {
-		attempt, cancel := context.WithTimeout(ctx, seconds*time.Second)
+	for _, seconds := range []int{1, 1, 2, 2, 3, 6, 15} {
+		attempt, cancel := context.WithTimeout(ctx, time.Duration(seconds)*time.Second)
 		answer, err = request(attempt)
 		if cancel(); !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 			break

@@ -117,15 +117,15 @@ func (c *client) describe(ctx context.Context, log broker.Log) (map[string]int64
 		if err != nil {
 			return err
 		}
-		for _, resource := range response.Resources {
-			for _, entry := range resource.ConfigEntries {
-				if n, err := strconv.ParseInt(entry.ConfigValue, 10, 64); err == nil {
-					settings[entry.ConfigName] = n
-				}
-			}
-			return resource.Error
+		if len(response.Resources) == 0 {
+			return kafkago.UnknownTopicOrPartition
 		}
-		return kafkago.UnknownTopicOrPartition
+		for _, entry := range response.Resources[0].ConfigEntries {
+			if n, err := strconv.ParseInt(entry.ConfigValue, 10, 64); err == nil {
+				settings[entry.ConfigName] = n
+			}
+		}
+		return response.Resources[0].Error
 	})
 }
 
