@@ -173,6 +173,21 @@ func TestCutConnectionsLoseAndReorderNothing(t *testing.T) {
 	awaitInOrder(t, &tailed, numbered(0, 36000))
 }
 
+func TestAConsumerThatStartsWithoutTheBrokerWaitsForIt(t *testing.T) {
+	t.Parallel()
+	config := bustest.NATS(t)
+	proxy := bustest.NewProxy(t, strings.TrimPrefix(config.URL, "nats://"))
+	config.URL = "nats://" + proxy.Address
+	b := bustest.Open(t, config)
+	must(t, b.Publish(t.Context(), bus.Events, numbered(0, 10)...))
+	proxy.Down()
+	var consumed seen
+	consume(t, b, consumed.committing)
+	time.Sleep(time.Second)
+	proxy.Up()
+	awaitInOrder(t, &consumed, numbered(0, 10))
+}
+
 func TestCommitPastTheEndSkipsNothingNew(t *testing.T) {
 	t.Parallel()
 	bustest.Each(t, func(t *testing.T, config bus.Config) {

@@ -108,19 +108,13 @@ func (b *Bus) ConsumeInBulk(ctx context.Context, topic Topic, name string, own f
 
 func (b *Bus) consume(ctx context.Context, group Group, linger time.Duration, own func(context.Context, *Claim) error) error {
 	topic, name := group.Topic, group.Name
-	repairs, err := b.Table(ctx, RepairTable)
-	if err == nil {
-		err = b.ensureTopic(ctx, topic)
-	}
-	if err != nil {
-		if ctx.Err() != nil {
-			return nil
-		}
-		return err
+	b.groups.LoadOrStore(group, new(atomic.Int64))
+	repairs, ok := b.prepare(ctx, group)
+	if !ok {
+		return nil
 	}
 	log := b.logOf(topic)
 	log.Linger = linger
-	b.groups.LoadOrStore(group, new(atomic.Int64))
 	return b.broker.Join(ctx, log, name, func(lease broker.Lease) {
 		held, revoke := context.WithCancel(ctx)
 		defer revoke()
@@ -166,6 +160,25 @@ func (b *Bus) consume(ctx context.Context, group Group, linger time.Duration, ow
 			}
 		}
 	})
+}
+
+// prepare creates a group's topic and opens RepairTable. It keeps trying, and reports false if ctx ended first.
+func (b *Bus) prepare(ctx context.Context, group Group) (*Table, bool) {
+	for wait := retryPause; ; wait = min(2*wait, 4*time.Second) {
+		repairs, err := b.Table(ctx, RepairTable)
+		if err == nil {
+			err = b.ensureTopic(ctx, group.Topic)
+		}
+		if err == nil {
+			return repairs, true
+		}
+		if ctx.Err() == nil {
+			b.log.Warn().Err(err).Str("group", group.Name).Msg("cannot join the group yet")
+		}
+		if !pause.For(ctx, wait) {
+			return nil, false
+		}
+	}
 }
 
 // CheckStates fails while this process holds a partition that stopped at ErrNewer.
