@@ -104,6 +104,9 @@ func redactMap[V any](f *finder, fields map[string]V, redact func(string, V) (V,
 
 // named redacts a value whose label is held apart from it.
 func (f *finder) named(name, open, value, closer string) string {
+	if len(value) < shortestValue {
+		return value
+	}
 	if !f.spend(costCopy * (len(name) + len(value))) {
 		// Without its label, a plain word would stay.
 		if len(value) < longestValue && labelCues.Index(name, 0) >= 0 {
