@@ -83,9 +83,16 @@ func (c *converter) codexItem(item rawjson.Object) {
 func (c *converter) codexEvent(event rawjson.Object) {
 	item := event.Object("item")
 	id := cmp.Or(item["id"].String(), event["call_id"].String())
-	if id == "" || c.written[string(schemas.KindCall)+":"+id] {
+	if id == "" || c.written[string(schemas.KindCall)+":"+id] && !c.scripted[id] {
 		return
 	}
+	// Several events may tell of one call, so only their content tells two calls apart.
+	c.place = convert.Digest(item["command"].Raw, item["changes"].Raw, item["arguments"].Raw+event["invocation"].Get("arguments").Raw)
+	defer func() {
+		if len(c.events) > 0 {
+			c.scripted[id] = true
+		}
+	}()
 	broke := item["status"].Str == "failed" || item.Has("error")
 	switch cmp.Or(item["type"].Str, event["type"].Str) {
 	case "CommandExecution":

@@ -54,3 +54,26 @@ func TestAnUnansweredCallDoesNotTakeALaterResult(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestOnlyACopyIsPassedOver(t *testing.T) {
+	const (
+		call   = `{"type":"assistant","sessionId":"s","uuid":%q,"message":{"content":[{"type":"tool_use","id":"call_fetch","name":"f","input":{}}]}}` + "\n"
+		result = `{"type":"user","sessionId":"s","uuid":%q,"message":{"content":[{"type":"tool_result","tool_use_id":"call_fetch","content":%q}]}}` + "\n"
+		event  = `{"type":"event_msg","payload":{"item":{"type":"McpToolCall","id":"call_fetch","tool":"f","arguments":{"n":%d},"result":%q}}}` + "\n"
+	)
+	for want, input := range map[string]string{
+		`call:call_fetch result:call_fetch"a" call:call_fetch#2 result:call_fetch#2"b"`: fmt.Sprintf(call+result+call+result, "1", "2", "a", "3", "4", "b"),
+		`call:call_fetch result:call_fetch"a" result:call_fetch+1"b"`:                   fmt.Sprintf(call+result+call+result+result, "1", "2", "a", "1", "2", "b", "2", "b"),
+		`call:call_fetch result:call_fetch"a" result:call_fetch+1"a"`:                   fmt.Sprintf(call+result+result, "1", "2", "a", "3", "a"),
+		`call:call_fetch result:call_fetch"a" call:call_fetch#2 result:call_fetch#2"a"`: fmt.Sprintf(event+event+event, 1, "a", 1, "a", 2, "a"),
+	} {
+		var got []string
+		for item := range (eventfile.Files{Paths: []string{"-"}, Stdin: strings.NewReader(input), Recognise: Recognise}).All {
+			e, _ := item.Event()
+			got = append(got, e.ID+string(e.Result))
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

@@ -28,7 +28,7 @@ func Recognise(path string, record []byte) eventfile.Converter {
 		return nil
 	}
 	fields := rawjson.Members(value)
-	c := &converter{writer: writer{base: schemas.Event{Session: path, Source: "transcript"}, written: map[string]bool{}, uses: map[string]int{}}, path: path}
+	c := &converter{writer: writer{base: schemas.Event{Session: path, Source: "transcript"}, written: map[string]bool{}, uses: map[string]int{}}, path: path, scripted: map[string]bool{}}
 	switch c.base.Agent = agentOf(fields); c.base.Agent {
 	case "claude-code":
 		c.read = c.claude
@@ -54,6 +54,8 @@ type converter struct {
 	started bool
 	// script is the code that Codex is running.
 	script string
+	// scripted has the ids of the calls that only Codex's events showed.
+	scripted map[string]bool
 }
 
 func (c *converter) Add(record []byte) ([]schemas.Event, error) {
@@ -99,6 +101,8 @@ type writer struct {
 	written map[string]bool
 	// uses counts the calls that came with each id.
 	uses map[string]int
+	// again counts the results for calls that already had one.
+	again int
 	// place names what is being read. A format that repeats its records gives a copy the place of its original.
 	place string
 	// open has the calls that await their results, oldest first.
@@ -136,7 +140,8 @@ func (w *writer) write(e schemas.Event, id, given string) {
 	w.events = append(w.events, convert.Finish(e))
 }
 
-// isCopy reports whether a call or a result was read before. A copy still takes a number.
+// isCopy reports whether a call or a result was read before, at the same place and with the same content.
+// A copy still takes a number.
 func (w *writer) isCopy(id string, parts ...string) bool {
 	if w.numbered || id == "" {
 		return false
@@ -167,11 +172,7 @@ func (w *writer) say(kind schemas.Kind, id, origin, text string) {
 
 // call allows for model servers that give one id to many calls.
 func (w *writer) call(id, server, tool string, args json.RawMessage) {
-	var place string
-	if callid.Counted(id) {
-		place = w.place
-	}
-	if w.isCopy(id, "call", place, server, tool, string(args)) {
+	if w.isCopy(id, "call", w.place, server, tool, string(args)) {
 		return
 	}
 	e, given := w.base, cmp.Or(id, "#"+strconv.Itoa(w.count))
@@ -196,7 +197,7 @@ func (w *writer) call(id, server, tool string, args json.RawMessage) {
 
 // result answers the oldest open call of that id, or without an id the oldest of all.
 func (w *writer) result(id string, result json.RawMessage, isError bool, outcome string) {
-	if w.isCopy(id, "result", w.place) {
+	if w.isCopy(id, "result", w.place, string(result)) {
 		return
 	}
 	e, given := w.base, id
@@ -207,9 +208,15 @@ func (w *writer) result(id string, result json.RawMessage, isError bool, outcome
 		call := w.open[i]
 		given, e.CallID, e.Server, e.Tool = call.given, call.id, call.server, call.tool
 		w.open = slices.Delete(w.open, i, i+1)
+	} else if !w.numbered {
+		e.CallID = callid.Nth(id, w.uses[id])
 	}
 	if id != "" {
-		id = e.CallID
+		// A call that has its result may get another.
+		for id = e.CallID; w.written["result:"+id]; {
+			w.again++
+			id = e.CallID + "+" + strconv.Itoa(w.again)
+		}
 	}
 	w.write(e, id, given)
 }

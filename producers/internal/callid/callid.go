@@ -24,7 +24,7 @@ func Use(id, nth string) int {
 }
 
 // Counted reports whether an id ends in a small number, as "call_0" and "functions.read:2" do.
-// Such an id may come again for the very same call. With any other, that is a copy of the record.
+// Such an id may come again for the very same call. With any other, a hook takes that for a copy.
 func Counted(id string) bool {
 	stem := strings.TrimRight(id, "0123456789")
 	digits := len(id) - len(stem)
