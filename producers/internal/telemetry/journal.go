@@ -86,14 +86,17 @@ func (j *Journal) redacted(h *held) entry {
 	e.Session, e.Kind = cmp.Or(e.Session, "otlp "+convert.Digest(e.Agent, e.Host)), schemas.KindCall
 	e.Args, e.Result = asJSON(h.args), asJSON(h.result)
 	e = convert.Finish(e)
-	e.Server, e.Tool = h.server, h.tool
+	e.ID, e.CallID, e.Server, e.Tool = h.name, h.id, h.server, h.tool
 	j.Redact(&e)
 	stored := entry{
-		V: entryVersion, Kind: h.event.Kind, Name: h.name, Tenant: h.event.Tenant, Session: h.event.Session,
+		V: entryVersion, Kind: h.event.Kind, Name: e.ID, Tenant: h.event.Tenant,
 		Trace: h.trace, Span: h.span, Parent: h.parent, Logged: h.logged,
 		Start: [2]int64{h.start.Unix(), int64(h.start.Nanosecond())}, End: [2]int64{h.end.Unix(), int64(h.end.Nanosecond())},
 		Agent: e.Agent, Host: e.Host, User: e.User, Text: e.Text,
-		CallID: h.id, Server: e.Server, Tool: e.Tool, Outcome: h.outcome, Failed: h.failed, Cut: h.cut,
+		CallID: e.CallID, Server: e.Server, Tool: e.Tool, Outcome: h.outcome, Failed: h.failed, Cut: h.cut,
+	}
+	if h.event.Session != "" {
+		stored.Session = e.Session
 	}
 	// Content that is there, even as null, does not count as cut.
 	if h.args != "" {

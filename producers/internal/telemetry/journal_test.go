@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,6 +15,8 @@ import (
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/bus/bustest"
 	"github.com/chainwatch/chainwatch/internal/eventfile"
+	"github.com/chainwatch/chainwatch/internal/redact"
+	"github.com/chainwatch/chainwatch/internal/secrettest"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -84,6 +87,23 @@ func TestTheJournalKeepsRealExportsWhole(t *testing.T) {
 		bustest.CatchUp(t, b, bus.Spans, bus.SpanSorters)
 		if got, want := published()[before:], fromFile(t, string(body)); !slices.Equal(got, want) {
 			t.Errorf("%s: got %s\nwant %s", path, got, want)
+		}
+	}
+}
+
+func TestTheJournalHoldsNoSecret(t *testing.T) {
+	for _, form := range secrettest.Forms() {
+		text := form.Text
+		h := &held{
+			event: schemas.Event{Kind: schemas.KindCall, Session: text, Agent: text, Host: text, User: text, Text: text},
+			call:  call{id: text, server: text, tool: text, args: text, result: text},
+		}
+		h.name = h.firstName()
+		stored := (&Journal{Redact: redact.New(nil).Event}).redacted(h)
+		for _, secret := range form.Secrets {
+			if all := fmt.Sprintf("%+v", stored); strings.Contains(all, secret) {
+				t.Errorf("%s is left in %s", secret, all)
+			}
 		}
 	}
 }
