@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/chainwatch/chainwatch/producers/client"
 	"github.com/chainwatch/chainwatch/producers/install"
 )
 
@@ -63,6 +64,12 @@ after adding an MCP server or changing a setting.`,
 		out := cmd.OutOrStdout()
 		if err := errors.Join(planErr, apply(out, append([]install.Change{own}, changes...), *dryRun)); err != nil {
 			return err
+		}
+		if !*dryRun {
+			// A new client makes the folder in which drops are counted, which a full disk would refuse later.
+			if events, err := client.New(cfg); err == nil {
+				_ = events.Close() // It has sent nothing.
+			}
 		}
 		if cfg.Token == "" && strings.HasPrefix(cfg.URL, "http") {
 			say(out, "There is no token yet, so events will wait in the spool. Run install again with --token-file.")

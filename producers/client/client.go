@@ -73,6 +73,9 @@ func New(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if cfg.scheme() != "file" {
+		c.spool.PrepareCounts()
+	}
 	return c, nil
 }
 

@@ -161,6 +161,13 @@ func TestAFullSpoolCountsAndReportsItsDrops(t *testing.T) {
 	}
 }
 
+func TestTheFolderForCountsIsThereBeforeADiskFills(t *testing.T) {
+	c := open(t, testConfig(t, "http://127.0.0.1:1"))
+	must(t, os.Remove(c.spool.Path("counts")))
+	must(t, c.spool.Append("s", []byte("{}\n")))
+	must(t, os.Remove(c.spool.Path("counts")))
+}
+
 func TestAWriterThatDiedMidLineCostsOnlyThatLine(t *testing.T) {
 	server := emittest.NewCollector(t)
 	c := open(t, testConfig(t, server.URL))

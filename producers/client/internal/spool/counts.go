@@ -44,6 +44,11 @@ func (s *Spool) tallyDirs() []string {
 	return []string{s.Path("counts"), filepath.Join(os.TempDir(), fmt.Sprintf("chainwatch-emit-counts-%x", sum[:8]))}
 }
 
+// PrepareCounts makes the folder of the tallies while there is room: a full disk takes an empty file, but no folder.
+func (s *Spool) PrepareCounts() {
+	_ = os.MkdirAll(s.Path("counts"), 0o700) // Count tries again, and reports it.
+}
+
 func talliesIn(dirs ...string) (all []tally) {
 	for _, dir := range dirs {
 		entries, _ := os.ReadDir(dir)

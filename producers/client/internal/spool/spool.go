@@ -65,6 +65,7 @@ func (s *Spool) sessions() (all []queue) {
 
 // Append adds lines of one session, each of which must end in a newline.
 func (s *Spool) Append(session string, lines []byte) error {
+	s.PrepareCounts()
 	return s.locked(func() error {
 		if err := s.reserve(int64(len(lines))); err != nil {
 			return err
