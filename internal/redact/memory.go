@@ -78,10 +78,11 @@ func (m *Memory) add(secret knownSecret) bool {
 	return true
 }
 
-// learn returns the span of a secret that has no shape, and remembers it unless it could be a word or a number.
+// learn returns the span of a secret that has no shape, and remembers it unless it could be a word or a number,
+// or a host, which it would then hide in every address.
 func (f *finder) learn(kind, secret string, start, end int) span {
 	s := f.secret(kind, secret, start, end)
-	if len(secret) >= shortestRemembered && distinctive(secret) && f.added < mostRemembered && f.spend(len(f.memory.secrets)) &&
+	if len(secret) >= shortestRemembered && distinctive(secret) && !hostName(secret) && f.added < mostRemembered && f.spend(len(f.memory.secrets)) &&
 		f.memory.add(knownSecret{kind, s.markers[0].Fingerprint, len(secret), f.head(secret), f.check(secret)}) {
 		f.added++
 		f.spend(costRemember)

@@ -57,7 +57,10 @@ func (f *finder) address(spans []span, text string, i int) []span {
 	if sign := strings.LastIndexByte(authority, '@'); sign >= 0 {
 		user, password, _ := strings.Cut(authority[:sign], ":")
 		if !strings.ContainsAny(user, "?#") {
-			spans = f.take(spans, decoded(password, i+sign), surePassword)
+			v := decoded(password, i+sign)
+			// A browser ends the authority at these, and what came before is then the host.
+			v.embedded = !strings.ContainsAny(password, "/?#")
+			spans = f.take(spans, v, surePassword)
 			spans = f.take(spans, decoded(user, i+len(user)), label{kind: "token", trust: doubtful})
 		}
 	}
@@ -67,7 +70,7 @@ func (f *finder) address(spans []span, text string, i int) []span {
 // decoded returns the part of a URL that ends at end.
 func decoded(written string, end int) value {
 	v := value{start: end - len(written), end: end, setting: true}
-	if beforeCommand(written, 0) == len(written) {
+	if beforeCommand(written, 0, false) == len(written) {
 		v.text = unescape(written)
 	}
 	if plain, err := url.PathUnescape(v.text); err == nil && strings.Count(plain, " ") < 2 {
@@ -90,8 +93,12 @@ func (f *finder) path(spans []span, text string, host, i int) []span {
 			if l.kind == "" && announced {
 				l = label{kind: "token", trust: doubtful}
 			}
+			v := value{text: part, start: start, end: start + len(part)}
+			if first, rest, _ := strings.Cut(part, "-"); l.kind == "" && tokenPrefixes.has(first) && skip(rest, 0, alnum) == len(rest) {
+				l, v.text, v.start = label{kind: "token", trust: likely}, rest, v.end-len(rest)
+			}
 			if l.kind != "" {
-				spans = f.take(spans, value{text: part, start: start, end: start + len(part)}, l)
+				spans = f.take(spans, v, l)
 			}
 		}
 		// The announcement holds over a short id, as in /reset/MQ/x and /bot12345:x.

@@ -20,6 +20,10 @@ type value struct {
 	setting bool
 	// prose means that words, or punctuation that has other uses, lead up to it.
 	prose bool
+	// embedded means that it is in a URL's user part or joined to its option, where no host can stand.
+	embedded bool
+	// operand means that it may be the destination of a program that sends.
+	operand bool
 	// requote is the quote to put around the marker of a JSON number.
 	requote string
 }
@@ -31,12 +35,15 @@ func (f *finder) valueAt(text string, i int, opener string) value {
 	if opener != "" {
 		// The other kinds of quote, and a backslash, may be part of it.
 		closing, _ := charAt(opener, 0)
-		for end, tries := v.end, 0; tries < 3; tries++ {
+		for end, tries, backticks := v.end, 0, 0; tries < 3; tries++ {
 			c, next := charAt(text, end)
 			if v.quoted = text[end:next] == opener; v.quoted {
 				v.end = end
 			}
-			if c == closing || c == '"' || c == '`' || c != '\'' && c != '\\' || at(text, next) == 'u' {
+			if c == '`' {
+				backticks++ // It takes two to run a command.
+			}
+			if c == closing || backticks == 2 || !among(c, "'`\\") || c == '\\' && at(text, next) == 'u' {
 				break
 			}
 			end = f.wordEnd(text, next)
@@ -45,8 +52,9 @@ func (f *finder) valueAt(text string, i int, opener string) value {
 	if !v.quoted {
 		v.trim(text)
 	}
-	v.end = beforeCommand(text[:v.end], v.start)
+	v.end = beforeCommand(text[:v.end], v.start, v.quoted)
 	v.text = unescape(text[v.start:v.end])
+	v.operand = at(text, i-len(opener)-1) == ' ' && dotted(v.text) && f.follows(text, i-len(opener), senders)
 	return v
 }
 
@@ -82,13 +90,20 @@ func (v *value) trim(text string) {
 }
 
 // beforeCommand returns where a shell would start another command or open a file in the word that ends text.
-// A password may hold the same signs, so what follows one must also look like a name.
-func beforeCommand(text string, i int) int {
+// A password may hold the same signs, so what follows one must also look like a name. Between quotes,
+// which only seem to enclose the word if the first ends another, it must be a known program or a path.
+func beforeCommand(text string, i int, quoted bool) int {
 	for i < len(text) {
 		c, next := charAt(text, i)
 		switch {
 		case c == '$' && (among(at(text, next), "({") || strings.HasPrefix(text[next:], "IFS")):
 			return i
+		case quoted && among(c, ";|&<>`"):
+			from := after(text, next, ";|&<>(")
+			path := skip(text, after(text, from, "~./"), lower)
+			if programs.has(text[from:nameEnd(text, from)]) || strings.Contains(text[from:path], "/") && is(text[path-1], lower) {
+				return i
+			}
 		case among(c, ";|&<>"):
 			from := after(text, next, ";|&<>(")
 			end := skip(text, from, lower|dash)
@@ -114,7 +129,7 @@ func (f *finder) take(spans []span, v value, l label) []span {
 }
 
 func (v value) secret(l label) bool {
-	return len(v.text) >= shortestValue && len(v.text) <= longestValue && v.likely(l) && !reference(v.text) && !instruction(v.text)
+	return len(v.text) >= shortestValue && len(v.text) <= longestValue && v.likely(l) && !reference(v.text) && !v.address(l) && !instruction(v.text)
 }
 
 func (v value) likely(l label) bool {
@@ -136,7 +151,7 @@ func (v value) likely(l label) bool {
 	return !placeholder(text) && (v.setting && mix(text)&letter != 0 || distinctive(text))
 }
 
-// reference reports whether text points at something: a variable, a file, an address or a digest.
+// reference reports whether text points at something: a variable, a path, a URL or a digest.
 // Detectors need those, and an attacker must not be able to hide a destination by calling it a password.
 func reference(text string) bool {
 	for _, prefix := range [...]string{"${", "$(", "%s", "%(", "%v", "**", "./", "../", "~/", "@/", "@~", "@.", "--", "sha1-", "sha256", "sha384-", "sha512-", "h1:", "env:", "$env:", "file:", "pass:", "arn:", "id_rsa", "id_ed25519"} {
@@ -159,33 +174,67 @@ func reference(text string) bool {
 		return true
 	}
 	// A part of a path would be remembered and then replaced in every path that has it.
-	if strings.Contains(text, "/") && mix(text)&upper == 0 && !strings.ContainsAny(text, "!@#$%^&*+=") && !issuedAtRandom(text) {
-		return true
+	return strings.Contains(text, "/") && mix(text)&upper == 0 && !strings.ContainsAny(text, "!@#$%^&*+=") && !issuedAtRandom(text)
+}
+
+// address reports whether the value is taken for a host, an email address or a file name.
+// A password may also end in a dot and a word, so an unknown ending gives way to a sure label.
+func (v value) address(l label) bool {
+	if v.embedded || !dotted(v.text) {
+		return false
 	}
-	// A host, an email address or a file name ends in a dot and a few letters.
+	return knownEnding(v.text) || ending(v.text) == "" || hostOf(v.text) != v.text || strings.Contains(v.text, "@") ||
+		v.operand || v.prose || l.trust != sure || !distinctive(v.text)
+}
+
+// dotted reports whether text could name a host or a file.
+func dotted(text string) bool {
+	host := hostOf(text)
+	return ending(host) != "" || strings.Count(host, ".") >= 2 && (mix(host) == digit || len(host) > 24 && changes(host)*8 < len(host))
+}
+
+// hostName reports whether text is dotted, and has only the characters of a host's name.
+func hostName(text string) bool {
+	return dotted(text) && !strings.ContainsFunc(text, func(r rune) bool { return r != '.' && r < utf8.RuneSelf && !is(byte(r), word) })
+}
+
+// hostOf cuts off a port, a path and a query.
+func hostOf(text string) string {
 	host, _, _ := strings.Cut(text, "/")
 	host, _, _ = strings.Cut(host, "?")
 	if name := strings.TrimRight(host, "0123456789"); strings.HasSuffix(name, ":") {
-		host = name[:len(name)-1]
+		return name[:len(name)-1]
 	}
-	dot := strings.LastIndexByte(host, '.')
-	ending := host[dot+1:]
-	return dot > 0 && len(ending) >= 2 && len(ending) <= 8 && (skip(ending, 0, lower) == len(ending) || skip(ending, 0, upper) == len(ending)) ||
-		strings.Count(host, ".") >= 2 && (mix(host) == digit || len(host) > 24 && changes(host)*8 < len(host))
+	return host
+}
+
+// ending returns the few letters of one case that follow the last dot, if there are such.
+func ending(name string) string {
+	dot := strings.LastIndexByte(name, '.')
+	if last := name[dot+1:]; dot > 0 && len(last) >= 2 && len(last) <= 8 && (skip(last, 0, lower) == len(last) || skip(last, 0, upper) == len(last)) {
+		return last
+	}
+	return ""
+}
+
+// knownEnding takes any two letters for a country's domain.
+func knownEnding(name string) bool {
+	last := ending(name)
+	return len(last) == 2 || endings.has(last)
 }
 
 // instruction reports whether text is a program's name, or a sentence that is written as one word.
 func instruction(text string) bool {
 	const shortestSentence = 8
-	words := 0
+	words, letters := 0, 0
 	for i := 0; i < len(text); i++ {
 		end := skip(text, i, letter)
 		if end-i >= 2 && skip(text, i+1, lower) == end && !is(at(text, i-1), digit) && !is(at(text, end), digit) {
-			words++
+			words, letters = words+1, letters+end-i
 		}
 		i = end
 	}
-	return words >= shortestSentence && words*12 > len(text) || programs.has(text) || encodesText(text)
+	return words >= shortestSentence && words*12 > len(text) && letters*5 > 3*len(text) || programs.has(text) || encodesText(text)
 }
 
 // expression reports whether text reads as a call, an index or a selector in a program.
