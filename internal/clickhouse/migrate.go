@@ -45,6 +45,11 @@ func (db *DB) Migrate(ctx context.Context) error {
 	if err := db.QueryRow(ctx, "SELECT groupUniqArray(name) FROM schema_migrations").Scan(&applied); err != nil {
 		return fmt.Errorf("read schema_migrations: %w", err)
 	}
+	if len(applied) == 0 {
+		if err := db.noteApplied(ctx, retentionDue); err != nil {
+			return fmt.Errorf("write to schema_migrations: %w", err)
+		}
+	}
 	files, err := fs.Glob(schemas.Migrations(), "migrations/*.sql")
 	if err != nil {
 		return err
@@ -56,7 +61,7 @@ func (db *DB) Migrate(ctx context.Context) error {
 			}
 		}
 	}
-	warnings, err := db.applyRetention(ctx, slices.Contains(applied, retentionApplied))
+	warnings, err := db.applyRetention(ctx, hadRetention(applied))
 	if err != nil {
 		return err
 	}
@@ -129,7 +134,11 @@ func (db *DB) runMigration(ctx context.Context, file string, replicated bool) er
 	if err := db.runScript(ctx, string(script), replicated); err != nil {
 		return err
 	}
-	return db.Exec(ctx, "INSERT INTO schema_migrations (name) SELECT ?", path.Base(file))
+	return db.noteApplied(ctx, path.Base(file))
+}
+
+func (db *DB) noteApplied(ctx context.Context, name string) error {
+	return db.Exec(ctx, "INSERT INTO schema_migrations (name) SELECT ?", name)
 }
 
 func (db *DB) runScript(ctx context.Context, script string, replicated bool) error {

@@ -94,6 +94,20 @@ func TestTheDefaultRetentionShortensNone(t *testing.T) {
 	}
 }
 
+func TestTablesWithoutATTLAreNewOnlyAfterAnUnfinishedStart(t *testing.T) {
+	for name, c := range map[string]struct {
+		lacks   string
+		expires bool
+	}{"an earlier release's": {"retention%", false}, "an unfinished start's": {"retention", true}} {
+		config := clickhousetest.Config(t)
+		must(t, clickhousetest.Open(t, config).Exec(t.Context(), "ALTER TABLE schema_migrations DELETE WHERE name LIKE ? SETTINGS mutations_sync = 2", c.lacks))
+		config.EventDays, config.AlertDays = clickhouse.DefaultConfig().EventDays, clickhouse.DefaultConfig().AlertDays
+		if got := strings.Contains(schemaOf(t, clickhousetest.Open(t, config)), " TTL "); got != c.expires {
+			t.Errorf("%s tables expire: %v", name, got)
+		}
+	}
+}
+
 func TestAClusterNeedsAReplicatedDatabase(t *testing.T) {
 	c := clickhousetest.Config(t)
 	clickhousetest.Open(t, c)

@@ -6,8 +6,18 @@ import (
 	"slices"
 )
 
-// retentionApplied, in schema_migrations, tells tables that are to be kept for ever from new ones.
-const retentionApplied = "retention"
+// These rows of schema_migrations tell tables that are to be kept for ever from new ones. A new database
+// gets retentionDue before its first migration, and retentionApplied once its tables have their TTL.
+const (
+	retentionDue     = "retention due"
+	retentionApplied = "retention"
+	firstMigration   = "0001_events.sql"
+)
+
+// hadRetention reads the rows of schema_migrations. An earlier release applied the retention and wrote neither row.
+func hadRetention(applied []string) bool {
+	return slices.Contains(applied, retentionApplied) || slices.Contains(applied, firstMigration) && !slices.Contains(applied, retentionDue)
+}
 
 // expiring is a table with its TTL in days, which is 0 if it has none.
 type expiring struct {
@@ -57,7 +67,7 @@ func (db *DB) applyRetention(ctx context.Context, appliedBefore bool) (warnings 
 		}
 	}
 	if !appliedBefore {
-		err = db.Exec(ctx, "INSERT INTO schema_migrations (name) SELECT ?", retentionApplied)
+		err = db.noteApplied(ctx, retentionApplied)
 	}
 	return warnings, err
 }
