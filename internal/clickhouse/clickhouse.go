@@ -99,6 +99,7 @@ type DB struct {
 	// eventDays is the retention in force, and warnings are what Migrate found amiss.
 	eventDays atomic.Int64
 	warnings  atomic.Pointer[[]string]
+	recounts  recounts
 }
 
 // Open does not connect, so it succeeds while the server is away.

@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 )
 
 // uncountedHours finds the hours that have more rows than either summary counts. It compares counts and no times, so
 // a row is found however late it becomes visible, as on a replica that lags. Whole days go first, since their row
-// counts are in the parts' metadata. An hour that holds a repeat is found too, until a merge removes that.
+// counts are in the parts' metadata. An hour that holds a repeat is found too, until a merge removes that, so each
+// comes with a mark that changes with its rows or its summaries. The count alone would miss a row that arrives as a repeat goes.
 //
 // Summaries expire up to an hour before their rows, so hours past the retention are left out.
 const uncountedHours = `WITH
@@ -20,10 +23,11 @@ const uncountedHours = `WITH
 			SELECT toDate(received) AS day, toInt64(count()) AS n FROM finding_log GROUP BY day
 			UNION ALL SELECT toDate(hour) AS day, n FROM counted)
 		GROUP BY day HAVING sum(n) > 0)
-SELECT toUnixTimestamp(now()), arraySort(groupArray(toUnixTimestamp(hour))) FROM (
-	SELECT hour FROM (
-		SELECT toStartOfHour(received) AS hour, toInt64(count()) AS n FROM finding_log WHERE toDate(received) IN days GROUP BY hour
-		UNION ALL SELECT hour, n FROM counted)
+SELECT toUnixTimestamp(now()), groupArray(toUnixTimestamp(hour)), groupArray(mark) FROM (
+	SELECT hour, cityHash64(max(n), sum(n), sum(stamps)) AS mark FROM (
+		SELECT toStartOfHour(received) AS hour, toInt64(count()) AS n, sum(cityHash64(stored)) AS stamps
+		FROM finding_log WHERE toDate(received) IN days GROUP BY hour
+		UNION ALL SELECT hour, n, toUInt64(0) AS stamps FROM counted)
 	GROUP BY hour HAVING sum(n) > 0 AND ($1 = 0 OR hour > now() - toIntervalDay($1)))`
 
 const (
@@ -35,18 +39,38 @@ const (
 		count(), countIf(block != ''), sum(alerts)` + inHours
 )
 
+// marksLast bounds how long an unchanged hour is skipped, since its recount may have run on a replica that lagged.
+const marksLast = time.Hour
+
+// recounts holds the marks that the uncounted hours had at the last run.
+type recounts struct {
+	sync.Mutex
+	marks map[uint32]uint64
+	since time.Time
+}
+
 // Summarize brings the views hourly_activity and hourly_sessions up to date. Any number of processes may call it, on any replica.
 func (db *DB) Summarize(ctx context.Context) error {
+	last := &db.recounts
+	last.Lock()
+	defer last.Unlock()
+	if time.Since(last.since) > marksLast {
+		last.marks, last.since = nil, time.Now()
+	}
 	var (
 		started uint32
 		hours   []uint32
+		marks   []uint64
 	)
-	if err := db.QueryRow(ctx, uncountedHours, db.eventDays.Load()).Scan(&started, &hours); err != nil {
+	if err := db.QueryRow(ctx, uncountedHours, db.eventDays.Load()).Scan(&started, &hours, &marks); err != nil {
 		return fmt.Errorf("find the hours to summarize: %w", err)
 	}
-	if len(hours) == 0 {
-		return nil
+	now := map[uint32]uint64{}
+	for i, hour := range hours {
+		now[hour] = marks[i]
 	}
+	hours = slices.DeleteFunc(hours, func(hour uint32) bool { return last.marks[hour] == now[hour] })
+	slices.Sort(hours)
 	// A day at a time bounds the memory that a long backlog needs.
 	for day := range slices.Chunk(hours, 24) {
 		for _, statement := range []string{countActivity, countSessions} {
@@ -54,6 +78,9 @@ func (db *DB) Summarize(ctx context.Context) error {
 				return fmt.Errorf("summarize: %w", err)
 			}
 		}
+	}
+	if last.marks = now; len(hours) == 0 {
+		return nil
 	}
 	// The dashboards show the summaries' age.
 	return db.Exec(ctx, "INSERT INTO summary_runs SELECT 'hourly', toDateTime(?)", started)

@@ -69,3 +69,28 @@ func TestSummariesRestWhenNothingIsMissing(t *testing.T) {
 		t.Errorf("%d rows were written, want 1", n)
 	}
 }
+
+func TestAnHourWithAnUnmergedRepeatRestsUntilItChanges(t *testing.T) {
+	db, ctx := clickhousetest.New(t), t.Context()
+	must(t, db.Exec(ctx, "SYSTEM STOP MERGES hourly_activity_log"))
+	must(t, db.Exec(ctx, "SYSTEM STOP MERGES finding_log"))
+	insert := func(id string, age int) {
+		must(t, db.Exec(ctx, "INSERT INTO finding_log (session, event_id, received, stored) SELECT 's', ?, ?, now() - ?", id, noon, age))
+	}
+	insert("a", 200)
+	insert("a", 100)
+	for range 5 {
+		must(t, db.Summarize(ctx))
+	}
+	if n := count(t, db, "hourly_activity_log"); n > 2 {
+		t.Errorf("the hour was counted %d times", n)
+	}
+	// The hour has two rows before and after.
+	must(t, db.Exec(ctx, "SYSTEM START MERGES finding_log"))
+	must(t, db.Exec(ctx, "OPTIMIZE TABLE finding_log FINAL"))
+	insert("b", 0)
+	must(t, db.Summarize(ctx))
+	if n := count(t, db, "hourly_activity ARRAY JOIN range(events)"); n != 2 {
+		t.Errorf("%d events are counted, want 2", n)
+	}
+}
