@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -65,14 +66,16 @@ func Start(dataDir string, config bus.Config, log zerolog.Logger) (*Server, erro
 
 // launchChecked is launch for files that may have been damaged since the last run.
 func (s *Server) launchChecked() error {
-	damaged := s.ledger.checkFiles()
+	if err := s.ledger.checkFiles(); err != nil {
+		return err
+	}
 	if err := s.launch(); err != nil {
 		return err
 	}
 	entries := entriesOf(s.nats)
 	err := errors.New("JetStream did not start")
 	if entries != nil {
-		s.ledger.checkStreams(entries, damaged)
+		s.ledger.checkStreams(entries)
 		err = s.ledger.write(entries, false)
 	}
 	if err != nil {
@@ -173,13 +176,25 @@ func (l *logger) Fatalf(format string, v ...any) {
 }
 
 func (l *logger) say(event *zerolog.Event, format string, v []any) {
-	text := fmt.Sprintf(format, v...)
-	event.Msg("NATS: " + text)
-	// A stream that could not be opened for lack of space stays closed.
-	if strings.Contains(strings.ToLower(text), "critical write error") || strings.Contains(text, "no space left on device") {
+	event.Msg("NATS: " + fmt.Sprintf(format, v...))
+	if isWriteFailure(format, v) {
 		select {
 		case l.failed <- struct{}{}:
 		default:
 		}
 	}
+}
+
+// isWriteFailure believes only the lines of the storage layer, which it knows by how their format begins.
+// A line about a client quotes what that sent, also in the format, and needs no token.
+func isWriteFailure(format string, v []any) bool {
+	storage := []string{"Filestore [", "JetStream ", "Stream create failed", "Consumer create failed", "  Error "}
+	if !slices.ContainsFunc(storage, func(start string) bool { return strings.HasPrefix(format, start) }) {
+		return false
+	}
+	// A stream that could not be opened for lack of space stays closed. NATS keeps only the text of that error.
+	return strings.Contains(strings.ToLower(format), "critical write error") || slices.ContainsFunc(v, func(arg any) bool {
+		err, ok := arg.(error)
+		return ok && strings.Contains(fmt.Sprint(err), "no space left on device")
+	})
 }

@@ -35,6 +35,8 @@ type page struct {
 	// Stopped says that the broker was, so that the sizes of its blocks are final.
 	Stopped bool             `json:"stopped"`
 	Streams map[string]entry `json:"streams"`
+	// Cut holds what checkFiles found, until checkStreams has made losses of it.
+	Cut map[string]bool `json:"cut,omitempty"`
 	// Lost holds the last sequence of each damaged stream, until it is repaired.
 	Lost map[string]uint64 `json:"lost"`
 	// Blind says that the ledger was damaged itself. It too stays until the repair.
@@ -88,18 +90,27 @@ func (l *ledger) is(stream string, kinds ...string) bool {
 	return slices.ContainsFunc(kinds, func(kind string) bool { return strings.HasPrefix(stream, l.prefix+kind) })
 }
 
-// checkFiles runs before NATS starts, since its recovery removes the evidence. It returns the damaged streams.
-func (l *ledger) checkFiles() map[string]bool {
-	damaged := map[string]bool{}
+// checkFiles runs before NATS starts, since its recovery removes the evidence. It saves what it finds, and that the
+// broker runs: recovery also removes expired blocks, which after a kill must not be held against the old sizes.
+func (l *ledger) checkFiles() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.Cut == nil {
+		l.Cut = map[string]bool{}
+	}
 	for _, stream := range l.streams() {
 		blocks := blocksOf(l.dir(stream))
 		cut := l.cutBlocks(stream, blocks)
-		if damaged[stream] = len(cut) > 0; damaged[stream] && len(blocks) > 0 && slices.Min(cut) < blocks[len(blocks)-1].number {
+		if len(cut) == 0 {
+			continue
+		}
+		if l.Cut[stream] = true; len(blocks) > 0 && slices.Min(cut) < blocks[len(blocks)-1].number {
 			// NATS believes its index if the last block fits it.
 			_ = os.Remove(filepath.Join(l.dir(stream), "msgs", "index.db"))
 		}
 	}
-	return damaged
+	l.Stopped = false
+	return l.save()
 }
 
 // cutBlocks returns the numbers of the blocks that have lost something.
@@ -135,8 +146,10 @@ func (l *ledger) cutBlocks(stream string, blocks []block) (cut []int) {
 	return cut
 }
 
-// checkStreams adds to damaged what the recovered streams show, and notes all of it as lost.
-func (l *ledger) checkStreams(now map[string]entry, damaged map[string]bool) {
+// checkStreams adds what the recovered streams show to what checkFiles found, and notes all of it as lost.
+func (l *ledger) checkStreams(now map[string]entry) {
+	damaged := l.Cut
+	l.Cut = nil
 	for _, stream := range l.streams() {
 		was, known := l.Streams[stream]
 		is, loaded := now[stream]
@@ -152,6 +165,9 @@ func (l *ledger) checkStreams(now map[string]entry, damaged map[string]bool) {
 		}
 		if _, pending := l.Lost[stream]; damaged[stream] && !pending {
 			l.Lost[stream] = max(was.Last, is.Last)
+			if !known && !l.is(stream, "table-") {
+				l.Lost[stream]++ // Nothing says where it ended, so a record after the last counts as missing.
+			}
 		}
 	}
 }

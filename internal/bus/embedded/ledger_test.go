@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -23,7 +24,10 @@ func must(t *testing.T, err error) {
 
 // with runs a broker on a directory for as long as use takes.
 func with(t *testing.T, dir string, use func(*Server, *bus.Bus)) {
-	config := bus.DefaultConfig()
+	withConfig(t, dir, bus.DefaultConfig(), use)
+}
+
+func withConfig(t *testing.T, dir string, config bus.Config, use func(*Server, *bus.Bus)) {
 	config.Partitions = 1
 	s, err := Start(dir, config, zerolog.Nop())
 	must(t, err)
@@ -117,6 +121,31 @@ func TestDamageIsFound(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAStartThatEndsDuringRecoveryAddsAndHidesNoDamage(t *testing.T) {
+	t.Parallel()
+	dir, config := t.TempDir(), bus.DefaultConfig()
+	config.Retention = 2 * time.Second
+	interrupted := &Server{log: zerolog.Nop()}
+	withConfig(t, dir, config, func(s *Server, b *bus.Bus) {
+		interrupted.options = *s.options.Clone()
+		table, err := b.Table(t.Context(), "rows")
+		must(t, err)
+		must(t, table.Put(t.Context(), "key", []byte("row")))
+		must(t, b.Publish(t.Context(), bus.Findings, bus.Message{Key: "k", Value: bytes.Repeat([]byte{'v'}, 1000)}))
+	})
+	time.Sleep(config.Retention)
+	must(t, os.Truncate(filepath.Join(dir, "bus/jetstream/$G/streams/chainwatch-table-rows-0/msgs/1.blk"), 20))
+	interrupted.options.Port = -1
+	must(t, openLedger(dir, interrupted.options.StoreDir, config.Prefix).checkFiles())
+	must(t, interrupted.launch())
+	interrupted.shutdown()
+	withConfig(t, dir, config, func(s *Server, _ *bus.Bus) {
+		if losses, _ := s.Losses(); len(losses) != 1 || losses[0].Log != "table-rows" {
+			t.Errorf("got %+v", losses)
+		}
+	})
 }
 
 func TestADamagedLedgerIsReportedUntilTheRepair(t *testing.T) {
