@@ -78,12 +78,16 @@ func (r *round) load(ctx context.Context, claim *bus.Claim) (err error) {
 		return err
 	}
 	if r.state, err = r.states.Load(ctx, "outbox"); errors.Is(err, bus.ErrCorrupt) {
-		r.log.Error().Msg("the route's saved state is damaged; messages that waited in it are lost")
+		r.log.Error().Msg("the route's saved state is damaged; messages that waited for a digest are lost")
 	} else if err != nil {
 		return err
 	}
 	if r.state.Value == nil {
-		r.outbox = outbox{V: incident.Version, Since: r.started.Add(-startSlack), Offset: -1, Sent: max(0, r.progress.Offset)}
+		r.outbox = outbox{V: incident.Version, Offset: -1, Sent: max(0, r.progress.Offset)}
+		// A route with a commit has lost its state, and owes all that follows the commit, however old.
+		if !claim.Resumed {
+			r.Since = r.started.Add(-startSlack)
+		}
 		return r.save(ctx)
 	}
 	if err := json.Unmarshal(r.state.Value, &r.outbox); err != nil || r.V != incident.Version {

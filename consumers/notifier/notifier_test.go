@@ -59,6 +59,25 @@ func TestOneMessageAndOneMoreWhenWorse(t *testing.T) {
 	byRule.expect(t, "incident.opened critical z")
 }
 
+func TestARouteThatLostItsStateSendsWhatWaited(t *testing.T) {
+	t.Parallel()
+	b, h, sink := bustest.New(t), history{}, newReceiver(t, nil)
+	config, group := quick(sink.webhook("pager")), bus.Group{Topic: bus.Incidents, Name: "notify-pager"}
+	publish(t, b, h.alert("sent", "R3", critical))
+	stop := start(t, b, config)
+	sink.expect(t, "incident.opened critical sent")
+	bustest.CatchUp(t, b, group.Topic, group.Name)
+	stop()
+	waited := h.alert("waited", "R3", critical)
+	waited.At = waited.At.Add(-time.Hour)
+	publish(t, b, waited, h.alert("new", "R3", critical))
+	if err := b.DropStates(t.Context(), bus.Place{Group: group}); err != nil {
+		t.Fatal(err)
+	}
+	start(t, b, config)
+	sink.expect(t, "incident.opened critical waited", "incident.opened critical new")
+}
+
 func TestStormBecomesADigestAcrossARestart(t *testing.T) {
 	t.Parallel()
 	bustest.Each(t, func(t *testing.T, busConfig bus.Config) {

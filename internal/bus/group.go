@@ -34,6 +34,8 @@ type Claim struct {
 	Records <-chan []Record
 	// Sent is the offset before which records come again only to rebuild states. What they caused is still on the bus.
 	Sent int64
+	// Resumed says that the group had a commit in the partition when this process took it.
+	Resumed bool
 
 	bus     *Bus
 	group   Group
@@ -227,7 +229,10 @@ func (b *Bus) serve(held, work context.Context, log broker.Log, place Place, h *
 			return h.passed(ctx, next)
 		})
 	})
-	return own(work, &Claim{Partition: place.Partition, Epoch: h.lease.Epoch, Records: out, Sent: again.Sent, bus: b, group: place.Group, holding: h})
+	return own(work, &Claim{
+		Partition: place.Partition, Epoch: h.lease.Epoch, Records: out, Sent: again.Sent, Resumed: h.lease.Resumed,
+		bus: b, group: place.Group, holding: h,
+	})
 }
 
 // Lag counts the broker messages that a group has not committed, in each partition.

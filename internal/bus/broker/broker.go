@@ -112,6 +112,8 @@ type Lease struct {
 	Epoch int64
 	// Offset is the group's commit, or negative if it has none.
 	Offset int64
+	// Resumed says that the group had a commit before this lease.
+	Resumed bool
 	// Revoked is closed when the owner should commit and return.
 	Revoked <-chan struct{}
 	// Commit stores the next offset to read. It fails with ErrFenced for a former owner.

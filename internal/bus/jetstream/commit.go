@@ -40,7 +40,8 @@ func (c *client) fence(ctx context.Context, log broker.Log, group string, partit
 	}
 	subject, owner := c.commitSubject(log, group, partition), rand.Text()
 	stored, revision, err := c.readCommit(ctx, stream, subject)
-	if err == nil && stored.Next < 0 {
+	resumed := stored.Next >= 0
+	if err == nil && !resumed {
 		// A group's first place is stored too, so that a loss before its first commit shows.
 		stored.Next, _, err = c.Bounds(ctx, log, partition)
 	}
@@ -54,7 +55,7 @@ func (c *client) fence(ctx context.Context, log broker.Log, group string, partit
 	}
 	err = write(ctx, stored.Next)
 	return broker.Lease{
-		Partition: partition, Epoch: int64(revision), Offset: stored.Next,
+		Partition: partition, Epoch: int64(revision), Offset: stored.Next, Resumed: resumed,
 		Commit: func(ctx context.Context, next int64) error {
 			for {
 				if err := write(ctx, next); !errors.Is(err, errConflict) {

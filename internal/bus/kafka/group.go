@@ -71,7 +71,7 @@ func (c *client) joinBy(ctx context.Context, brokers []string, log broker.Log, g
 					return
 				}
 				own(broker.Lease{
-					Partition: assignment.ID, Epoch: int64(generation.ID), Offset: assignment.Offset, Revoked: live.Done(),
+					Partition: assignment.ID, Epoch: int64(generation.ID), Offset: assignment.Offset, Resumed: assignment.Offset >= 0, Revoked: live.Done(),
 					Commit: func(ctx context.Context, next int64) error {
 						return c.commit(ctx, generation, topic, assignment.ID, next)
 					},
