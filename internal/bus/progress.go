@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -108,6 +109,12 @@ func (b *Bus) Commits(ctx context.Context, group Group) ([]int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	return b.broker.Commits(ctx, b.logOf(group.Topic), group.Name)
+}
+
+// HasRead reports whether a group has committed any record. A place at the start of a log does not count.
+func (b *Bus) HasRead(ctx context.Context, group Group) (bool, error) {
+	commits, err := b.Commits(ctx, group)
+	return err == nil && slices.Max(commits) > b.origin, err
 }
 
 // Bounds returns the offset of a partition's oldest record, and one just past its newest.

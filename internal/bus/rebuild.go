@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -72,8 +73,30 @@ func (b *Bus) Mend(ctx context.Context, loss Loss) error {
 	return all.Wait()
 }
 
+// WholeFrom reports whether a topic's partition, once mended, has all that it had from a commit on. It reads those records.
+func (b *Bus) WholeFrom(ctx context.Context, loss Loss, commit int64) (whole bool, err error) {
+	if commit < 0 || commit >= loss.End {
+		return commit >= loss.End, nil
+	}
+	log, done := b.logOf(Topic(loss.Log)), errors.New("done")
+	filled := func(e broker.Entry) bool { return e.Offset < loss.End && isFiller(log, e) }
+	err = b.broker.Read(ctx, log, loss.Partition, commit, func(batch broker.Batch) error {
+		if whole = batch.Missed == 0 && !slices.ContainsFunc(batch.Entries, filled); !whole || batch.Next >= loss.End {
+			return done
+		}
+		return nil
+	})
+	if errors.Is(err, done) {
+		return whole, nil
+	}
+	return false, err
+}
+
 // Expired reports whether retention has taken any of a partition, and if so the time from which it is whole.
 func (b *Bus) Expired(ctx context.Context, topic Topic, partition int) (expired bool, wholeFrom time.Time, err error) {
+	if err := b.ensureTopic(ctx, topic); err != nil {
+		return false, time.Time{}, err
+	}
 	first, end, err := b.Bounds(ctx, topic, partition)
 	if err != nil || first <= b.origin {
 		return false, time.Time{}, err

@@ -27,6 +27,12 @@ func (db *DB) Identity(ctx context.Context) (id string, err error) {
 	return id, err
 }
 
+// Unused reports whether the database has no events, and is too young for them to have expired.
+func (db *DB) Unused(ctx context.Context) (unused bool, err error) {
+	err = db.QueryRow(ctx, "SELECT toBool((SELECT count() FROM event_log) = 0 AND min(applied) > now() - toIntervalDay(1)) FROM schema_migrations").Scan(&unused)
+	return unused, err
+}
+
 // Control returns the rows of the view `control` that bear a name.
 func (db *DB) Control(ctx context.Context, name string) (map[string][]byte, error) {
 	rows := map[string][]byte{}

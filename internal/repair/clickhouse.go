@@ -70,8 +70,12 @@ func (s System) ClickHouse(ctx context.Context, losses []bus.Loss) error {
 		now.Broken = append(now.Broken, sum)
 		return slices.Contains(before.Broken, sum)
 	})
+	replaced, err := s.replaced(ctx, before.Identity, now.Identity)
+	if err != nil {
+		return err
+	}
 	switch {
-	case before.Identity != "" && before.Identity != now.Identity:
+	case replaced:
 		everything := map[bus.Topic]time.Time{bus.Events: {}, bus.Findings: {}, bus.Incidents: {}}
 		err = s.copyAgain(ctx, "ClickHouse's data was gone, and its database is a new one", everything, losses)
 	case len(parts) > 0:
@@ -81,6 +85,18 @@ func (s System) ClickHouse(ctx context.Context, losses []bus.Loss) error {
 		return repairs.Put(ctx, knownKey, value)
 	}
 	return err
+}
+
+// replaced reports whether the database is another than the one that the store has filled.
+// An earlier release noted no identity. There the sign is an unused database, though the store has read events.
+func (s System) replaced(ctx context.Context, before, now string) (bool, error) {
+	if before != "" {
+		return before != now, nil
+	}
+	if unused, err := s.DB.Unused(ctx); err != nil || !unused {
+		return false, err
+	}
+	return s.Bus.HasRead(ctx, bus.Group{Topic: bus.Events, Name: s.Store})
 }
 
 func (s System) brokenParts(ctx context.Context, parts []clickhouse.BrokenPart, losses []bus.Loss) error {

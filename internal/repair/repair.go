@@ -170,16 +170,17 @@ func (s System) missing(ctx context.Context, topic bus.Topic, losses []bus.Loss,
 
 // outbox is for a route's state. An older copy of that may be left, whose queue would be sent again.
 func (s System) outbox(ctx context.Context, route bus.Group, damage bus.Damage) (bus.Damage, error) {
-	damage.Lost, damage.Remedy = "messages that waited to be sent, or for a digest", "See chainwatch incidents"
+	damage.Repair = "It goes on from its last commit, so a message may be sent twice"
+	damage.Lost, damage.Remedy = "messages that waited for a digest", "See chainwatch incidents"
 	lag, err := s.Bus.Lag(ctx, route.Topic, route.Name)
 	if err != nil || lag[0] > 0 {
 		return damage, err
 	}
-	damage.Repair, damage.Lost = "It begins again after the last message that was sent", "messages that waited for a digest"
+	damage.Repair = "It begins again after the last message that was sent"
 	return damage, s.Bus.DropStates(ctx, bus.Place{Group: route})
 }
 
-// unread returns the groups that had not read up to the end, and the losses in which one had not.
+// unread returns the groups that had not read all that is missing, and the losses in which one had not.
 func (s System) unread(ctx context.Context, topic bus.Topic, losses []bus.Loss) (groups []string, where []bus.Loss, err error) {
 	for _, group := range s.Groups {
 		if group.Topic != topic {
@@ -190,7 +191,11 @@ func (s System) unread(ctx context.Context, topic bus.Topic, losses []bus.Loss) 
 			return nil, nil, err
 		}
 		for _, loss := range losses {
-			if commits[loss.Partition] < loss.End {
+			whole, err := s.Bus.WholeFrom(ctx, loss, commits[loss.Partition])
+			if err != nil {
+				return nil, nil, err
+			}
+			if !whole {
 				groups = append(groups, group.Name)
 				if !slices.Contains(where, loss) {
 					where = append(where, loss)
