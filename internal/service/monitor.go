@@ -63,6 +63,8 @@ type Monitor struct {
 	probed    error
 	recovered time.Time
 	stalls    []Stall
+	// blind is since when every look for stalls has failed, or zero.
+	blind time.Time
 }
 
 type monitorMetrics struct {
@@ -120,9 +122,15 @@ func (m *Monitor) checkWrites(context.Context) error {
 }
 
 // CheckPartitions fails while a partition is stalled that this process holds, or that none does.
+// So it does once looking has failed for as long as a stall takes: a commit that cannot be read cannot be made either.
 func (m *Monitor) CheckPartitions(context.Context) error {
-	if stalls := m.stalled(); len(stalls) > 0 {
-		return fmt.Errorf("stalled: %s", stalls[0])
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.stalls) > 0 {
+		return fmt.Errorf("stalled: %s", m.stalls[0])
+	}
+	if !m.blind.IsZero() && time.Since(m.blind) >= m.bus.StallAfter() {
+		return fmt.Errorf("cannot look for stalls since %s", m.blind.UTC().Format(time.RFC3339))
 	}
 	return nil
 }
@@ -144,12 +152,16 @@ func (m *Monitor) Run(ctx context.Context) error {
 
 func (m *Monitor) watchStalls(ctx context.Context) {
 	w := &stallWatch{bus: m.bus, process: m.name, watches: m.watches, seen: map[bus.Place]*standing{}}
-	for ok := true; ok; ok = pause.For(ctx, w.every()) {
-		now, err := w.look(ctx)
-		if err != nil {
-			m.log.Debug().Err(err).Msg("cannot look for stalled partitions")
-			continue
+	w.failed = func(err error) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if m.blind.IsZero() && ctx.Err() == nil {
+			m.blind = time.Now()
+			m.log.Warn().Err(err).Msg("cannot look for stalled partitions")
 		}
+	}
+	for ok := true; ok; ok = pause.For(ctx, w.every()) {
+		now, complete := w.look(ctx)
 		before, counts := map[bus.Place]bool{}, map[bus.Group]float64{}
 		for _, s := range m.stalled() {
 			before[s.place()], counts[s.place().Group] = true, 0
@@ -167,7 +179,9 @@ func (m *Monitor) watchStalls(ctx context.Context) {
 			m.metrics.stalled.WithLabelValues(string(group.Topic), group.Name).Set(count)
 		}
 		m.mu.Lock()
-		m.stalls = now
+		if m.stalls = now; complete {
+			m.blind = time.Time{}
+		}
 		m.mu.Unlock()
 	}
 }

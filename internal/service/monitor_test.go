@@ -164,3 +164,27 @@ func TestALongBatchThatMovesIsNotStalled(t *testing.T) {
 		return done.Load() == 120
 	})
 }
+
+func TestAGroupThatCannotBeSeenFailsReadinessAndHidesNoOther(t *testing.T) {
+	t.Parallel()
+	w := newWatcher(t, bustest.NATS(t), time.Second)
+	unseen := service.Watch{Group: bus.Group{Topic: "not a stream's name", Name: "test"}}
+	w.Monitor = service.NewMonitor(w.bus, append([]service.Watch{unseen}, watches()...), nil, zerolog.Nop(), prometheus.NewRegistry())
+	bustest.Go(t, w.Run)
+	bustest.Eventually(t, "readiness to fail", w.stalled)
+	w.publish("waits")
+	bustest.Eventually(t, "the other group's stall", func() bool { return strings.Contains(w.CheckPartitions(t.Context()).Error(), "test on events") })
+}
+
+func TestReadinessReturnsWithTheBroker(t *testing.T) {
+	t.Parallel()
+	config := bustest.NATS(t)
+	proxy := bustest.NewProxy(t, strings.TrimPrefix(config.URL, "nats://"))
+	config.URL = "nats://" + proxy.Address
+	w := newWatcher(t, config, time.Second)
+	bustest.Go(t, w.Run)
+	proxy.Down()
+	bustest.Eventually(t, "readiness to fail", w.stalled)
+	proxy.Up()
+	bustest.Eventually(t, "readiness", func() bool { return !w.stalled() })
+}

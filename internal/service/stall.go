@@ -78,6 +78,10 @@ type stallWatch struct {
 	watches []Watch
 	seen    map[bus.Place]*standing
 	looked  time.Time
+	// failed is told of each failure at once, since a look at a broker that does not answer takes long.
+	failed func(error)
+	// last is what the last look found.
+	last []Stall
 }
 
 type standing struct {
@@ -91,7 +95,8 @@ type standing struct {
 func (w *stallWatch) every() time.Duration { return min(w.bus.StallAfter()/6, 5*time.Second) }
 
 // look returns the stalls of this process's partitions, and of those that nobody holds.
-func (w *stallWatch) look(ctx context.Context) (stalls []Stall, err error) {
+// What it cannot see stays as it was, and then the look is not complete.
+func (w *stallWatch) look(ctx context.Context) (stalls []Stall, complete bool) {
 	watches, held := slices.Clone(w.watches), w.bus.Held()
 	for group := range w.bus.Joined() {
 		if !slices.ContainsFunc(watches, func(w Watch) bool { return w.Group == group }) {
@@ -100,36 +105,19 @@ func (w *stallWatch) look(ctx context.Context) (stalls []Stall, err error) {
 	}
 	passed := min(time.Since(w.looked), 2*w.every())
 	w.looked = time.Now()
+	unseen := map[bus.Group]bool{}
 	for _, watch := range watches {
-		commits, err := w.bus.Commits(ctx, watch.Group)
+		found, err := w.lookAt(ctx, watch, held, passed)
 		if err != nil {
-			return nil, err
+			w.failed(fmt.Errorf("%s: %w", keyOf(watch.Group), err))
+			unseen[watch.Group] = true
 		}
-		if watch.Optional && slices.Max(commits) < 0 {
-			continue
-		}
-		for p, commit := range commits {
-			place := bus.Place{Group: watch.Group, Partition: p}
-			progress, own := held[place]
-			s, next, err := w.update(ctx, place, commit, progress.Steps, passed)
-			if err != nil {
-				return nil, err
-			}
-			if s.waited < w.bus.StallAfter()+watch.Slack {
-				continue
-			}
-			stall := Stall{Topic: watch.Topic, Group: watch.Name, Partition: p, Since: s.since, Offset: next, InHand: progress.InHand != nil}
-			if own {
-				stall.Owner = w.process
-			}
-			if progress.Failure != nil {
-				stall.Error = fmt.Sprintf("%.300s", progress.Failure)
-			}
-			stalls = append(stalls, stall)
-		}
+		stalls = append(stalls, found...)
 	}
-	if stalls, err = w.leaveToOwners(ctx, stalls); err != nil {
-		return nil, err
+	stalls, err := w.leaveToOwners(ctx, stalls)
+	if err != nil {
+		w.failed(err)
+		return w.last, false
 	}
 	for i := range stalls {
 		s := &stalls[i]
@@ -138,6 +126,40 @@ func (w *stallWatch) look(ctx context.Context) (stalls []Stall, err error) {
 		} else if r, err := w.bus.Peek(ctx, s.Topic, s.Partition, s.Offset); err == nil {
 			s.name(r)
 		}
+	}
+	for _, s := range w.last {
+		if unseen[s.place().Group] {
+			stalls = append(stalls, s)
+		}
+	}
+	w.last = stalls
+	return stalls, len(unseen) == 0
+}
+
+// lookAt returns one group's stalls, whoever holds the partitions.
+func (w *stallWatch) lookAt(ctx context.Context, watch Watch, held map[bus.Place]bus.Progress, passed time.Duration) (stalls []Stall, err error) {
+	commits, err := w.bus.Commits(ctx, watch.Group)
+	if err != nil || watch.Optional && slices.Max(commits) < 0 {
+		return nil, err
+	}
+	for p, commit := range commits {
+		place := bus.Place{Group: watch.Group, Partition: p}
+		progress, own := held[place]
+		s, next, err := w.update(ctx, place, commit, progress.Steps, passed)
+		if err != nil {
+			return nil, err
+		}
+		if s.waited < w.bus.StallAfter()+watch.Slack {
+			continue
+		}
+		stall := Stall{Topic: watch.Topic, Group: watch.Name, Partition: p, Since: s.since, Offset: next, InHand: progress.InHand != nil}
+		if own {
+			stall.Owner = w.process
+		}
+		if progress.Failure != nil {
+			stall.Error = fmt.Sprintf("%.300s", progress.Failure)
+		}
+		stalls = append(stalls, stall)
 	}
 	return stalls, nil
 }
