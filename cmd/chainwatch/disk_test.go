@@ -114,6 +114,9 @@ func TestFullDisk(t *testing.T) {
 		t.Cleanup(s.awaitNoChild)
 		s.awaitAnswer("/livez", http.StatusOK, "ok")
 		s.checkFull()
+		if !strings.Contains(s.log(), "until 8 MiB are free") {
+			t.Errorf("the log does not say what the start waits for:\n%s", s.log())
+		}
 		small.Free(t)
 		s.awaitAnswer("/readyz", http.StatusOK, "clickhouse: ok")
 		s.post(parts[3][10:])

@@ -141,7 +141,8 @@ func (p *process) awaitRoom(ctx context.Context) error {
 		return nil
 	}
 	p.serve()
-	p.log.Error().Stringer("disk", space.Measure()).Str("url", p.server.URL()).Msg("the disk is full: the start waits until there is room")
+	p.log.Error().Stringer("disk", space.Measure()).Str("url", p.server.URL()).
+		Msgf("the disk is full: the start waits until %d MiB are free. A lower retention applies only after that, so remove other files or enlarge the disk", disk.Floor>>20)
 	for space.Measure().Free < disk.Floor && pause.For(ctx, time.Second/4) {
 	}
 	return ctx.Err()

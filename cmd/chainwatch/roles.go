@@ -71,6 +71,7 @@ func watchedGroups(s *settings) (watches []service.Watch) {
 	watch := func(topic bus.Topic, name string, slack time.Duration, optional bool) {
 		watches = append(watches, service.Watch{Group: bus.Group{Topic: topic, Name: name}, Slack: slack, Optional: optional})
 	}
+	watch(bus.Spans, bus.SpanSorters, s.OTLP.Window, false)
 	watch(bus.Events, worker.Group, s.Worker.Checkpoint, false)
 	if !slices.Contains(s.Detectors.Off, "fleet") {
 		watch(bus.Sightings, fleet.Group, s.Worker.Checkpoint, true)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/chainwatch/chainwatch/internal/config"
+	"github.com/chainwatch/chainwatch/internal/service"
 )
 
 func TestTheManualMatchesTheSettings(t *testing.T) {
@@ -32,6 +33,15 @@ func TestTheManualMatchesTheSettings(t *testing.T) {
 		err := config.Load(s, "", []string{variable + "=" + row[2]})
 		if !slices.Contains(keys, row[1]) || err != nil || !reflect.DeepEqual(s, defaultSettings()) {
 			t.Errorf("%s is no key, or its default is not %q (%v)", row[1], row[2], err)
+		}
+	}
+}
+
+func TestEveryGroupOfThePipelineIsWatched(t *testing.T) {
+	watches := watchedGroups(defaultSettings())
+	for _, group := range pipelineGroups() {
+		if !slices.ContainsFunc(watches, func(w service.Watch) bool { return w.Group == group }) {
+			t.Errorf("nothing watches %v", group)
 		}
 	}
 }
