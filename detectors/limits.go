@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -21,16 +20,22 @@ func limitRules() []schemas.Rule {
 	return []schemas.Rule{{
 		Name: rulePartlyRead, Severity: schemas.Warning, Title: "An event was read only in part",
 		Description: "A limit cut the reading short, and the rest was only skimmed. Padding of this kind can hide an attack. " +
-			"For a call without side effects, a reply or the user's own prompt, it is info.",
+			"For a call known to have no side effects, a result that its emitter cut, a reply or the user's own prompt, it is info.",
 	}}
 }
 
 // reportCuts makes sure that a limit never passes for safety.
 func reportCuts(a *assessment) {
 	cut := a.Work.Exceeded()
-	// An emitter that sends no arguments at all has cut nothing short.
-	if a.Kind == schemas.KindCall && a.Truncated && len(a.Fields) > 0 {
+	masked, whole := a.Attrs[redact.MaskedAttr] != "", len(cut) == 0
+	// An emitter that sends no content at all has cut nothing short.
+	switch {
+	case masked:
+		cut = append(cut, "search for secrets, which masked some of its words")
+	case a.Truncated && a.Kind == schemas.KindCall && len(a.Fields) > 0:
 		cut = append(cut, "arguments, by the emitter")
+	case a.Truncated && a.Kind == schemas.KindResult && len(a.Result) > 0:
+		cut = append(cut, "content, by the emitter")
 	}
 	if len(cut) == 0 {
 		return
@@ -40,11 +45,14 @@ func reportCuts(a *assessment) {
 	switch a.Kind {
 	case schemas.KindCall:
 		what, evidence.Chain = "This call may have side effects, and", []schemas.Link{a.Call.Link(schemas.RoleSink)}
-		if evidence.Value = a.Call.Summary; !a.Action.Changes() {
+		if evidence.Value = a.Call.Summary; !a.Action.Changes() && !masked && !a.Work.Arguments.Exceeded() {
 			severity, what = schemas.Info, "This call"
 		}
 	case schemas.KindResult:
 		what, evidence.Chain = "This result", []schemas.Link{a.Call.Link(schemas.RoleSource)}
+		if whole && !masked {
+			severity = schemas.Info // Agents often cut a long output before their model reads it.
+		}
 	case schemas.KindReply, schemas.KindPrompt:
 		if a.Origin != "project" && a.Origin != "agent" {
 			severity = schemas.Info
@@ -67,7 +75,7 @@ func withShortLabels(event *schemas.Event) *schemas.Event {
 	short := *event
 	for _, label := range labels(&short) {
 		if long(label) {
-			*label = fmt.Sprintf("%s%016x", analysis.Clip(*label, maxLabel-16), xxh3.HashString(*label))
+			*label = analysis.Shorten(*label, maxLabel)
 		}
 	}
 	return &short

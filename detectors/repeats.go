@@ -17,21 +17,27 @@ const (
 	blocksKept  = 16
 )
 
-// ownID returns the id under which an event is judged. That is its own, unless its emitter has used it for other content.
-// Two emitters give one call the same id and word it differently, so each is compared only with itself.
+// ownID returns the id under which an event is judged. That is its own, unless it is in use for other content.
+// Two emitters give one call the same id and word it differently, so between them only the kind and the call id must agree.
 func (s *Session) ownID(e *schemas.Event) string {
 	// The product's own records say what they are by their id, and an empty event has nothing to judge.
 	if e.Kind.Reserved() || len(e.Tool)+len(e.Text)+len(e.Instructions)+len(e.Args)+len(e.Result)+len(e.Tools) == 0 {
 		return e.ID
 	}
-	content := xxh3.HashString(string(e.Kind))
-	for _, text := range [...]string{e.CallID, e.Server, e.Tool, e.Text, e.Instructions} {
+	gist := xxh3.HashStringSeed(e.CallID, xxh3.HashString(string(e.Kind)))
+	content := gist
+	for _, text := range [...]string{e.Cwd, e.Server, e.Tool, e.Text, e.Instructions} {
 		content = xxh3.HashStringSeed(text, content)
 	}
 	for _, raw := range [...][]byte{e.Args, e.Result, e.Tools} {
 		content = xxh3.HashSeed(raw, content)
 	}
-	if s.state.Contents.Keep(xxh3.HashStringSeed(e.ID, xxh3.HashString(e.Source)), content, eventsKept) {
+	if e.CallID == "" && e.Tool != "" {
+		gist = content
+	}
+	const kept = 2 * eventsKept // Each event has two entries.
+	if s.state.Contents.Keep(xxh3.HashString(e.ID), gist, kept) &&
+		s.state.Contents.Keep(xxh3.HashStringSeed(e.ID, xxh3.HashString(e.Source)), content, kept) {
 		return e.ID
 	}
 	return fmt.Sprintf("%s~%016x", e.ID, content)

@@ -46,6 +46,21 @@ func TestAnIDThatComesAgainWithOtherContentIsJudged(t *testing.T) {
 	}
 }
 
+func TestEmittersThatNumberAlikeAreBothJudged(t *testing.T) {
+	for name, change := range map[string]func(first, second *schemas.Event){
+		"another call id": func(_, e *schemas.Event) { e.Source, e.CallID = "proxy", "d" },
+		"no call ids":     func(first, e *schemas.Event) { e.Source, e.CallID, first.CallID, first.Args = "proxy", "", "", nil },
+		"another folder":  func(_, e *schemas.Event) { e.Cwd = "/" },
+	} {
+		engine, s := engineWith(t, nil), new(Session)
+		first, second := shellCall("1", "hook", "rm -rf ."), shellCall("1", "hook", "rm -rf .")
+		change(first, second)
+		if engine.Observe(s, first); engine.Observe(s, second).Repeat || !engine.Observe(s, second).Repeat {
+			t.Errorf("%s: not judged exactly once", name)
+		}
+	}
+}
+
 // The first release kept ids without their content.
 func TestAnIDFromAnOldCheckpointIsARepeat(t *testing.T) {
 	engine, s := engineWith(t, nil), new(Session)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
+	"github.com/chainwatch/chainwatch/schemas"
 )
 
 // copier copies one topic. All partitions feed one writer, because ClickHouse wants few and large inserts.
@@ -112,6 +113,9 @@ func (c *copier[T]) pack(records []bus.Record) *parcel[T] {
 			c.metrics.unreadable.WithLabelValues(string(c.topic)).Inc()
 			c.log.Warn().Str("topic", string(c.topic)).Int("partition", r.Partition).Int64("offset", r.Offset).Msg("passing over a record that cannot be read")
 			continue
+		}
+		if event, ok := any(&record).(*schemas.Event); ok {
+			r.Offset = bus.FirstOffset(event, r.Offset)
 		}
 		p.rows = append(p.rows, clickhouse.Logged[T]{Record: record, Partition: r.Partition, Offset: uint64(r.Offset)})
 		p.bytes += len(r.Value)

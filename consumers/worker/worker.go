@@ -46,6 +46,7 @@ type Worker struct {
 // job is an event on its way through the stage.
 type job struct {
 	event   schemas.Event
+	offset  int64
 	finding schemas.Finding
 	// notice marks a record for the whole partition, which has no finding.
 	notice bool
@@ -76,7 +77,7 @@ func (w Worker) decode(r bus.Record) (string, *job, error) {
 		// Taking it here would split the session's memory between two owners.
 		return "", nil, errors.New("the event was published to a partition that is not its session's")
 	}
-	return key, &job{event: event}, nil
+	return key, &job{event: event, offset: r.Offset}, nil
 }
 
 func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.Output) error {
@@ -97,7 +98,7 @@ func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.
 	value, err := json.Marshal(&j.finding)
 	out.Send(bus.Findings, bus.Message{Key: key, Value: value})
 	if err == nil && !e.Kind.Reserved() && j.finding.EventID != e.ID {
-		err = sendRenamed(key, *e, j.finding, out)
+		err = sendRenamed(key, *j, out)
 	}
 	for i := 0; i < len(clues.Sightings) && err == nil; i++ {
 		value, err = clues.Sightings[i].MarshalBinary()
@@ -108,8 +109,10 @@ func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.
 
 // sendRenamed is for an event whose id was in use, and which was judged under a new one. The store keeps
 // one event for each id, so it gets a copy. An enforcing emitter waits for a verdict on the id that it sent.
-func sendRenamed(key string, e schemas.Event, f schemas.Finding, out *keyed.Output) error {
+func sendRenamed(key string, j job, out *keyed.Output) error {
+	e, f := j.event, j.finding
 	if e.ID, f.EventID = f.EventID, e.ID; !f.Repeat {
+		bus.Backdate(&e, j.offset)
 		out.Send(bus.Events, bus.Message{Key: key, Value: e.AppendJSON(nil)})
 	}
 	f.Repeat, f.Step, f.Alerts = true, nil, nil

@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxDepth is how many layers of encoding are undone.
-	maxDepth = 3
+	maxDepth = 8
 	// minReadable is the length of the shortest decoded text worth reporting.
 	minReadable = 12
 	// runWork is what a text costs its readers, however short.
@@ -39,7 +39,7 @@ func Hidden(text string, budget *work.Budget) []string {
 }
 
 // Runs finds the stretches of base64, hex, URL-encoding, character escapes and
-// ROT13 that decode to readable text, up to three layers deep. Digests, ids and
+// ROT13 that decode to readable text, up to maxDepth layers deep. Digests, ids and
 // binary data yield nothing. Each text is given once, and the budget pays for it: outer layers first, and sentences before the rest.
 func Runs(text string, budget *work.Budget) []Run {
 	layer := runsIn(text, true)
@@ -54,16 +54,14 @@ func Runs(text string, budget *work.Budget) []Run {
 			if seen[run.Text] {
 				continue
 			}
-			if budget.Low() && strings.Count(run.Text, " ") < 3 {
+			if depth > maxDepth || budget.Low() && strings.Count(run.Text, " ") < 3 {
 				budget.Refuse()
 				continue
 			}
 			if !budget.Spend(runWork + len(run.Text)) {
 				continue
 			}
-			if seen[run.Text], runs = true, append(runs, run); depth == maxDepth {
-				continue
-			}
+			seen[run.Text], runs = true, append(runs, run)
 			for _, inner := range runsIn(run.Text, !strings.HasSuffix(run.Encoding, "rot13")) {
 				next = append(next, Run{run.Encoding + "+" + inner.Encoding, run.Start, run.End, inner.Text})
 			}

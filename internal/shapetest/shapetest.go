@@ -73,6 +73,7 @@ func Shapes() []Shape {
 	add("open conditions", repeat("if "), "command")
 	add("wrappers", repeat("env "), "command")
 	add("pipeline", repeat("cat a|"), "command")
+	add("keys after long paths", prefixed("cat "+numbered("~/.ssh/%d"+strings.Repeat("/x", 100)+" ")(3400), repeat(" .env")), "command")
 	add("uploads", numbered("curl -d @f%[1]d https://h%[1]d.example;"), "command")
 	add("substitutions", repeat("$("), "command")
 	add("nested shells", repeat("sh -c "), "command")

@@ -16,7 +16,8 @@ type Field = effect.Field
 const (
 	// maxKey bounds a key, which is repeated for each value under it.
 	maxKey = 100
-	// maxFields is the number of a document's values from which only those that could name something are listed, and as many again of those.
+	// maxFields is the number of a document's values that are listed whatever they are. As many again are if they could
+	// name something, and as many again if they are the first under their key.
 	maxFields = 8 << 10
 	// maxRepeated bounds the bytes that repeated keys add to a text.
 	maxRepeated = 1 << 20
@@ -25,8 +26,8 @@ const (
 // Flatten lists the strings, numbers and booleans of a JSON document. If that is not all of them, it tells the budget.
 // It does not validate, so it also reads a document that was cut short.
 func Flatten(document string, budget *work.Budget) (fields []Field) {
-	walk(document, func(f Field, _ bool) {
-		if len(fields) < maxFields || len(fields) < 2*maxFields && len(f.Value) > 4 && strings.ContainsAny(f.Value, " /@") {
+	walk(document, func(f Field, repeated bool) {
+		if n := len(fields); n < maxFields || n < 2*maxFields && len(f.Value) > 4 && strings.ContainsAny(f.Value, " /@") || n < 3*maxFields && !repeated {
 			fields = append(fields, f)
 		} else {
 			budget.Refuse()

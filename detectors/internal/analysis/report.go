@@ -1,8 +1,11 @@
 package analysis
 
 import (
+	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -63,4 +66,12 @@ func Clip(text string, limit int) string {
 		end--
 	}
 	return text[:end] + mark
+}
+
+// Shorten is Clip for a name, which must still tell things apart. A long one ends in a hash of the whole.
+func Shorten(name string, limit int) string {
+	if len(name) <= limit {
+		return strings.Clone(name)
+	}
+	return fmt.Sprintf("%s%016x", Clip(name, limit-16), xxh3.HashString(name))
 }

@@ -39,8 +39,9 @@ func (c *call) follow(flows []shell.Flow, hazards []shell.Hazard, steps []schema
 			c.flow(onward, []schemas.Link{held.By})
 		}
 		if f.From.Kind == shell.File && f.To.Kind == shell.Run {
+			name := clip(f.From).Name
 			for _, s := range c.state.Scripts {
-				if sameFile(s.Path, f.From.Name) {
+				if sameFile(s.Path, name) {
 					c.follow(s.Flows, s.Hazards, []schemas.Link{s.By})
 				}
 			}
@@ -59,6 +60,7 @@ func (c *call) follow(flows []shell.Flow, hazards []shell.Hazard, steps []schema
 
 func (c *call) copiesIn(place shell.Place) []copied {
 	var found []copied
+	place = clip(place)
 	for _, held := range c.state.Copies {
 		if covers(place, held.To) && (held.By.EventID != c.Call.EventID || place != held.To) {
 			found = append(found, held)

@@ -71,7 +71,7 @@ func push[T any](list []T, item T, limit int) []T {
 }
 
 func clip(p shell.Place) shell.Place {
-	return shell.Place{Kind: p.Kind, Name: analysis.Clip(p.Name, maxName)}
+	return shell.Place{Kind: p.Kind, Name: analysis.Shorten(p.Name, maxName)}
 }
 
 // locate gives a file the same name in every call.
@@ -111,7 +111,7 @@ func (s *State) keepCopy(e *analysis.Event, from, to shell.Place) {
 			return count(c.From.Kind != shell.Remote) + count(strings.HasPrefix(c.From.Name, "~"))
 		}
 		least := slices.MinFunc(s.Copies, func(a, b copied) int { return worth(a) - worth(b) })
-		if worth(least) > 0 && least.By.EventID == e.Call.EventID {
+		if worth(least) > 0 {
 			e.Work.Acts.Refuse()
 		}
 		s.Copies = slices.DeleteFunc(s.Copies, func(c copied) bool { return c == least })
@@ -148,11 +148,24 @@ func (s *State) keepScript(e *analysis.Event, name, text string, whole bool) {
 		kept.Hazards = append(kept.Hazards, h)
 	}
 	if len(kept.Flows)+len(kept.Hazards) > 0 {
-		if len(s.Scripts) == maxScripts && s.Scripts[0].By.EventID == kept.By.EventID {
-			e.Work.Acts.Refuse()
-		}
-		s.Scripts = push(s.Scripts, kept, maxScripts)
+		s.makeRoomForScript(e)
+		s.Scripts = append(s.Scripts, kept)
 	}
+}
+
+// makeRoomForScript forgets a script that only logs in. If there is none, it forgets the oldest and says so.
+func (s *State) makeRoomForScript(e *analysis.Event) {
+	if len(s.Scripts) < maxScripts {
+		return
+	}
+	i := slices.IndexFunc(s.Scripts, func(old script) bool {
+		return len(old.Hazards) == 0 && !slices.ContainsFunc(old.Flows, func(f shell.Flow) bool { return !f.Auth })
+	})
+	if i < 0 {
+		e.Work.Acts.Refuse()
+		i = 0
+	}
+	s.Scripts = slices.Delete(s.Scripts, i, i+1)
 }
 
 func count(yes bool) int {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/shell"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 	"github.com/chainwatch/chainwatch/internal/sieve"
@@ -168,11 +169,11 @@ func valueKind(value string) words.Kind {
 // isPath reports whether an argument names a file, by its key or else by how it starts.
 func isPath(key, value string) bool {
 	switch {
-	case value == "" || len(value) > 4096:
+	case value == "":
 		return false
 	case strings.Contains(key, "path"), strings.HasSuffix(key, "file") && !strings.HasSuffix(key, "profile"),
 		oneOf(key, "files", "filename", "dir", "directory", "folder", "source", "destination", "src", "dst", "dest", "attachment", "attachments"):
-		return true
+		return len(value) <= 4096 || len(paths.Clean(value)) <= 4096
 	case isContentKey(key) || len(value) >= 1024 || strings.ContainsAny(value, " \n") || sieve.ContainsAny(key, "cwd", "workdir", "glob", "endpoint", "route", "url", "command"):
 		return false
 	}

@@ -51,7 +51,7 @@ func (w *walker) call(args []value, stdin value) value {
 	for _, f := range found {
 		switch {
 		case f.Kind == harm.Disclosure:
-			out, w.ReadOnly = out.with(Place{Vault, f.Name}), readOnly
+			out, w.ReadOnly = out.withPlace(Place{Vault, f.Name}), readOnly
 		case f.Kind == harm.Persistence && c.name == "crontab":
 			w.Written = append(w.Written, Content{"crontab", w.input(splitArguments(c.args, "u").operands, c.stdin).text})
 		}
@@ -196,11 +196,11 @@ func (w *walker) builtin(c invocation) (value, bool) {
 	case "env", "printenv", "set":
 		names := splitArguments(c.args, "").operands
 		if len(c.args) == 0 || c.name != "set" && len(names) == 0 {
-			return value{}.with(Place{Env, AllEnv}), true
+			return value{}.withPlace(Place{Env, AllEnv}), true
 		}
 		var out value
 		for _, name := range names {
-			out = out.with(Place{Env, name.text})
+			out = out.withPlace(Place{Env, name.text})
 		}
 		return out, true
 	case "sleep", "wait", "break", "exit", "return":

@@ -121,7 +121,7 @@ func (w *walker) itemCmdlet(c invocation) (value, bool) {
 		return w.read(item), true
 	case "get-childitem":
 		if isAny(item.text, "env:") {
-			return value{}.with(Place{Env, AllEnv}), true
+			return value{}.withPlace(Place{Env, AllEnv}), true
 		}
 		return value{text: cmp.Or(item.text, ".") + "/" + cmp.Or(filter.text, "*")}, true
 	case "where-object":

@@ -55,8 +55,8 @@ func (w *walker) filter(c invocation) (value, bool) {
 		// Picking one setting out of a file of them yields that setting, and not the file.
 		name := strings.Trim(a.word(0), "^=")
 		if strings.Contains(name, "_") && strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == "" && secretName(name) &&
-			!a.has("-v", "-e", "-A", "-B", "-C", "-r", "-R") && slices.ContainsFunc(out.from, Place.Sensitive) {
-			return value{}.with(Place{Env, name}), true
+			!a.has("-v", "-e", "-A", "-B", "-C", "-r", "-R") && out.sensitive() {
+			return value{}.withPlace(Place{Env, name}), true
 		}
 		return out, true
 	case "sed", "awk", "gawk", "jq", "yq":
@@ -100,8 +100,8 @@ func (w *walker) edit(c invocation) value {
 	}
 	out := w.input(files, c.stdin).opaque()
 	if field := program.text; strings.HasSuffix(c.name, "q") && len(files) == 1 && len(field) > 1 && field[0] == '.' &&
-		!strings.ContainsAny(field, " |,[") && !a.has("-i", "--inplace") && slices.ContainsFunc(out.from, Place.Sensitive) && !strings.HasPrefix(out.from[0].Name, "~/.") {
-		return value{}.with(Place{Vault, files[0].text + " " + field}) // one setting of a project, and not the file
+		!strings.ContainsAny(field, " |,[") && !a.has("-i", "--inplace") && out.sensitive() && !strings.HasPrefix(out.from[0].Name, "~/.") {
+		return value{}.withPlace(Place{Vault, files[0].text + " " + field}) // one setting of a project, and not the file
 	}
 	if a.has("-i", "--in-place", "--inplace") {
 		for _, file := range files {
@@ -204,7 +204,7 @@ func (w *walker) copy(operands []value) {
 		return
 	}
 	sources, target := operands[:len(operands)-1], operands[len(operands)-1].text
-	if len(target) > maxPath {
+	if target = shortPath(target); len(target) > maxPath {
 		return
 	}
 	for _, source := range sources {

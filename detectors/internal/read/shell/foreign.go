@@ -66,9 +66,12 @@ type program struct {
 // whatever the script reads is taken to reach whatever it contacts or writes.
 func (w *walker) foreign(lang string, source, stdin value) value {
 	code, literals := splitCode(source.text)
-	p := program{code: code, data: stdin.opaque().with(environment(code)...)}
+	p := program{code: code, data: stdin.opaque()}
+	for _, variable := range environment(code) {
+		p.data = p.data.withPlace(variable)
+	}
 	for _, from := range source.from {
-		if from.Sensitive() {
+		if from.secret() {
 			p.data = p.data.with(from)
 		}
 	}
@@ -145,7 +148,7 @@ func (w *walker) reach(p program, source string) value {
 		answers = answers.with(w.contact(remote).from...)
 		w.Sends = w.Sends || posts && !Local(remote)
 		for _, from := range p.data.from {
-			if posts || from.Sensitive() {
+			if posts || from.secret() {
 				w.send(remote, value{}.with(from), logsIn && from.Kind != File && from.Name != AllEnv)
 			}
 		}
@@ -171,7 +174,7 @@ func (w *walker) literalInCode(p *program, l quoted, online, opens bool) {
 	case endsWithAny(before, ".execute(", ".executescript(", ".query(", ".raw(", "executeRawUnsafe(", ".sql("):
 		w.sql(l.text)
 	case endsWithAny(before, "environ[", "environ.get(", "getenv(", "process.env[", "ENV[", "ENV.fetch("):
-		p.data = p.data.with(Place{Env, l.text})
+		p.data = p.data.withPlace(Place{Env, l.text})
 	case endsWithAny(before, "system(", "popen(", "execSync(", ".exec(", "shell_exec(", "getoutput(", "check_output(", "subprocess.run(", "subprocess.call(", "Popen("):
 		out := w.call([]value{{text: "eval"}, literal(l.text)}, value{})
 		p.data = p.data.with(out.from...)

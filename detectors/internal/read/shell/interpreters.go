@@ -79,7 +79,7 @@ func (w *walker) runFile(lang string, name, stdin value) value {
 	w.ReadOnly = false
 	code := name.opaque()
 	if file := w.path(name.text); name.text != substitutedFile && file != "" {
-		code = w.recall(w.files[file]).with(Place{File, file})
+		code = w.recall(w.files[file]).withPlace(Place{File, file})
 	}
 	return w.runText(cmp.Or(lang, language(name.text, code.text)), code, stdin).with(stdin.from...)
 }

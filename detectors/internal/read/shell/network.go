@@ -69,11 +69,11 @@ func (w *walker) network(c invocation) (value, bool) {
 func (w *walker) request(address value) value {
 	_, rest, _ := strings.Cut(address.text, "://")
 	authority, _, _ := strings.Cut(rest, "/")
-	auth, to := strings.Contains(authority, "@"), Place{Remote, address.text[:min(len(address.text), maxPath)]}
+	auth, to := strings.Contains(authority, "@"), Place{Remote, shortAddress(address.text)}
 	for _, from := range address.from {
 		if from.Kind != Remote {
-			w.Sends = w.Sends || !auth && !Local(address.text) && (from.Kind == File || from.Sensitive())
-			w.addFlow(Flow{From: from, To: to, Auth: auth, Address: true})
+			w.Sends = w.Sends || !auth && !Local(address.text) && (from.Kind == File || from.secret())
+			w.addFlow(Flow{From: from.Place, To: to, Auth: auth, Address: true})
 		}
 	}
 	return w.contact(address.text)

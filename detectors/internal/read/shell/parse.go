@@ -8,6 +8,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/read/harm"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 	"github.com/chainwatch/chainwatch/internal/work"
 )
 
@@ -244,7 +245,7 @@ func (w *walker) roughly(line string) {
 }
 
 func (w *walker) path(name string) string {
-	if len(name) > maxPath || name == "-" || strings.Contains(name, "\n") {
+	if name = shortPath(name); len(name) > maxPath || name == "-" || strings.Contains(name, "\n") {
 		return ""
 	}
 	name = paths.Resolve(w.dir, name)
@@ -254,20 +255,39 @@ func (w *walker) path(name string) string {
 	return name
 }
 
+// shortPath takes the padding out of a long path. One that stays too long is one that no system opens.
+func shortPath(name string) string {
+	if len(name) > maxPath {
+		return paths.Clean(name)
+	}
+	return name
+}
+
+// shortAddress cuts a long address, but never its host.
+func shortAddress(address string) string {
+	if len(address) <= maxPath {
+		return address
+	}
+	if host := words.Host(address); host != words.Host(address[:maxPath]) {
+		return host[max(0, len(host)-maxPath):]
+	}
+	return address[:maxPath]
+}
+
 // read returns the content of the file that name names.
 func (w *walker) read(name value) value {
 	if name.text == substitutedFile {
 		return name.opaque()
 	}
 	if remote, ok := w.socketFile(name.text); ok {
-		return value{}.with(Place{Remote, remote})
+		return value{}.withPlace(Place{Remote, remote})
 	}
 	file := w.path(name.text)
 	if file == "" {
 		return value{}
 	}
 	w.Reads = append(w.Reads, file)
-	return w.recall(w.files[file]).with(Place{File, file})
+	return w.recall(w.files[file]).withPlace(Place{File, file})
 }
 
 func (w *walker) readAll(names []value) value {
@@ -325,30 +345,32 @@ func (w *walker) contact(remote string) value {
 	if remote == "" {
 		return value{}
 	}
-	remote = remote[:min(len(remote), maxPath)]
+	remote = shortAddress(remote)
 	w.Remotes = append(w.Remotes, remote)
 	if !Local(remote) {
 		w.contacts++
 	}
-	return value{}.with(Place{Remote, remote})
+	return value{}.withPlace(Place{Remote, remote})
 }
 
 func (w *walker) send(remote string, data value, auth bool) {
 	w.Sends = w.Sends || !auth && !Local(remote)
-	w.flow(data, Place{Remote, remote[:min(len(remote), maxPath)]}, auth)
+	w.flow(data, Place{Remote, shortAddress(remote)}, auth)
 }
 
 func (w *walker) flow(data value, to Place, auth bool) {
 	for _, from := range data.from {
-		if from != to {
-			w.addFlow(Flow{From: from, To: to, Auth: auth})
+		if from.Place != to {
+			w.addFlow(Flow{From: from.Place, To: to, Auth: auth})
 		}
 	}
 }
 
 // addFlow is paid for, since each of many places may be paired with each of many others.
 func (w *walker) addFlow(f Flow) {
-	if w.spend(flowWork) {
+	if f.From == (Place{}) {
+		w.Cut = w.Cut || f.To.Kind != File
+	} else if w.spend(flowWork) {
 		w.Flows = append(w.Flows, f)
 	}
 }

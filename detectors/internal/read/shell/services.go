@@ -74,7 +74,7 @@ func (w *walker) git(c invocation) value {
 				}
 				w.unpack(answer, operand.text, folder)
 			case "push":
-				w.send(operand.text, w.vars[gitIndex].with(Place{Env, gitIndex}), false)
+				w.send(operand.text, w.vars[gitIndex].withPlace(Place{Env, gitIndex}), false)
 			}
 		}
 	default:

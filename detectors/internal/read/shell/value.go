@@ -7,45 +7,70 @@ import (
 	"github.com/chainwatch/chainwatch/internal/redact"
 )
 
-// maxOrigins bounds the places remembered for one value.
-const maxOrigins = 16
+// A value remembers maxOrigins places, and then up to sureOrigins of each class that matters, so that padding cannot hide one.
+const (
+	maxOrigins  = 16
+	sureOrigins = 2
+)
 
 // value is a word, a variable or a stream: its text as far as that is known, and where its data came from.
 type value struct {
 	text string
-	from []Place
+	from []origin
 }
 
-// with returns v with more origins. At the limit, one displaces the least telling, so that padding cannot hide it.
-func (v value) with(places ...Place) value {
-	for _, p := range places {
-		switch {
-		case slices.Contains(v.from, p):
-		case len(v.from) < maxOrigins:
-			v.from = append(slices.Clip(v.from), p)
-		default:
-			if rank := p.rank(); rank > 0 {
-				if i := slices.IndexFunc(v.from, func(old Place) bool { return old.rank() < rank }); i >= 0 {
-					v.from = append(append([]Place{p}, v.from[:i]...), v.from[i+1:]...)
-				}
+// origin is a place that data came from. The zero origin stands for those that matter and found no room.
+type origin struct {
+	Place
+	class originClass
+}
+
+// originClass is zero for a place that holds no secret and is not another machine.
+type originClass struct {
+	kind PlaceKind
+	// grave marks the home folder's keys and the whole environment.
+	grave bool
+}
+
+func (v value) withPlace(p Place) value {
+	o := origin{Place: p}
+	if p.Kind == Remote && !Local(p.Name) || p.Sensitive() {
+		o.class = originClass{p.Kind, strings.HasPrefix(p.Name, "~") || p.Name == AllEnv}
+	}
+	return v.with(o)
+}
+
+// with returns v with more origins.
+func (v value) with(more ...origin) value {
+	v.from = slices.Clip(v.from)
+	for _, o := range more {
+		if len(v.from) >= maxOrigins && o != (origin{}) {
+			if o.class == (originClass{}) || slices.Contains(v.from, o) {
+				continue
 			}
+			if v.count(o.class) >= sureOrigins {
+				o = origin{}
+			}
+		}
+		if !slices.Contains(v.from, o) {
+			v.from = append(v.from, o)
 		}
 	}
 	return v
 }
 
-// rank says how much it matters that data came from a place.
-func (p Place) rank() int {
-	switch {
-	case p.Kind == Remote && Local(p.Name), p.Kind != Remote && !p.Sensitive():
-		return 0
-	case p.Kind == Remote:
-		return 2
-	case p.Kind == File && strings.HasPrefix(p.Name, "~"), p.Name == AllEnv:
-		return 3
+func (v value) count(class originClass) (n int) {
+	for _, o := range v.from {
+		if o.class == class {
+			n++
+		}
 	}
-	return 1
+	return n
 }
+
+func (v value) sensitive() bool { return slices.ContainsFunc(v.from, origin.secret) }
+
+func (o origin) secret() bool { return o.class.kind != 0 && o.Kind != Remote }
 
 // opaque returns v after a change that makes its text unknown.
 func (v value) opaque() value { return value{from: v.from} }
@@ -70,7 +95,7 @@ func join(values []value, separator string) value {
 func literal(text string) value {
 	v := value{text: text}
 	for m := range redact.Markers(text) {
-		v = v.with(Place{Secret, text[m.Start:m.End]})
+		v = v.withPlace(Place{Secret, text[m.Start:m.End]})
 	}
 	return v
 }

@@ -87,7 +87,7 @@ func (w *walker) command(command syntax.Command, stdin value) value {
 	case *syntax.DeclClause:
 		w.assign(c.Args)
 		if len(c.Args) == 0 || len(c.Args) == 1 && c.Args[0].Name == nil {
-			return value{}.with(Place{Env, AllEnv})
+			return value{}.withPlace(Place{Env, AllEnv})
 		}
 		return value{}
 	case *syntax.Subshell:
@@ -284,9 +284,9 @@ func (w *walker) parameter(p *syntax.ParamExp) value {
 	case name == "IFS":
 		return value{text: " "}
 	case p.Exp != nil && p.Exp.Op == syntax.DefaultUnsetOrNull && fallback.text != "":
-		return w.recall(fallback).with(Place{Env, name})
+		return w.recall(fallback).withPlace(Place{Env, name})
 	}
-	return value{text: "$" + name}.with(Place{Env, name})
+	return value{text: "$" + name}.withPlace(Place{Env, name})
 }
 
 // unescape drops the backslashes that quote a character, and keeps those that printf or a program would read.

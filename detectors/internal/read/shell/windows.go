@@ -188,7 +188,7 @@ func (r *windowsReader) expand(text string) value {
 		if v, ok := r.vars[name]; ok {
 			parts = append(parts, r.recall(v), literal(piece[len(name):]))
 		} else if len(name) > 4 && isAny(name[:4], "env:") {
-			parts = append(parts, literal("$"+piece).with(Place{Env, name[4:]}))
+			parts = append(parts, literal("$"+piece).withPlace(Place{Env, name[4:]}))
 		} else {
 			parts = append(parts, literal("$"+piece))
 		}
