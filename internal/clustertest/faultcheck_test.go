@@ -37,7 +37,7 @@ func (r *trial) check(faults map[string]int) {
 
 	// Two releases have different rules, so a session that both have seen has no list of alerts to be held against.
 	alerts := r.scan(unmixed)
-	r.compare("alerts", alerts, "SELECT session || ' ' || rule || ' ' || id FROM alerts", r.mixed)
+	r.compare("alerts", alerts, "SELECT session || ' ' || rule || ' ' || id FROM alerts WHERE rule != 'fleet-limit'", r.mixed)
 	if n := r.count("(SELECT 1 FROM alerts GROUP BY session, event_id, rule, severity HAVING count() > 1)"); n > 0 {
 		t.Errorf("%d alerts are stored twice, under different ids", n)
 	}

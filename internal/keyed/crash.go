@@ -1,35 +1,48 @@
 package keyed
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/pause"
 )
 
 // maxCrashes is how often one record may take a process down.
 const maxCrashes = 3
+
+// survivorsTable holds, for each partition, the last streak of notes in which an owner lived on.
+const survivorsTable = "survivors"
 
 // crashWatch finds a record that kills the process outright, as by running it
 // out of stack or memory, at no cost to a partition that is making progress.
 //
 // Until its first checkpoint, a new owner notes on the bus which batch it is about
 // to take. An owner that finds such a note from another process takes that batch
-// a record at a time, and notes each record first.
+// a record at a time, and notes each record first. An owner that only lost its
+// partition leaves a note too, and can no longer take it back, so it says so in a table.
 type crashWatch struct {
 	store  *bus.States
 	stored *bus.State
 	owner  string
 	// found is the note that the last owner left.
-	found note
+	found  note
+	streak string
 	// noted says that the bus holds a note, and trusted that no more are needed.
 	noted, trusted bool
+	// mine says that the note may be this owner's.
+	mine bool
 }
 
 type note struct {
 	Owner string `json:"owner"`
+	// Streak is the same in the notes of owners that followed one another with no checkpoint.
+	Streak string `json:"streak,omitzero"`
 	// First and Last are the offsets of the batch.
 	First int64 `json:"first"`
 	Last  int64 `json:"last"`
@@ -47,16 +60,19 @@ func (w *crashWatch) open(ctx context.Context, store *bus.States, owner string) 
 	if json.Unmarshal(w.stored.Value, &w.found) != nil || w.found.Owner == owner {
 		w.found = note{Last: -1}
 	}
+	w.streak = cmp.Or(w.found.Streak, rand.Text())
 	return nil
 }
 
 func (w *crashWatch) write(ctx context.Context, n *note) error {
 	w.stored.Offset++
 	if w.stored.Value, w.noted = nil, n != nil; n != nil {
-		n.Owner = w.owner
+		n.Owner, n.Streak, w.mine = w.owner, w.streak, true
 		w.stored.Value, _ = json.Marshal(n)
 	}
-	return w.store.Save(ctx, w.stored)
+	err := w.store.Save(ctx, w.stored)
+	w.mine = w.mine && (w.noted || err != nil)
+	return err
 }
 
 // passed ends the watch once a checkpoint is past all that was under suspicion.
@@ -108,6 +124,15 @@ func (p *partition[In, S]) takeSingly(ctx context.Context, records []bus.Record)
 			crashes = max(crashes, w.found.Crashes)
 		}
 		if crashes >= maxCrashes {
+			survivors, err := p.bus.Table(ctx, survivorsTable)
+			if err != nil {
+				return err
+			}
+			if streak, _ := survivors.Get(p.survivorKey()); string(streak) == w.streak {
+				crashes, w.streak = 0, rand.Text()
+			}
+		}
+		if crashes >= maxCrashes {
 			err = p.setAside(ctx, r, crashed, fmt.Errorf("a process died %d times while it held this record", crashes))
 		} else if err = w.write(ctx, &note{First: r.Offset, Last: w.found.Last, Suspect: r.Offset, Crashes: crashes + 1}); err == nil {
 			err = p.take(ctx, records[i:i+1])
@@ -118,4 +143,19 @@ func (p *partition[In, S]) takeSingly(ctx context.Context, records []bus.Record)
 	}
 	// The last record is cleared before another partition's suspect may run.
 	return w.write(ctx, &note{First: p.offset + 1, Last: w.found.Last})
+}
+
+func (p *partition[In, S]) survivorKey() string { return fmt.Sprint(p.Name, " ", p.claim.Partition) }
+
+// reportSurvival keeps trying, since it is often the broker's failure that took the partition away.
+func (r *runner[In, S]) reportSurvival(ctx context.Context, key, streak string) {
+	for {
+		survivors, err := r.bus.Table(ctx, survivorsTable)
+		if err == nil {
+			err = survivors.Put(ctx, key, []byte(streak))
+		}
+		if err == nil || !pause.For(ctx, time.Second) {
+			return
+		}
+	}
 }

@@ -329,6 +329,32 @@ func TestMain(m *testing.M) {
 	panic(err)
 }
 
+func TestLosingThePartitionIsNoCrash(t *testing.T) {
+	t.Parallel()
+	config := bustest.NATS(t)
+	config.Partitions, config.MemberTimeout = 1, 2*time.Second
+	r := newRig(t, config)
+	var tries atomic.Int32
+	for range 2 {
+		proxy, via := bustest.NewProxy(t, strings.TrimPrefix(config.URL, "nats://")), config
+		via.URL = "nats://" + proxy.Address
+		r.start(via, quick(), func(string) {
+			if n := tries.Add(1); n <= 3 {
+				proxy.Down()
+				defer proxy.Up()
+				for tries.Load() == n && t.Context().Err() == nil {
+					time.Sleep(10 * time.Millisecond)
+				}
+			}
+		})
+	}
+	r.send(r.good("a"))
+	bustest.Eventually(t, "the output or a dead letter", func() bool { return r.complete() || len(r.deadLetters()) > 0 })
+	if letters := r.deadLetters(); len(letters) > 0 {
+		t.Errorf("after %d tries: %s", tries.Load(), letters)
+	}
+}
+
 func TestThreeCrashesMakeADeadLetter(t *testing.T) {
 	t.Parallel()
 	bustest.Each(t, func(t *testing.T, config bus.Config) {

@@ -61,7 +61,7 @@ type item[In any] struct {
 	err error
 }
 
-func (r *runner[In, S]) own(ctx context.Context, claim *bus.Claim) (err error) {
+func (r *runner[In, S]) own(life, ctx context.Context, claim *bus.Claim) (err error) {
 	p := &partition[In, S]{runner: r, claim: claim, entries: map[string]*entry[S]{}, offset: -1, committed: -1}
 	if p.store, err = claim.States(ctx, r.config.Expiry); err != nil {
 		return err
@@ -79,9 +79,8 @@ func (r *runner[In, S]) own(ctx context.Context, claim *bus.Claim) (err error) {
 		r.metrics.states.Sub(float64(len(p.entries)))
 		r.metrics.stateBytes.Sub(float64(p.stateBytes))
 	}()
-	if err = p.loop(ctx); errors.Is(err, bus.ErrNewer) && p.watch.noted {
-		// The next owner would take the note for a crash, and in the end make the record a dead letter.
-		err = errors.Join(err, p.watch.write(ctx, nil))
+	if err = p.loop(ctx); p.watch.mine {
+		go r.reportSurvival(life, p.survivorKey(), p.watch.streak)
 	}
 	return err
 }

@@ -84,5 +84,5 @@ func (s Stage[In, S]) Run(ctx context.Context, b *bus.Bus, config Config, log ze
 		Stage: s, config: config, bus: b, id: rand.Text(),
 		log: log.With().Str("stage", s.Name).Logger(), metrics: newMetrics(s.Name, registry),
 	}
-	return b.Consume(ctx, s.Input, s.Name, r.own)
+	return b.Consume(ctx, s.Input, s.Name, func(work context.Context, claim *bus.Claim) error { return r.own(ctx, work, claim) })
 }
