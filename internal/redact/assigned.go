@@ -111,7 +111,7 @@ func (f *finder) expansions(text string) map[string]bool {
 		dollar := i + n
 		start := after(text, dollar+1, "{")
 		name, _, _ := strings.Cut(text[start:nameEnd(text, start)], "-")
-		if i = start + len(name); labelCues.Index(name, 0) >= 0 && f.spend(costEntry) {
+		if i = start + len(name); labelCues.Index(name, 0) >= 0 && f.spend(4*costEntry) {
 			left, _ := charBefore(text, before(text, dollar, `"`))
 			right, _ := charAt(text, after(text, i, `}"`))
 			variables[name] = variables[name] || left == '/' && right != '@' || right == '/'

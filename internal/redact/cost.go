@@ -11,7 +11,7 @@ const (
 	costCue      = 40   // a place that deserves a look
 	costLabel    = 700  // a name that may introduce a secret
 	costWord     = 16   // a word that may start a token or an encoding
-	costSecret   = 4000 // a fingerprint and its span
+	costSecret   = 2500 // a fingerprint and its span
 	costEntry    = 400  // an entry of a new map
 	costRemember = 8000 // an entry in the session's memory
 )
@@ -19,7 +19,7 @@ const (
 // budgetFor is generous to a small input, so that a little padding cannot have it masked.
 // The largest event gets about half a second.
 func budgetFor(size int) *work.Budget {
-	return work.New(min(100_000+1000*size, 100_000_000+16*size))
+	return work.New(min(100_000+1000*size, 200_000_000+10*size))
 }
 
 // spend reports whether the search may go on. Once it may not, what it has found is incomplete.

@@ -53,11 +53,11 @@ func (r *Redactor) ids(e *schemas.Event) {
 func (f *finder) event(e *schemas.Event) {
 	for _, text := range texts(e) {
 		if *text != "" {
-			*text = f.text(*text)
+			*text = f.field(*text)
 		}
 	}
 	e.Args, e.Result, e.Tools = f.json(e.Args), f.json(e.Result), f.json(e.Tools)
-	e.Instructions = f.text(e.Instructions)
+	e.Instructions = f.field(e.Instructions)
 	e.Attrs = redactMap(f, e.Attrs, func(name, value string) (string, bool) {
 		clean := f.named(name, `="`, value, `"`)
 		return clean, clean != value
@@ -110,7 +110,7 @@ func (f *finder) named(name, open, value, closer string) string {
 	if !f.spend(costCopy * (len(name) + len(value))) {
 		// Without its label, a plain word would stay.
 		if len(value) < longestValue && labelCues.Index(name, 0) >= 0 {
-			return f.text("=" + value)[1:]
+			return f.text("pw=" + value)[len("pw="):]
 		}
 		return f.text(value)
 	}
@@ -124,7 +124,7 @@ func (f *finder) named(name, open, value, closer string) string {
 
 // json works on the document's own text, so that the usual one, without a secret, is not decoded or copied.
 func (f *finder) json(document json.RawMessage) json.RawMessage {
-	if text := f.text(asString(document)); text != asString(document) {
+	if text := f.field(asString(document)); text != asString(document) {
 		return validJSON(text)
 	}
 	return document

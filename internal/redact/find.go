@@ -2,6 +2,10 @@ package redact
 
 import (
 	"cmp"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"hash"
 	"slices"
 	"strings"
 
@@ -22,6 +26,9 @@ type finder struct {
 	tenant string
 	memory *Memory
 	budget *work.Budget
+	// mac and signed are reused for each fingerprint.
+	mac    hash.Hash
+	signed []byte
 	// reads caches how characters outside ASCII are read.
 	reads map[rune]string
 	// added counts the secrets that the memory took. More than it holds would only push each other out.
@@ -53,12 +60,22 @@ func (f *finder) text(text string) string {
 		return text
 	}
 	if text, _ = f.redact(text, 0); f.stopped() {
-		return mask(text)
+		text = mask(text)
 	}
 	if len(text) >= len(f.clean) {
 		f.clean, f.cleanAt = text, f.added
 	}
 	return text
+}
+
+// field is text for one of an event's fixed fields. A short one is searched even if another has used up the budget.
+func (f *finder) field(text string) string {
+	const longestShort = 4 << 10
+	if spent := f.budget; f.stopped() && !f.failed && len(text) <= longestShort {
+		f.budget = budgetFor(len(text))
+		defer func() { f.budget = spent }()
+	}
+	return f.text(text)
 }
 
 // redact returns text without its secrets and, for an encoded text, the markers that it put in.
@@ -74,7 +91,8 @@ func (f *finder) redact(text string, depth int) (_ string, markers []Marker) {
 		for _, s := range spans {
 			size += len(s.with) - (s.end - s.start)
 		}
-		if !f.spend(costCopy * size) {
+		// What was found before the budget ran out still gets its markers, which say more than the mask.
+		if !f.spend(costCopy*size) && depth > 0 {
 			break
 		}
 		var out strings.Builder
@@ -142,6 +160,8 @@ func (f *finder) search(spans []span, text string, depth int) []span {
 	if !f.spend(costPass + costScan*len(text)) {
 		return spans
 	}
+	// Known secrets are looked for before padding can use up the budget.
+	known := f.remembered(nil, text)
 	spans = f.runs(spans, text, depth)
 	spans = f.urlEncoded(spans, text, depth)
 	f.expanded = nil
@@ -149,12 +169,19 @@ func (f *finder) search(spans []span, text string, depth int) []span {
 	spans = f.worded(spans, text)
 	spans = f.labelled(spans, text)
 	spans = f.passwordFiles(spans, text)
-	return f.remembered(spans, text)
+	return append(spans, known...)
 }
 
 func (f *finder) fingerprint(secret string) string {
 	f.spend(costSecret + costCopy*len(secret))
-	letters := f.sum(f.tenant, secret)[:fingerprintLength]
+	// This is sum, without the cost of keying a hash for each secret.
+	if f.mac == nil {
+		f.mac = hmac.New(sha256.New, f.key)
+	}
+	f.mac.Reset()
+	f.signed = append(append(binary.AppendUvarint(f.signed[:0], uint64(len(f.tenant))), f.tenant...), secret...)
+	f.mac.Write(f.signed)
+	letters := f.mac.Sum(f.signed[:0])[:fingerprintLength]
 	for i, b := range letters {
 		letters[i] = fingerprintLetters[b&15]
 	}

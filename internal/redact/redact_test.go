@@ -8,8 +8,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +20,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/chainwatch/chainwatch/internal/decode"
+	"github.com/chainwatch/chainwatch/internal/eventfile"
 	"github.com/chainwatch/chainwatch/internal/secrettest"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -313,6 +316,58 @@ func BenchmarkCorpus(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+// BenchmarkCorpusChanges counts the events of the corpus that redaction changes or masks. With -v, it lists each value's marker.
+func BenchmarkCorpusChanges(b *testing.B) {
+	paths, _ := filepath.Glob("../../../shared/corpus/*.jsonl.gz")
+	if len(paths) == 0 {
+		b.Skip("the corpus is not beside the checkout")
+	}
+	var events, changed, masked float64
+	changes, first := map[string]map[string]bool{}, map[string]string{}
+	r := newRedactor()
+	for item := range (eventfile.Files{Paths: paths}).All {
+		e, err := item.Event()
+		if err != nil {
+			b.Fatal(err)
+		}
+		before := string(e.AppendJSON(nil))
+		r.Event(&e)
+		if events++; e.Attrs[MaskedAttr] != "" {
+			masked++
+		}
+		after := string(e.AppendJSON(nil))
+		if after == before {
+			continue
+		}
+		changed++
+		for m := range Markers(after) {
+			if changes[m.Fingerprint] == nil {
+				changes[m.Fingerprint] = map[string]bool{}
+				first[m.Fingerprint] = e.ID + ": " + after[max(0, m.Start-60):min(len(after), m.End+20)]
+			}
+			changes[m.Fingerprint][e.Session+e.ID] = true
+		}
+	}
+	for _, fingerprint := range slices.Sorted(maps.Keys(first)) {
+		b.Logf("%d events, first %s", len(changes[fingerprint]), first[fingerprint])
+	}
+	for unit, n := range map[string]float64{"events": events, "changed": changed, "masked": masked, "values": float64(len(changes))} {
+		b.ReportMetric(n, unit)
+	}
+}
+
+func TestAFingerprintIsTheStartOfTheKeyedSum(t *testing.T) {
+	f := finder{Redactor: newRedactor(), tenant: "t"}
+	for _, secret := range []string{github, "a", password} {
+		got := f.fingerprint(secret)
+		for i, b := range f.sum("t", secret)[:fingerprintLength] {
+			if got[i] != fingerprintLetters[b&15] {
+				t.Fatalf("%s has the fingerprint %s", secret, got)
+			}
+		}
 	}
 }
 

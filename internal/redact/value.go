@@ -159,7 +159,9 @@ func reference(text string) bool {
 			return true
 		}
 	}
-	if among(text[0], "{<[(") && (strings.ContainsAny(text, "}>])") || !issuedAtRandom(text)) {
+	// A generated password may start with a bracket too.
+	unbracketed := !among(text[len(text)-1], "}>])") && random(text) && strings.ContainsAny(text, "!#^")
+	if among(text[0], "{<[(") && !unbracketed && (strings.ContainsAny(text, "}>])") || !issuedAtRandom(text)) {
 		return true
 	}
 	if name := strings.Trim(text[1:], "%"); among(text[0], "$%") && skip(name, 0, word) == len(name) && (mix(name)&letter != letter || mix(name)&digit == 0) {
