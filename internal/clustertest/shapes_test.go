@@ -4,10 +4,8 @@ package clustertest
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,19 +16,22 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-var shapesNamed = flag.String("shapes", "", "a regular expression for the names of the shapes in BenchmarkShapes")
-
-// BenchmarkShapes sends each hostile shape to `up` in three sizes, each ten times the last, up to the largest event.
+// BenchmarkShapes sends each hostile shape to a new `up`: as the largest event, and at a tenth and a hundredth of that.
 // It counts the processor time of `up` until ClickHouse has the event and its finding, and the most memory that `up` held.
 func BenchmarkShapes(b *testing.B) {
+	for _, shape := range shapetest.Shapes() {
+		b.Run(shape.Name, func(b *testing.B) { measureShape(b, shape) })
+	}
+}
+
+func measureShape(b *testing.B, shape shapetest.Shape) {
 	const largest = schemas.MaxEventBytes - 4096
 	c := newCluster(b)
 	c.useClickHouse(false)
 	c.front = c.run("up").ready()
-	proc := fmt.Sprint("/proc/", c.front.cmd.Process.Pid)
 	sent := 0
 	// Small events are sent several times over, so that the clock can tell their cost.
-	cost := func(shape shapetest.Shape, size, times int) float64 {
+	cost := func(size, times int) float64 {
 		event, before := shape.Event(size), c.front.metric("process_cpu_seconds_total")
 		for range times {
 			sent++
@@ -38,33 +39,21 @@ func BenchmarkShapes(b *testing.B) {
 			_, err := c.post("?wait=30000", lines([]schemas.Event{event}))
 			must(b, err)
 		}
-		for started := time.Now(); min(c.count("event_log"), c.count("finding_log")) < sent; time.Sleep(50 * time.Millisecond) {
-			if time.Since(started) > time.Minute {
-				b.Fatalf("%s was not stored", shape.Name)
-			}
-		}
+		bustest.Eventually(b, "the event to be stored", func() bool {
+			time.Sleep(50 * time.Millisecond)
+			return min(c.count("event_log"), c.count("finding_log")) >= sent
+		})
 		return (c.front.metric("process_cpu_seconds_total") - before) / float64(times)
 	}
-	var shapes, ratio, seconds, megabytes float64
-	for _, shape := range shapetest.Shapes() {
-		if !regexp.MustCompile(*shapesNamed).MatchString(shape.Name) {
-			continue
-		}
-		small, middle := cost(shape, largest/100, 10), cost(shape, largest/10, 2)
-		must(b, os.WriteFile(proc+"/clear_refs", []byte("5"), 0)) // resets the peak
-		large := cost(shape, largest, 1)
-		status, err := os.ReadFile(proc + "/status")
-		must(b, err)
-		_, peak, _ := strings.Cut(string(status), "VmHWM:")
-		kilobytes, _ := strconv.ParseFloat(strings.Fields(peak)[0], 64)
-		fmt.Printf("%5.1f %5.1f times %5.2f s %4.0f MB  %s\n", middle/small, large/middle, large, kilobytes*1024/1e6, shape.Name)
-		shapes, ratio, seconds, megabytes = shapes+1, max(ratio, middle/small, large/middle), max(seconds, large), max(megabytes, kilobytes*1024/1e6)
-	}
+	small, middle, large := cost(largest/100, 10), cost(largest/10, 2), cost(largest, 1)
+	status, err := os.ReadFile(fmt.Sprint("/proc/", c.front.cmd.Process.Pid, "/status"))
+	must(b, err)
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	kilobytes, _ := strconv.ParseFloat(strings.Fields(peak)[0], 64)
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(shapes, "shapes")
-	b.ReportMetric(ratio, "worst-ratio")
-	b.ReportMetric(seconds, "worst-cpu-s")
-	b.ReportMetric(megabytes, "worst-MB")
+	b.ReportMetric(max(middle/small, large/middle), "times")
+	b.ReportMetric(large, "cpu-s")
+	b.ReportMetric(kilobytes*1024/1e6, "MB")
 }
 
 func TestAnIDThatComesAgainIsBlockedAndStored(t *testing.T) {

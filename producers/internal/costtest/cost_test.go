@@ -31,7 +31,7 @@ import (
 )
 
 var (
-	size  = flag.Int("size", 1<<20, "the larger size, in bytes, of BenchmarkShapes")
+	size  = flag.Int("size", 4<<20, "the larger size, in bytes, of BenchmarkShapes")
 	match = flag.String("shapes", "", "make BenchmarkShapes take only the shapes whose name holds this")
 )
 
@@ -195,7 +195,14 @@ func BenchmarkShapes(b *testing.B) {
 						continue
 					}
 					small, large := r.fill(shape.Event(*size/10)), r.fill(shape.Event(*size))
-					less := cpu(func() { r.read(b, small); r.read(b, small); r.read(b, small) }) / 3
+					if len(large) < 2*len(small) {
+						continue // This reader has no place for the shape.
+					}
+					less := cpu(func() {
+						for range 10 {
+							r.read(b, small)
+						}
+					}) / 10
 					more := cpu(func() { r.read(b, large) })
 					if rate := more.Seconds() * 1000 / (float64(len(large)) / (1 << 20)); rate > slowest {
 						slowest, slowestName = rate, shape.Name
