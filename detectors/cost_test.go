@@ -114,7 +114,7 @@ func FuzzCost(f *testing.F) {
 		}
 		started := time.Now()
 		checkCost(t, engine, checkpoint, text, events[int(place)%len(events)])
-		if took := time.Since(started); fuzzing && took > time.Second {
+		if took := time.Since(started); fuzzing && took > time.Second/2 {
 			t.Errorf("%.200s took %s", text, took)
 		}
 	})

@@ -88,6 +88,8 @@ type matcher struct {
 	found  []Match
 	// stretches are the long ones ahead.
 	stretches []stretch
+	// addresses are long ones that were read lately, by where the reading began. They may overlap, so there can be many.
+	addresses map[int]token
 }
 
 // stretch is a token with the padding before it.
@@ -142,7 +144,7 @@ func (m *matcher) readTo(i int) key {
 
 // next reads a long stretch only once, however many tries look across it.
 func (m *matcher) next(at int) token {
-	const long = 256
+	const long, longAddress, mostAddresses = 256, 64, 64 << 10
 	for len(m.stretches) > 0 && m.stretches[0].start <= m.tokens[0].start {
 		m.stretches = m.stretches[1:]
 	}
@@ -151,9 +153,20 @@ func (m *matcher) next(at int) token {
 			return s.token
 		}
 	}
-	t := next(m.text, at)
-	if t.end-at > long {
+	t, known := m.addresses[at]
+	if known {
+		return t
+	}
+	t = next(m.text, at)
+	isAddress := t.key == url || t.key == template || t.key == email
+	switch {
+	case t.start-at > long, !isAddress && t.end-at > long:
 		m.stretches = append(m.stretches, stretch{at, t})
+	case isAddress && t.end-at > longAddress:
+		if m.addresses == nil || len(m.addresses) == mostAddresses {
+			m.addresses = map[int]token{}
+		}
+		m.addresses[at] = t
 	}
 	return t
 }

@@ -169,15 +169,28 @@ func wideWord(text string, start int) (key, int) {
 	return k, at
 }
 
+// beforeNth cuts text at a mark, so that addresses without end between them are not each read through all the others.
+func beforeNth(text, mark string, n int) string {
+	end := 0
+	for range n {
+		i := strings.Index(text[end:], mark)
+		if i < 0 {
+			return text
+		}
+		end += i + len(mark)
+	}
+	return text[:end-len(mark)]
+}
+
 // address extends a word to the URL or mail address that it begins.
 func address(text string, word token) token {
 	const longest = 500
 	rest := text[word.end:min(len(text), word.end+longest)]
 	switch {
 	case strings.HasPrefix(rest, "://"):
-		word.key = url
+		word.key, rest = url, beforeNth(rest, "://", 3) // One may be in its query.
 	case len(rest) > 1 && rest[0] == '@' && isLetter(rest[1]):
-		word.key = email
+		word.key, rest = email, beforeNth(rest, "@", 2)
 	default:
 		return word
 	}

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"runtime"
 	"slices"
 	"strings"
 
@@ -17,10 +18,9 @@ const (
 	maxCommand = 512 << 10
 	// maxWork bounds a walker's budget.
 	maxWork = 1 << 20
-	// The parser recurses, so longer or more deeply bracketed text is read roughly.
-	maxParsed   = 256 << 10
-	maxBrackets = 200
-	maxKeywords = 4096
+	// Text that is longer, or takes the parser deeper into the stack, is read roughly.
+	maxParsed = 256 << 10
+	maxFrames = 2000
 	// maxNesting bounds scripts within scripts.
 	maxNesting = 32
 	// maxPath is the longest text taken for a path or a URL.
@@ -180,43 +180,35 @@ func nextLine(text string) (line, document, rest string) {
 }
 
 func (w *walker) parse(text string) *syntax.File {
-	if len(text) > maxParsed || tooDeep(text) {
+	if len(text) > maxParsed {
 		w.Cut = true
 		return nil
 	}
 	if w.parser == nil {
 		w.parser = syntax.NewParser()
 	}
-	file, err := w.parser.Parse(strings.NewReader(text), "")
+	defer func() {
+		if recover() != nil {
+			w.Cut, w.parser = true, nil
+		}
+	}()
+	file, err := w.parser.Parse(shallowReader{strings.NewReader(text)}, "")
 	if err != nil {
 		return nil
 	}
 	return file
 }
 
-func tooDeep(text string) bool {
-	// Keywords nest too. They are only counted, since a here-document may hold any number that never close.
-	keywords := 0
-	for _, keyword := range [...]string{"if ", "while ", "until ", "for ", "case ", "time ", "! "} {
-		if len(text) > maxKeywords {
-			keywords += strings.Count(text, keyword)
-		}
+// shallowReader ends a parse that has nested too deeply. The parser has no limit of its own, and
+// recurses on too many constructs to count them beforehand, but it asks for its text a KiB at a time.
+type shallowReader struct{ text *strings.Reader }
+
+func (r shallowReader) Read(p []byte) (int, error) {
+	var frame [1]uintptr
+	if left := int64(r.text.Len()); left > 0 && left < r.text.Size() && runtime.Callers(maxFrames, frame[:]) > 0 {
+		panic("nested too deeply") // The parser does not always survive an error from its reader.
 	}
-	if keywords > maxKeywords {
-		return true
-	}
-	depth := 0
-	for i := range len(text) {
-		switch text[i] {
-		case '(', '{':
-			if depth++; depth > maxBrackets {
-				return true
-			}
-		case ')', '}':
-			depth = max(0, depth-1)
-		}
-	}
-	return false
+	return r.text.Read(p)
 }
 
 // roughly reads a line that is not valid shell as pipelines of plain words.

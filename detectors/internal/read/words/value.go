@@ -4,8 +4,10 @@ import "strings"
 
 // compoundEnd returns where a token that is more than one word ends. It holds text[start:i] at least.
 func compoundEnd(text string, start, i int) int {
+	// Signs at the end are not part of the value and are read again, so their run must be short.
+	const mostSigns = 32
 	end, link, inPath := i, false, false
-	for ; uint(i) < uint(len(text)); i++ {
+	for ; uint(i) < uint(len(text)) && i-end <= mostSigns; i++ {
 		switch c := text[i]; {
 		case isAlnum(c):
 			end = i + 1
