@@ -190,7 +190,11 @@ func address(text string, word token) token {
 	case strings.HasPrefix(rest, "://"):
 		word.key, rest = url, beforeNth(rest, "://", 3) // One may be in its query.
 	case len(rest) > 1 && rest[0] == '@' && isLetter(rest[1]):
-		word.key, rest = email, beforeNth(rest, "@", 2)
+		domain := beforeNth(rest, "@", 2)
+		if len(domain) < len(rest) && len(domain) < len("@a.bc") {
+			return word
+		}
+		word.key, rest = email, domain
 	default:
 		return word
 	}
