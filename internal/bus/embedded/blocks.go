@@ -17,6 +17,8 @@ const (
 	lengthFlags   = 1 << 31
 	erasedFlag    = 1 << 63
 	tombstoneFlag = 1 << 62
+	// fullBlock is the least that a log's closed block holds: 8 MiB, less the largest record.
+	fullBlock = 7 << 20
 )
 
 type block struct {

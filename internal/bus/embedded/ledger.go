@@ -129,16 +129,18 @@ func (l *ledger) cutBlocks(stream string, blocks []block) (cut []int) {
 		return cut
 	}
 	var last uint64
+	sawEnd := false
 	for i, b := range slices.Backward(blocks) {
+		// A log can be terabytes, so before its end only the blocks that look short are read.
+		if sawEnd && b.size >= fullBlock {
+			continue
+		}
 		highest, hasMessage, whole := b.scan()
 		// A kill can tear the last record, which nobody was told is stored. For control data, doubt is damage.
 		if last = max(last, highest); !whole && (i < len(blocks)-1 || l.Streams == nil || l.is(stream, "table-")) {
 			cut = append(cut, b.number)
 		}
-		// A log can be terabytes. What is missing further back shows as holes.
-		if hasMessage && !l.is(stream, "table-", "state-", "commits") {
-			break
-		}
+		sawEnd = sawEnd || hasMessage && !l.is(stream, "table-", "state-", "commits")
 	}
 	if last < e.Last && e.Messages > 0 && !e.expired() {
 		cut = append(cut, 1<<31-1)

@@ -76,7 +76,7 @@ func TestDamageIsFound(t *testing.T) {
 		{"a whole table", "table-rows", cut(empty, "table-rows-0/msgs/1.blk"), 2},
 		{"a table's last record", "table-rows", cut(func(n int64) int64 { return n / 12 * 11 }, "table-rows-0/msgs/1.blk", "table-rows-0/msgs/index.db"), 1},
 		{"a log's end", "events", cut(half, "events-0/msgs/2.blk", "events-0/msgs/index.db"), 2},
-		{"a log's middle", "events", cut(half, "events-0/msgs/1.blk"), 1},
+		{"a log's middle", "events", cut(half, "events-0/msgs/1.blk"), 2},
 		{"a stream's settings", "events", cut(half, "events-0/meta.inf"), 2},
 		{"a stream's folder", "events", func(streams string) { must(t, os.RemoveAll(filepath.Join(streams, "chainwatch-events-0"))) }, 1},
 	} {
