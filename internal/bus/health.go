@@ -88,10 +88,14 @@ func (b *Bus) Reports(ctx context.Context, age time.Duration) (map[string][]byte
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	last, newest := map[string]Record{}, time.Time{}
-	err := b.replay(ctx, reportLog(), func(r Record) error {
-		last[r.Key], newest = r, r.Time
-		return nil
-	})
+	// A report that is replaced during a pass is gone, and its successor lies past the pass's end. The second pass has it.
+	var err error
+	for pass := 0; pass < 2 && err == nil; pass++ {
+		err = b.replay(ctx, reportLog(), func(r Record) error {
+			last[r.Key], newest = r, r.Time
+			return nil
+		})
+	}
 	reports := map[string][]byte{}
 	for process, r := range last {
 		if len(r.Value) > 0 && newest.Sub(r.Time) <= age {
