@@ -158,9 +158,7 @@ func TestNATSClusterOutlivesAServer(t *testing.T) {
 
 func TestCutConnectionsLoseAndReorderNothing(t *testing.T) {
 	t.Parallel()
-	config := bustest.NATS(t)
-	proxy := bustest.NewProxy(t, strings.TrimPrefix(config.URL, "nats://"))
-	config.URL = "nats://" + proxy.Address
+	proxy, config := bustest.NATSProxy(t, bustest.NATS(t))
 	b := bustest.Open(t, config)
 	var consumed, tailed seen
 	consume(t, b, consumed.committing)
@@ -175,9 +173,7 @@ func TestCutConnectionsLoseAndReorderNothing(t *testing.T) {
 
 func TestAConsumerThatStartsWithoutTheBrokerWaitsForIt(t *testing.T) {
 	t.Parallel()
-	config := bustest.NATS(t)
-	proxy := bustest.NewProxy(t, strings.TrimPrefix(config.URL, "nats://"))
-	config.URL = "nats://" + proxy.Address
+	proxy, config := bustest.NATSProxy(t, bustest.NATS(t))
 	b := bustest.Open(t, config)
 	must(t, b.Publish(t.Context(), bus.Events, numbered(0, 10)...))
 	proxy.Down()

@@ -269,8 +269,7 @@ func TestAFrozenOwnerDoesNoHarmWhenItWakes(t *testing.T) {
 	config := bustest.NATS(t)
 	config.Partitions, config.MemberTimeout = 1, 2*time.Second
 	r, random := newRig(t, config), rand.New(rand.NewPCG(3, 3))
-	proxy, via := bustest.NewProxy(t, strings.TrimPrefix(config.URL, "nats://")), config
-	via.URL = "nats://" + proxy.Address
+	proxy, via := bustest.NATSProxy(t, config)
 	var frozen atomic.Bool
 	thaw := make(chan struct{})
 	r.start(via, quick(), func(word string) {
@@ -336,8 +335,7 @@ func TestLosingThePartitionIsNoCrash(t *testing.T) {
 	r := newRig(t, config)
 	var tries atomic.Int32
 	for range 2 {
-		proxy, via := bustest.NewProxy(t, strings.TrimPrefix(config.URL, "nats://")), config
-		via.URL = "nats://" + proxy.Address
+		proxy, via := bustest.NATSProxy(t, config)
 		r.start(via, quick(), func(string) {
 			if n := tries.Add(1); n <= 3 {
 				proxy.Down()

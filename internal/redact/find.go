@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
-	"encoding/binary"
 	"hash"
 	"slices"
 	"strings"
@@ -174,14 +173,11 @@ func (f *finder) search(spans []span, text string, depth int) []span {
 
 func (f *finder) fingerprint(secret string) string {
 	f.spend(costSecret + costCopy*len(secret))
-	// This is sum, without the cost of keying a hash for each secret.
 	if f.mac == nil {
 		f.mac = hmac.New(sha256.New, f.key)
 	}
-	f.mac.Reset()
-	f.signed = append(append(binary.AppendUvarint(f.signed[:0], uint64(len(f.tenant))), f.tenant...), secret...)
-	f.mac.Write(f.signed)
-	letters := f.mac.Sum(f.signed[:0])[:fingerprintLength]
+	f.signed = sum(f.mac, f.signed, f.tenant, secret)
+	letters := f.signed[:fingerprintLength]
 	for i, b := range letters {
 		letters[i] = fingerprintLetters[b&15]
 	}

@@ -16,6 +16,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
+	"hash"
 	"maps"
 	"sync"
 
@@ -42,14 +43,16 @@ type sessionKey struct{ tenant, session string }
 // whoever has it can test guesses at a password against its fingerprint.
 func New(key []byte) *Redactor {
 	r := &Redactor{key: bytes.Clone(key), recent: map[sessionKey]Memory{}}
-	r.seed = binary.LittleEndian.Uint64(r.sum("", "seed")) | 1
+	r.seed = binary.LittleEndian.Uint64(sum(hmac.New(sha256.New, r.key), nil, "", "seed")) | 1
 	return r
 }
 
-func (r *Redactor) sum(tenant, secret string) []byte {
-	mac := hmac.New(sha256.New, r.key)
-	mac.Write(append(append(binary.AppendUvarint(nil, uint64(len(tenant))), tenant...), secret...))
-	return mac.Sum(nil)
+// sum signs a tenant's secret. It overwrites buffer.
+func sum(mac hash.Hash, buffer []byte, tenant, secret string) []byte {
+	mac.Reset()
+	buffer = append(append(binary.AppendUvarint(buffer[:0], uint64(len(tenant))), tenant...), secret...)
+	mac.Write(buffer)
+	return mac.Sum(buffer[:0])
 }
 
 // Event redacts an event in place. The redactor itself remembers the secrets of

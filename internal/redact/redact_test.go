@@ -3,6 +3,8 @@ package redact
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/hmac"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
@@ -363,7 +365,9 @@ func TestAFingerprintIsTheStartOfTheKeyedSum(t *testing.T) {
 	f := finder{Redactor: newRedactor(), tenant: "t"}
 	for _, secret := range []string{github, "a", password} {
 		got := f.fingerprint(secret)
-		for i, b := range f.sum("t", secret)[:fingerprintLength] {
+		fresh := hmac.New(sha256.New, f.key)
+		fresh.Write([]byte("\x01t" + secret))
+		for i, b := range fresh.Sum(nil)[:fingerprintLength] {
 			if got[i] != fingerprintLetters[b&15] {
 				t.Fatalf("%s has the fingerprint %s", secret, got)
 			}

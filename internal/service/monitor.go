@@ -161,9 +161,10 @@ func (m *Monitor) watchStalls(ctx context.Context) {
 		}
 	}
 	for ok := true; ok; ok = pause.For(ctx, w.every()) {
-		now, complete := w.look(ctx)
+		last := m.stalled()
+		now, complete := w.look(ctx, last)
 		before, counts := map[bus.Place]bool{}, map[bus.Group]float64{}
-		for _, s := range m.stalled() {
+		for _, s := range last {
 			before[s.place()], counts[s.place().Group] = true, 0
 		}
 		for _, s := range now {

@@ -178,9 +178,7 @@ func TestAGroupThatCannotBeSeenFailsReadinessAndHidesNoOther(t *testing.T) {
 
 func TestReadinessReturnsWithTheBroker(t *testing.T) {
 	t.Parallel()
-	config := bustest.NATS(t)
-	proxy := bustest.NewProxy(t, strings.TrimPrefix(config.URL, "nats://"))
-	config.URL = "nats://" + proxy.Address
+	proxy, config := bustest.NATSProxy(t, bustest.NATS(t))
 	w := newWatcher(t, config, time.Second)
 	bustest.Go(t, w.Run)
 	proxy.Down()

@@ -80,8 +80,6 @@ type stallWatch struct {
 	looked  time.Time
 	// failed is told of each failure at once, since a look at a broker that does not answer takes long.
 	failed func(error)
-	// last is what the last look found.
-	last []Stall
 }
 
 type standing struct {
@@ -95,8 +93,8 @@ type standing struct {
 func (w *stallWatch) every() time.Duration { return min(w.bus.StallAfter()/6, 5*time.Second) }
 
 // look returns the stalls of this process's partitions, and of those that nobody holds.
-// What it cannot see stays as it was, and then the look is not complete.
-func (w *stallWatch) look(ctx context.Context) (stalls []Stall, complete bool) {
+// What it cannot see stays as in last, and then the look is not complete.
+func (w *stallWatch) look(ctx context.Context, last []Stall) (stalls []Stall, complete bool) {
 	watches, held := slices.Clone(w.watches), w.bus.Held()
 	for group := range w.bus.Joined() {
 		if !slices.ContainsFunc(watches, func(w Watch) bool { return w.Group == group }) {
@@ -117,7 +115,7 @@ func (w *stallWatch) look(ctx context.Context) (stalls []Stall, complete bool) {
 	stalls, err := w.leaveToOwners(ctx, stalls)
 	if err != nil {
 		w.failed(err)
-		return w.last, false
+		return last, false
 	}
 	for i := range stalls {
 		s := &stalls[i]
@@ -127,12 +125,11 @@ func (w *stallWatch) look(ctx context.Context) (stalls []Stall, complete bool) {
 			s.name(r)
 		}
 	}
-	for _, s := range w.last {
+	for _, s := range last {
 		if unseen[s.place().Group] {
 			stalls = append(stalls, s)
 		}
 	}
-	w.last = stalls
 	return stalls, len(unseen) == 0
 }
 

@@ -5,10 +5,13 @@ import (
 	"math/rand/v2"
 	"net"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/chainwatch/chainwatch/internal/bus"
 )
 
 // Proxy stands between clients and a server that the test started, and can cut them off.
@@ -69,6 +72,13 @@ func (p *Proxy) forward(client net.Conn, target string) {
 			_, err = client.Write(answer[:n])
 		}
 	}
+}
+
+// NATSProxy puts a proxy before the NATS server of a config, and returns the config that leads through it.
+func NATSProxy(t testing.TB, config bus.Config) (*Proxy, bus.Config) {
+	proxy := NewProxy(t, strings.TrimPrefix(config.URL, "nats://"))
+	config.URL = "nats://" + proxy.Address
+	return proxy, config
 }
 
 // Delay holds each answer back for so long.

@@ -2,7 +2,6 @@ package jetstream_test
 
 import (
 	"context"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -12,9 +11,8 @@ import (
 
 // Renewed one after another, these leases would take longer than they last.
 func TestAMemberHoldsEveryPartitionOfASlowBroker(t *testing.T) {
-	config := bustest.NATS(t)
-	proxy := bustest.NewProxy(t, strings.TrimPrefix(config.URL, "nats://"))
-	config.URL, config.Partitions = "nats://"+proxy.Address, 32
+	proxy, config := bustest.NATSProxy(t, bustest.NATS(t))
+	config.Partitions = 32
 	b := bustest.Open(t, config)
 	proxy.Delay(config.MemberTimeout / 40)
 	var held atomic.Int64
