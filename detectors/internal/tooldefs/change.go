@@ -7,6 +7,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 	"github.com/chainwatch/chainwatch/internal/decode"
+	"github.com/chainwatch/chainwatch/internal/canonical"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -15,7 +16,7 @@ const maxDiffSide = 1000
 
 func (s *State) keep(t *tool, lines []string) {
 	s.Kept -= sizeOf(t.Lines)
-	if t.Hash, t.Lines = hashOf(lines), nil; s.room(sizeOf(lines)) {
+	if t.Hash, t.Lines = canonical.Hash(lines), nil; s.room(sizeOf(lines)) {
 		t.Lines = lines
 	}
 }

@@ -5,15 +5,13 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
-	"github.com/chainwatch/chainwatch/internal/redact"
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/zeebo/xxh3"
+	"github.com/chainwatch/chainwatch/internal/canonical"
 )
 
 // listing is a definition as a tools event gives it.
 type listing struct {
 	name string
-	// lines are as flatten writes them, and texts are its values as they stand.
+	// lines are as canonical.Definition writes them, and texts are its values as they stand.
 	lines, texts []string
 	// purpose is what it claims to be for, in lower case: its server, its name and its first sentence.
 	purpose string
@@ -36,10 +34,10 @@ func readList(e *analysis.Event) []*listing {
 		l.texts = append(l.texts, spelledOut(lines)...)
 	}
 	if e.Instructions != "" {
-		add("", e.Instructions, sentences(nil, "instructions", redact.Blank(e.Instructions)), []analysis.Field{{Value: e.Instructions}})
+		add("", e.Instructions, canonical.Instructions(e.Instructions), []analysis.Field{{Value: e.Instructions}})
 	}
 	for _, d := range e.Definitions {
-		add(d.Name, d.Description, flatten(redact.Blank(d.JSON)), d.Fields)
+		add(d.Name, d.Description, canonical.Definition(d.JSON), d.Fields)
 	}
 	return list
 }
@@ -82,43 +80,6 @@ func purposeOf(server, name, description string) string {
 	return strings.ToLower(strings.ReplaceAll(names, "_", " ") + " " + first)
 }
 
-// flatten writes a definition as lines of "path: sentence", so that a change
-// shows as a few lines, and key order and white space count for nothing.
-func flatten(definition string) []string {
-	const maxPath = 200
-	decoder := jsontext.NewDecoder(strings.NewReader(definition), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	var lines, outer []string
-	path, last := "", jsontext.Kind(0)
-	for {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			return lines
-		}
-		kind := token.Kind()
-		switch inside, n := decoder.StackIndex(decoder.StackDepth()); {
-		case kind == '{' || kind == '[':
-			outer = append(outer, path)
-		case kind == '}' || kind == ']':
-			if path, outer = outer[len(outer)-1], outer[:len(outer)-1]; last == '{' {
-				lines = append(lines, path+": {}")
-			}
-		case inside == '{' && n%2 == 1:
-			key := strings.ReplaceAll(token.String(), ": ", ":")
-			path = analysis.Clip(strings.TrimPrefix(outer[len(outer)-1]+"."+key, "."), maxPath)
-		default:
-			lines = sentences(lines, path, token.String())
-		}
-		last = kind
-	}
-}
-
-func sentences(lines []string, path, text string) []string {
-	for sentence := range strings.SplitAfterSeq(strings.Join(strings.Fields(text), " "), ". ") {
-		lines = append(lines, path+": "+strings.TrimSpace(sentence))
-	}
-	return lines
-}
-
 func split(line string) (path, text string) {
 	path, text, _ = strings.Cut(line, ": ")
 	return path, text
@@ -137,14 +98,6 @@ func prose(lines []string) string {
 		last = path
 	}
 	return strings.TrimSpace(all.String())
-}
-
-func hashOf(lines []string) uint64 {
-	var hash uint64
-	for _, line := range slices.Compact(slices.Sorted(slices.Values(lines))) {
-		hash = xxh3.HashStringSeed(line, hash)
-	}
-	return hash
 }
 
 func sizeOf(lines []string) int {

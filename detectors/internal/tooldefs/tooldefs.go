@@ -13,6 +13,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/directive"
+	"github.com/chainwatch/chainwatch/internal/canonical"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -56,7 +57,7 @@ type tool struct {
 	ServerID string `json:"server_id,omitzero"`
 	Name     string `json:"name,omitzero"`
 	Hash     uint64 `json:"hash,string"`
-	// Lines is the definition as flatten writes it, if there was room.
+	// Lines is the definition as canonical.Definition writes it, if there was room.
 	Lines []string `json:"lines,omitzero"`
 	// Diff is its latest change.
 	Diff string `json:"diff,omitzero"`
@@ -164,7 +165,7 @@ func (d *Detector) observeList(s *State, e *analysis.Event) {
 		name := analysis.Clip(l.name, maxName)
 		t := known[name]
 		switch {
-		case t != nil && t.Hash == hashOf(l.lines):
+		case t != nil && t.Hash == canonical.Hash(l.lines):
 			continue
 		case t != nil:
 			s.change(e, t, l.lines)
