@@ -6,8 +6,8 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
-	"github.com/chainwatch/chainwatch/internal/decode"
 	"github.com/chainwatch/chainwatch/internal/canonical"
+	"github.com/chainwatch/chainwatch/internal/decode"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
