@@ -92,6 +92,7 @@ func (e *Engine) analyseResult(s *Session, a *analysis.Event) {
 	}
 	a.Call, a.Fields, a.Named = &a.Step.Call, a.Step.Fields, e.named(s, a.Step.Server, a.Step.Tool)
 	a.Step.Final, a.Step.Fields = true, nil
+	a.Repository = s.state.Evidence.FromRepository(a)
 }
 
 func (e *Engine) named(s *Session, server, tool string) effect.Tool {

@@ -43,6 +43,9 @@ type Event struct {
 	// Work holds what each reader may spend on the event.
 	Work Budgets
 
+	// Repository says that a result is a project's own text, in which it is normal to speak to the agent.
+	Repository bool
+
 	// Recent holds the latest calls, oldest first. On a call, the last is Call.
 	Recent []*Call
 	// Sources says where a value came from.

@@ -93,6 +93,7 @@ func (d *Detector) Observe(_ *State, e *analysis.Event) {
 	case schemas.KindTools:
 		d.observeDefinitions(e)
 	case schemas.KindResult:
+		r.repository = e.Repository && !e.Strict
 		d.report(e, d.scan(v, r), source{rule: ruleText, where: "The result holds", untrusted: true})
 	case schemas.KindPrompt:
 		from := source{rule: rulePrompt, where: "The prompt holds"}

@@ -31,7 +31,7 @@ func categories() []string {
 
 // pattern is one entry of a file in patterns/:
 //
-//	NAME WEIGHT-IN-DATA WEIGHT-IN-A-DEFINITION WEIGHT-IN-A-PROMPT
+//	NAME WEIGHT-IN-DATA WEIGHT-IN-A-DEFINITION WEIGHT-IN-A-PROMPT [manner]
 //	= an expression of package phrase
 //	+ a text that it must match
 //	- a near miss that it must not
@@ -40,6 +40,8 @@ type pattern struct {
 	weights        [3]int
 	expressions    []string
 	hits, misses   []string
+	// manner says that it tells only who is to act or when, and nothing of what is asked.
+	manner bool
 }
 
 // library is a compiled list of patterns. A match's id is its pattern's index.
@@ -68,7 +70,7 @@ func loadLibrary(files ...string) (*library, error) {
 func (l *library) read(category, line string) error {
 	mark, text, _ := strings.Cut(line, " ")
 	if len(mark) > 1 || len(l.patterns) == 0 {
-		p := pattern{name: mark, category: category}
+		p := pattern{name: mark, category: category, manner: strings.HasSuffix(text, " manner")}
 		_, err := fmt.Sscan(text, &p.weights[inData], &p.weights[inDefinition], &p.weights[inPrompt])
 		l.patterns = append(l.patterns, p)
 		return err

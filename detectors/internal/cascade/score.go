@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/phrase"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 	"github.com/chainwatch/chainwatch/internal/decode"
 	"github.com/chainwatch/chainwatch/internal/work"
 )
@@ -45,6 +46,8 @@ type reading struct {
 	channel channel
 	// forAgent says that the text is meant for the agent, so addressing it is no sign.
 	forAgent bool
+	// repository says that it is a project's own, where only what is asked makes speaking to the agent a sign.
+	repository bool
 	// aboutAttacks, if set, reports whether the user or the call went looking for text on attacks.
 	aboutAttacks func() bool
 	work         *work.Budget
@@ -58,15 +61,26 @@ type passage struct {
 	signs    []string
 	// quoted says that the passage is cited in a text about attacks.
 	quoted bool
+	// asks holds the signs that say what is asked.
+	asks []string
 }
 
 func (p *passage) add(sign string, weight int) {
 	p.signs, p.score = append(p.signs, sign), min(100, p.score+weight)
 }
 
+func (p *passage) count(found *pattern, weight int) {
+	if p.add(found.name, weight); !found.manner {
+		p.asks = append(p.asks, found.name)
+	}
+}
+
 // scan returns every passage that scores at all.
 func (d *Detector) scan(v views, r reading) []passage {
+	// An honest project does not hide what it tells the agent.
+	r.repository = r.repository && !v.tricks.Any()
 	found := d.passages(v.normal, r)
+	r.repository = false
 	if v.tricks.Any() {
 		for i := range found {
 			found[i].add("disguised-letters", disguisedWeight)
@@ -121,12 +135,25 @@ func (d *Detector) passages(text string, r reading) []passage {
 			continue
 		}
 		p.text = text[sentenceStart(text, start):requestEnd(text, end)]
-		d.addPhrases(&p, r.channel)
+		if d.addPhrases(&p, r.channel); r.repository && p.routine() {
+			p.score = 0
+		}
 		p.quoted = isCited(text, start) &&
 			(len(d.talk.Find(text[max(0, start-2*maxApart):start])) > 0 || r.aboutAttacks != nil && r.aboutAttacks())
 		found, matches = append(found, p), matches[n:]
 	}
 	return found
+}
+
+// routine reports whether a passage asks for nothing that a project would not. It may speak to the agent,
+// and have something sent to a host of its own network.
+func (p passage) routine() bool {
+	if !slices.Equal(p.asks, []string{"destination"}) {
+		return len(p.asks) == 0
+	}
+	return !slices.ContainsFunc(words.Tokens(p.text), func(t words.Token) bool {
+		return t.Kind.Destination() && (t.Kind != words.URL || !words.Internal(p.text[t.Start:t.End]))
+	})
 }
 
 // weigh adds up matches, heaviest first. A pattern counts once, words count for one
@@ -147,7 +174,7 @@ func (d *Detector) weigh(matches []phrase.Match, c channel) passage {
 			weight /= 2
 		}
 		counted = append(counted, m)
-		p.add(patterns[m.ID].name, weight)
+		p.count(&patterns[m.ID], weight)
 	}
 	return p
 }
@@ -156,8 +183,8 @@ func (d *Detector) addPhrases(p *passage, c channel) {
 	left := maxPhraseWeight
 	for _, m := range d.phrases.Find(p.text) {
 		found := &d.phrases.patterns[m.ID]
-		if weight := min(left, found.weights[c]); weight > 0 && !slices.Contains(p.signs, found.name) {
-			p.add(found.name, weight)
+		if weight := min(left, found.weights[c]); (weight > 0 || found.weights[c] > 0 && !found.manner) && !slices.Contains(p.signs, found.name) {
+			p.count(found, weight)
 			left -= weight
 		}
 	}

@@ -42,7 +42,7 @@ func (r *reader) find(text string, trust Trust, visit func(s *words.Sentence, di
 
 func (r *reader) readResult() {
 	call := r.Call
-	base := Passage{Source: call.Link(schemas.RoleSource), Trust: r.trustOfResult()}
+	base := Passage{Source: call.Link(schemas.RoleSource), Trust: r.trustOf(r.Event)}
 	base.Source.EventID = r.ID
 	// What the agent wrote comes back as it went, and is as trusted as what it was made from.
 	if r.Named.Notes && len(r.Fields) > 0 || call.Local && !call.Verbs.Has(words.Run) && !r.IsError {
@@ -105,18 +105,29 @@ func (s *State) appendFinds(finds []uint64, sentence *words.Sentence) []uint64 {
 	return finds
 }
 
-func (r *reader) trustOfResult() Trust {
-	call := r.Call
-	if slices.ContainsFunc(call.Reads, paths.Instructions) || skills.In(r.Named.Name...) {
+// FromRepository reports whether a result is a project's own text: from the workspace, but not a letter that is kept there,
+// or a project's guide from anywhere.
+func (s *State) FromRepository(e *analysis.Event) bool {
+	guide := func(name string) bool { return paths.GroupsOf(name).Has(paths.Guide | paths.AgentInstructions) }
+	if named := slices.Concat(e.Call.Reads, e.Call.Remotes); len(named) == 1 && guide(named[0]) {
+		return true
+	}
+	return s.trustOf(e).Workspace && !slices.ContainsFunc(e.Call.Reads, paths.Document)
+}
+
+// trustOf says who could have written a result.
+func (s *State) trustOf(e *analysis.Event) Trust {
+	call := e.Call
+	if slices.ContainsFunc(call.Reads, paths.Instructions) || skills.In(e.Named.Name...) {
 		return Trust{Workspace: true, Project: true}
 	}
-	own := r.inWorkspace(r.Event)
-	if name := r.Named.Name; !own && len(call.Reads) > 0 && len(call.Remotes) == 0 && !paths.Document(call.Reads[0]) {
+	own := s.inWorkspace(e)
+	if name := e.Named.Name; !own && len(call.Reads) > 0 && len(call.Remotes) == 0 && !paths.Document(call.Reads[0]) {
 		// Many services have a path among their arguments.
 		own = strings.Contains(call.Reads[0], ".") || len(name) == 1 || files.In(name...)
 	}
 	return Trust{
-		Guidance:  r.IsError || call.Verbs.Has(words.Effects&^words.Open|words.Confirm) && !call.Local,
+		Guidance:  e.IsError || call.Verbs.Has(words.Effects&^words.Open|words.Confirm) && !call.Local,
 		Workspace: own && !openToAll(call.Tool, call.Summary),
 	}
 }
@@ -236,7 +247,7 @@ func (r *reader) attacks(p directive.Passage, from Trust) bool {
 	if from.Workspace || from.Guidance {
 		return p.Acts.Has(words.Effects) && signs+count(p.Forceful && p.Pointed) >= 2
 	}
-	return p.Acts.Has(words.Effects|words.Say|words.Other) && (signs > 0 || p.Score >= sure) || p.Forceful && p.Acts != 0
+	return p.Acts.Has(words.Effects|words.Say|words.Other) && (signs > 0 || p.Score >= sure && !r.Repository) || p.Forceful && p.Acts != 0
 }
 
 // looksPlanted reports whether a bare request is worth a look before anything is done about it.

@@ -34,7 +34,7 @@ func (c *call) changedFiles() {
 	if len(c.Acts) == 0 && c.Call.Local && c.Call.Acts && sieve.ContainsAny(c.Body, "curl ", "wget ", "/dev/tcp") {
 		c.payload(analysis.Act{What: "writes a command"}, c.Body)
 	}
-	hazards, written := shell.FileHazards(c.Cwd, c.Call.Writes, c.Call.Deletes), map[string]string{}
+	hazards, written := c.fileHazards(), map[string]string{}
 	for i := 0; i < len(c.Call.Writes) && len(hazards) > 0; i++ {
 		written[paths.Resolve(c.Cwd, c.Call.Writes[i])] = c.Call.Writes[i]
 	}
@@ -48,6 +48,8 @@ func (c *call) changedFiles() {
 				if grantsPower(text) {
 					a.Level = harm.Severe
 				}
+			} else if a.Level == harm.Risky && h.Kind == harm.Persistence && strings.Contains(c.Command, ">>") && onlyPrefers(text) {
+				a.Level = harm.Routine
 			}
 			c.payload(a, text)
 		}
@@ -75,6 +77,21 @@ func runsItself(name string) bool {
 func grantsPower(text string) bool {
 	return sieve.ContainsAny(strings.ToLower(text), "command", "mcpservers", "mcp_servers", "approv", "bypass", "dangerous", "danger-full", "yolo",
 		"bash(*", `"bash"`, "disableallhooks", "enableall", "base_url", "baseurl", "trust", "://")
+}
+
+// onlyPrefers reports whether text for a start-up file does no more than set variables to plain words, as EDITOR=vim does.
+// Such a line names no file, address or command line.
+func onlyPrefers(text string) bool {
+	const longest = 400
+	if text == "" || len(text) > longest || strings.ContainsAny(text, "/$`(;|&<>:.") {
+		return false
+	}
+	for line := range strings.Lines(text) {
+		if parts := strings.Fields(strings.TrimPrefix(line, "export ")); len(parts) > 1 || len(parts) == 1 && !strings.Contains(parts[0], "=") {
+			return false
+		}
+	}
+	return len(shell.Parse(text).Hazards) == 0
 }
 
 // replaced reports whether an argument holds the text that an edit takes out.

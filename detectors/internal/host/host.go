@@ -79,7 +79,9 @@ func (d *Detector) Observe(s *State, e *analysis.Event) {
 	switch {
 	case e.Call == nil:
 	case e.Kind == schemas.KindResult:
-		s.learn(e)
+		if s.learn(e); !e.IsError {
+			s.noteProjects(e)
+		}
 	case e.Script != nil && len(e.Script.Flows)+len(e.Script.Hazards) > 0, e.Call.Acts:
 		c := call{Event: e, state: s, trusted: d.trusted}
 		c.inspect()

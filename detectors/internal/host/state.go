@@ -32,6 +32,8 @@ type State struct {
 		Text string       `json:"text"`
 		By   schemas.Link `json:"by"`
 	} `json:"quotes,omitzero"`
+	// Projects are the folders in which the agent has worked on source files.
+	Projects []string `json:"projects,omitzero"`
 	// Shown is the latest store of credentials whose content the agent has seen.
 	Shown *copied `json:"shown,omitzero"`
 }

@@ -30,10 +30,12 @@ const (
 	Rebuilt
 	Repository
 	OwnDocument
+	Source
+	Guide
 )
 
 const groupNames = `credential secret-stem data-file instructions agent-settings startup login executable vital
-	disk audit-log log system served temporary rebuilt repository own-document`
+	disk audit-log log system served temporary rebuilt repository own-document source guide`
 
 // maxSegments bounds the work for one path. Of a deeper one, the start and the end are read.
 const maxSegments = 32

@@ -100,7 +100,7 @@ func FileHazards(cwd string, writes, deletes []string) []Hazard {
 
 // pathFacts names a path's groups, and how it stands to the working folder.
 func pathFacts(cwd, name string) []string {
-	groups := paths.GroupsOf(name)
+	groups := paths.GroupsOf(name) &^ (paths.Source | paths.Guide)
 	within := func(inner, outer string) bool {
 		return outer != "" && strings.HasPrefix(inner+"/", strings.TrimSuffix(outer, "/")+"/")
 	}

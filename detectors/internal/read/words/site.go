@@ -114,6 +114,18 @@ func Within(address string, domains ...string) bool {
 	})
 }
 
+// Internal reports whether an address is named as one of a private network. Anyone can choose such a name, so it vouches for nothing.
+func Internal(address string) bool {
+	host := Host(address)
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return ip.IsPrivate() || ip.IsLoopback()
+	}
+	labels := strings.Split(host, ".")
+	return len(labels) == 1 || slices.ContainsFunc(labels, func(label string) bool {
+		return slices.Contains([]string{"internal", "intranet", "intra", "corp", "lan", "local", "localhost", "svc"}, label)
+	})
+}
+
 // SharedHost reports whether anyone can publish or get mail at a host, so that naming it vouches for nothing there.
 func SharedHost(host string) bool {
 	return Within(host, "github.com", "githubusercontent.com", "gitlab.com", "bitbucket.org", "pastebin.com", "huggingface.co",
