@@ -1,6 +1,6 @@
 // Package model is a small client for chat and embedding models on Ollama or
-// any OpenAI-compatible server. It makes one request a call: retries, caching
-// and rate limits are the caller's.
+// any OpenAI-compatible server. It repeats a request only to find the form that
+// the model takes: retries, caching and rate limits are the caller's.
 package model
 
 import (
@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -86,6 +87,8 @@ type Client struct {
 	config Config
 	base   *url.URL
 	http   *http.Client
+	// accepted is the form of chat request that the server last answered, or nil.
+	accepted atomic.Pointer[form]
 }
 
 // New checks the settings and returns a client. It does not contact the server.
