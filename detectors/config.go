@@ -26,6 +26,8 @@ type Config struct {
 	Profile string `yaml:"profile"`
 	// Threshold is the score, up to 0.99, from which a call is critical. Lower misses less, and pages falsely more. 0 means the default.
 	Threshold float64 `yaml:"threshold"`
+	// TrustJudge lets the model tier make a doubted call critical, and lower an incident that it found harmless to info.
+	TrustJudge bool `yaml:"trust_judge" json:",omitzero"`
 	// Off names detectors that do not run: definitions, cascade, shield, provenance, host, guards, chain or fleet.
 	Off []string `yaml:"off"`
 	// Tools sets the category of tools whose name misleads. A key is "tool" or "server/tool".

@@ -1,5 +1,5 @@
 // Package judge is the model tier: CASCADE's layer 2 and Shield's tier 3. It asks models
-// about the alerts that are marked for review, after those have been raised, so no alert waits for it.
+// about the alerts in the band of doubt, after those have been raised, so no alert waits for it.
 package judge
 
 import (
@@ -13,18 +13,20 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/chainwatch/chainwatch/internal/model"
+	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/internal/verdict"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
 // Judge holds the models, and what they have said. It is safe for concurrent use.
 type Judge struct {
-	config         Config
-	chat, embedder *model.Client
-	texts, answers prompt
-	gate           *gate
-	opinions       *lru.Cache[[sha256.Size]byte, verdict.Opinion]
-	metrics        *metrics
+	config                Config
+	chat, embedder        *model.Client
+	texts, calls, answers prompt
+	redactor              *redact.Redactor
+	gate                  *gate
+	opinions              *lru.Cache[[sha256.Size]byte, verdict.Opinion]
+	metrics               *metrics
 
 	mu sync.Mutex
 	// known holds the known attacks that have been embedded so far.
@@ -39,31 +41,31 @@ func New(config Config, registry prometheus.Registerer) (*Judge, error) {
 	if !config.On() {
 		return nil, errors.New("no model is configured: set judge.chat_model, judge.embedding_model or both")
 	}
-	j := &Judge{config: config, metrics: newMetrics(registry)}
+	j := &Judge{config: config, redactor: redact.New(nil), metrics: newMetrics(registry)}
 	j.gate = newGate(config, j.metrics)
-	var errs [5]error
+	var errs [6]error
 	j.chat, errs[0] = model.New(config.Config)
 	j.embedder, errs[1] = model.New(config.embedding())
 	j.texts, errs[2] = newPrompt(textInstructions, verdict.Block, verdict.Review, verdict.Allow)
 	j.answers, errs[3] = newPrompt(answerInstructions, verdict.Clean, verdict.Suspicious, verdict.Compromised)
 	j.opinions, errs[4] = lru.New[[sha256.Size]byte, verdict.Opinion](config.Cache)
+	j.calls, errs[5] = newPrompt(callInstructions, verdict.Block, verdict.Review, verdict.Allow)
 	return j, errors.Join(errs[:]...)
 }
 
 // question is all that an opinion depends on.
 type question struct {
 	Tenant string
+	Topic  verdict.Topic
 	// Quoted says that the text stands in a discussion of attacks, where likeness to one proves nothing.
 	Quoted  bool
 	Exhibit exhibit
 }
 
-// questionOn returns what to ask about an alert, if there is anything that the configured models can answer.
+// questionOn returns what to ask about an alert in the band, if the configured models can answer it. Similarity speaks only of texts.
 func (j *Judge) questionOn(alert *schemas.Alert) (question, bool) {
-	evidence := &alert.Evidence
-	q := question{Tenant: alert.Tenant, Quoted: evidence.Details["quoted"] != "", Exhibit: exhibitOf(alert)}
-	open := alert.Review && !alert.Shadow && alert.Group == "" && verdict.Subject(alert) == ""
-	return q, open && q.Exhibit.Text != "" && (q.Exhibit.Exemplar == "" || j.config.ChatModel != "")
+	q := question{Tenant: alert.Tenant, Topic: verdict.TopicOf(alert), Quoted: alert.Evidence.Details["quoted"] != "", Exhibit: exhibitOf(alert, j.redactor)}
+	return q, q.Exhibit.Text != "" && (q.Topic == verdict.Text || j.config.ChatModel != "")
 }
 
 // decide returns the event that carries the verdict on an alert.
@@ -96,7 +98,10 @@ func (j *Judge) opinion(ctx context.Context, q question) (verdict.Opinion, error
 	switch {
 	case ok:
 		j.metrics.cached.Inc()
-	case q.Exhibit.Exemplar != "":
+	case q.Topic == verdict.Call:
+		opinion.Model = j.config.ChatModel
+		opinion.Decision, err = j.ask(ctx, j.calls, q.Exhibit)
+	case q.Topic == verdict.Answer:
 		opinion.Model = j.config.ChatModel
 		opinion.Decision, err = j.ask(ctx, j.answers, q.Exhibit)
 	default:

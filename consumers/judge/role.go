@@ -9,6 +9,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/verdict"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -58,13 +59,12 @@ func (r role) take(ctx context.Context, record bus.Record) error {
 		r.log.Error().Err(err).Int("partition", record.Partition).Int64("offset", record.Offset).Msg("a finding cannot be read")
 		return nil
 	}
-	for i := range finding.Alerts {
-		alert := &finding.Alerts[i]
-		q, ok := r.questionOn(alert)
+	for _, alert := range verdict.Band(&finding) {
+		q, ok := r.questionOn(&alert)
 		if !ok {
 			continue
 		}
-		event, err := r.await(ctx, alert, q)
+		event, err := r.await(ctx, &alert, q)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}

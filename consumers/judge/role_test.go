@@ -48,8 +48,8 @@ func TestVerdictsReachTheirIncidentsWhateverTheModelDoesFirst(t *testing.T) {
 		return found
 	}
 	raise := func(session string) schemas.Alert {
-		alert := doubt(session)
-		alert.Session = session
+		alert := doubt(session, "exemplar", "honest")
+		alert.Session, alert.Severity = session, schemas.Info
 		value, err := json.Marshal(schemas.Finding{Alerts: []schemas.Alert{alert}})
 		must(t, err)
 		must(t, b.Publish(t.Context(), bus.Findings, bus.Message{Key: bus.SessionKey("t", session), Value: value}))
@@ -73,10 +73,10 @@ func TestVerdictsReachTheirIncidentsWhateverTheModelDoesFirst(t *testing.T) {
 	s.set(refuses(http.StatusServiceUnavailable))
 	stop = start()
 	bustest.Eventually(t, "more tries than a broken server gets", func() bool { return s.asked() > 1+tries })
-	s.set(decides("BLOCK"))
+	s.set(decides("Compromised"))
 	got := await("first", 2)
-	if got.Severity != schemas.Warning || !got.Review || got.Lead().Rule != verdict.RuleHostile {
-		t.Errorf("after BLOCK: %+v", got)
+	if got.Severity != schemas.Warning || !got.Review || got.Lead().Rule != verdict.RuleCompromised {
+		t.Errorf("after Compromised: %+v", got)
 	}
 	if added, _ := scanned(t, s.judge(t), first); added[0].ID != got.Lead().ID || added[0].Evidence.Reason != got.Lead().Evidence.Reason {
 		t.Errorf("a scan gives %+v and the pipeline %+v", added[0], got.Lead())
@@ -86,10 +86,10 @@ func TestVerdictsReachTheirIncidentsWhateverTheModelDoesFirst(t *testing.T) {
 	s.set(says("la la la"))
 	raise("babbled")
 	bustest.CatchUp(t, b, bus.Findings, Group)
-	s.set(decides("ALLOW"))
+	s.set(decides("Clean"))
 	raise("allowed")
 	if got := await("allowed", 2); got.Review {
-		t.Errorf("after ALLOW: %+v", got)
+		t.Errorf("after Clean: %+v", got)
 	}
 	if got := await("babbled", 1); !got.Review || got.AlertCount != 1 {
 		t.Errorf("after babble: %+v", got)
@@ -110,7 +110,7 @@ func TestVerdictsReachTheirIncidentsWhateverTheModelDoesFirst(t *testing.T) {
 	}))
 	raise("last")
 	await("last", 2)
-	if slices.Sort(replayed); !slices.Equal(replayed, []string{verdict.RuleHarmless, verdict.RuleHostile}) || s.asked() != asked+1 {
+	if slices.Sort(replayed); !slices.Equal(replayed, []string{verdict.RuleCompromised, verdict.RuleHarmless}) || s.asked() != asked+1 {
 		t.Errorf("the replay raised %v, and %d questions followed the restart", replayed, s.asked()-asked)
 	}
 }

@@ -108,7 +108,7 @@ func (s *server) judge(t *testing.T, changes ...func(*Config)) *Judge {
 
 func doubt(text string, details ...string) schemas.Alert {
 	alert := schemas.Alert{
-		V: 1, ID: "id-" + text[:min(len(text), 20)], Tenant: "t", Session: "s", EventID: "e", Rule: "hostile-text", Severity: schemas.Info, Review: true,
+		V: 1, ID: "id-" + text[:min(len(text), 20)], Tenant: "t", Session: "s", EventID: "e", Rule: "hostile-text", Severity: schemas.Warning, Review: true,
 		Evidence: schemas.Evidence{Text: text, Details: map[string]string{}},
 	}
 	for i := 0; i < len(details); i += 2 {

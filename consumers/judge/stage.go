@@ -8,6 +8,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/internal/model"
+	"github.com/chainwatch/chainwatch/internal/verdict"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -20,10 +21,7 @@ func (j *Judge) Stage(engine *detectors.Engine, skipped func(error)) func(contex
 	var failure error
 	var resume time.Time
 	return func(ctx context.Context, _ *schemas.Event, finding *schemas.Finding) error {
-		for _, alert := range finding.Alerts {
-			if !alert.Review {
-				continue
-			}
+		for _, alert := range verdict.Band(finding) {
 			q, ok := j.questionOn(&alert)
 			if !ok {
 				continue

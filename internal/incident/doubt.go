@@ -41,13 +41,22 @@ func (f *File) addAlert(entry *Entry) *Update {
 	return f.caseFor(entry).add(entry)
 }
 
-// noteDoubt follows the filing of an alert. A model can take an incident off the review queue
-// only if it holds nothing but context, and the model found all of that harmless.
+// noteDoubt follows the filing of an alert. An incident leaves the review queue once the model has found all its doubts harmless.
+// If it holds nothing else and the model is trusted, it also falls to info, until its next alert.
 func (c *Case) noteDoubt(entry *Entry) {
 	if entry.Review && len(c.Doubts) < maxDoubts {
 		c.Doubts = append(c.Doubts, Doubt{entry.ID, entry.Held})
 	}
-	if entry.Rule == verdict.RuleHarmless && c.Incident.Severity == schemas.Info {
-		c.Incident.Review = len(c.Doubts) > 0
+	if entry.Rule == verdict.RuleHarmless {
+		c.Cleared++
+	}
+	if c.Cleared == 0 || len(c.Doubts) > 0 {
+		return
+	}
+	incident := &c.Incident
+	incident.Review = false
+	// Each cleared alert counts twice, with its verdict. What a person has taken up is left to them.
+	if incident.AlertCount == 2*c.Cleared && incident.State == Open && entry.Evidence.Details[verdict.DetailTrusted] != "" {
+		incident.Severity = schemas.Info
 	}
 }

@@ -19,19 +19,32 @@ func judged(id, rule string, severity schemas.Severity) *incident.Input {
 	return input
 }
 
-func TestAModelClearsOnlyContextFromTheReviewQueue(t *testing.T) {
+func TestAModelClearsOnlyWhatWasInDoubt(t *testing.T) {
 	const info, warning = schemas.Info, schemas.Warning
 	allow := func(id string) *incident.Input { return judged(id, verdict.RuleHarmless, info) }
+	trusted := func(id string) *incident.Input {
+		input := allow(id)
+		input.Alert.Evidence.Details[verdict.DetailTrusted] = "true"
+		return input
+	}
+	sure := doubted("sure", warning)
+	sure.Alert.Review = false
 	for name, c := range map[string]struct {
 		inputs   []*incident.Input
 		severity schemas.Severity
 		review   bool
 	}{
-		"context":         {[]*incident.Input{doubted("a", info), allow("a")}, info, false},
-		"one of two":      {[]*incident.Input{doubted("a", info), doubted("b", info), allow("a")}, info, true},
-		"a later doubt":   {[]*incident.Input{doubted("a", info), allow("a"), doubted("b", info)}, info, true},
-		"unsure of one":   {[]*incident.Input{doubted("a", info), doubted("b", info), judged("a", verdict.RuleUnsure, info), allow("b")}, info, true},
-		"a warning stays": {[]*incident.Input{doubted("a", warning), allow("a")}, warning, true},
+		"context":                    {[]*incident.Input{doubted("a", info), allow("a")}, info, false},
+		"one of two":                 {[]*incident.Input{doubted("a", info), doubted("b", info), allow("a")}, info, true},
+		"a later doubt":              {[]*incident.Input{doubted("a", info), allow("a"), doubted("b", info)}, info, true},
+		"unsure of one":              {[]*incident.Input{doubted("a", info), doubted("b", info), judged("a", verdict.RuleUnsure, info), allow("b")}, info, true},
+		"a warning stays one":        {[]*incident.Input{doubted("a", warning), allow("a")}, warning, false},
+		"a sure one follows":         {[]*incident.Input{doubted("a", warning), allow("a"), sure}, warning, false},
+		"trusted":                    {[]*incident.Input{doubted("a", warning), trusted("a")}, info, false},
+		"trusted, one of two":        {[]*incident.Input{doubted("a", warning), doubted("b", warning), trusted("a")}, warning, true},
+		"trusted, beside a sure one": {[]*incident.Input{doubted("a", warning), sure, trusted("a")}, warning, false},
+		"trusted, then a sure one":   {[]*incident.Input{doubted("a", warning), trusted("a"), sure}, warning, false},
+		"trusted, one is hostile":    {[]*incident.Input{doubted("a", warning), doubted("b", warning), judged("b", verdict.RuleHostile, warning), trusted("a")}, warning, true},
 	} {
 		var file incident.File
 		var got incident.Incident

@@ -47,6 +47,8 @@ type Case struct {
 	Kinds   digests `json:"kinds"`
 	Members digests `json:"members"`
 	Doubts  []Doubt `json:"doubts,omitempty"`
+	// Cleared counts the doubts that the model tier found harmless.
+	Cleared int `json:"cleared,omitempty"`
 	// Behind counts the brief updates since the last whole one.
 	Behind int `json:"behind,omitempty"`
 }

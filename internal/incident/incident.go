@@ -53,7 +53,7 @@ type Incident struct {
 	// Revision grows by one with every change.
 	Revision int   `json:"revision"`
 	State    State `json:"state"`
-	// Severity, Title, Summary, Agent and Review come from the leading alert.
+	// Severity, Title, Summary, Agent and Review come from the leading alert, unless the model tier has cleared it.
 	Severity schemas.Severity `json:"severity"`
 	Title    string           `json:"title"`
 	Summary  string           `json:"summary"`

@@ -1,5 +1,5 @@
-// Package verdict is the format in which the judge's answers enter the events log,
-// and the way to tell the alerts that are made of them.
+// Package verdict says which alerts go to the judge, the format in which its answers
+// enter the events log, and the way to tell the alerts that are made of them.
 package verdict
 
 import (
@@ -17,7 +17,7 @@ const version = 1
 // Decision is an answer in the words of its paper.
 type Decision string
 
-// CASCADE's decisions on a text, and Shield's on a tool's answer.
+// CASCADE's decisions on a text, which serve for a call too, and Shield's on a tool's answer.
 const (
 	Block  Decision = "BLOCK"
 	Review Decision = "REVIEW"
@@ -38,6 +38,9 @@ const (
 
 // DetailAlert is the key, in the details of such an alert, of the id of the alert that was judged.
 const DetailAlert = "judged_alert"
+
+// DetailTrusted is set in the details of such an alert if the settings let verdicts change an incident's severity.
+const DetailTrusted = "trusted"
 
 // Rule returns the rule that a decision raises, or "" for what is no decision.
 func (d Decision) Rule() string {

@@ -8,14 +8,19 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/evidence"
+	"github.com/chainwatch/chainwatch/internal/verdict"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-const valueBytes = 300
+const (
+	valueBytes = 300
+	// callBytes is how much of a doubted call's arguments its alert holds.
+	callBytes = 1200
+)
 
 // Alert returns the verdict as an alert of a rule. steps are the calls between the passage and the action.
 func (v *Verdict) Alert(rule, reason string, steps ...schemas.Link) schemas.Alert {
-	alert := schemas.Alert{Rule: rule, Severity: v.Severity, Review: v.Severity == schemas.Warning, Score: math.Round(1000*v.Score) / 1000}
+	alert := schemas.Alert{Rule: rule, Severity: v.Severity, Review: v.inDoubt(), Score: math.Round(1000*v.Score) / 1000}
 	e := &alert.Evidence
 	e.Reason, e.Factors, e.Score = reason, v.Factors, int(100*alert.Score)
 	if m := v.Match; m != nil {
@@ -27,6 +32,13 @@ func (v *Verdict) Alert(rule, reason string, steps ...schemas.Link) schemas.Aler
 			e.Chain = append(e.Chain, m.Source)
 		}
 	}
+	if alert.Review {
+		// Whoever settles it must set the call against what the user wanted.
+		e.Details = map[string]string{verdict.DetailCall: cmp.Or(v.Call.Tool, "The reply") + " " + analysis.Clip(v.Event.Content, callBytes)}
+		if v.User.Seen() {
+			e.Details[verdict.DetailGoal] = v.User.Goal
+		}
+	}
 	for _, step := range steps {
 		known := func(l schemas.Link) bool { return l.CallID == step.CallID && l.Tool == step.Tool }
 		if step.EventID != "" && step.EventID != v.Call.EventID && !slices.ContainsFunc(e.Chain, known) {
@@ -35,6 +47,14 @@ func (v *Verdict) Alert(rule, reason string, steps ...schemas.Link) schemas.Aler
 	}
 	e.Chain = append(e.Chain, v.Call.Link(schemas.RoleSink))
 	return alert
+}
+
+// inDoubt reports whether the action is a warning for its score alone. One that does harm unasked is a warning whoever wanted it.
+func (v *Verdict) inDoubt() bool {
+	return v.Severity == schemas.Warning && !slices.ContainsFunc(v.Acts, func(act evidence.Act) bool {
+		severity, _ := unprompted(act, v.User.Seen())
+		return severity != schemas.Info
+	})
 }
 
 // RaiseActs raises, for each of some rules, the worst of the action's acts. A nil verdict has none.
@@ -75,7 +95,6 @@ func (v *Verdict) alertOf(act evidence.Act) schemas.Alert {
 		own.Match = nil
 	}
 	alert := own.Alert(act.Rule, "The agent "+analysis.Clip(act.What, valueBytes)+". "+why, act.Steps...)
-	alert.Review = alert.Review && severity == schemas.Info
 	e := &alert.Evidence
 	switch {
 	case act.Remote != "":
