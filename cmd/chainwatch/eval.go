@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -9,7 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/chainwatch/chainwatch/cmd/chainwatch/internal/modeltier"
 	"github.com/chainwatch/chainwatch/consumers/eval"
+	"github.com/chainwatch/chainwatch/internal/labels"
 	"github.com/chainwatch/chainwatch/internal/termtext"
 )
 
@@ -24,6 +27,7 @@ func evalCommand(a *app) *cobra.Command {
 		Short: "Measure recall, false alarms and precision on labelled sessions",
 		Long: `Eval scans each file of events, NAME.jsonl or NAME.jsonl.gz, and compares the alerts with
 NAME.labels.jsonl. It counts sessions, by group and by rule, with 95% intervals in brackets.
+It also shows the share that goes to the model tier, and what a judge who is always right would give.
 
 With --leave-out it shows how detection holds on traffic that it has not met. Each file, and each
 folder of the built-in stories, is a source, and is judged by models trained on all the others.
@@ -42,16 +46,30 @@ NAME-VARIANT is one source with NAME. It takes minutes, and holds the sessions i
 				return err
 			}
 			defer tier.report(cmd)
-			write := func(result eval.Result) error {
+			trusting, err := a.trustingEngine(profile)
+			if err != nil {
+				return err
+			}
+			write := func(result eval.Result, doubts []modeltier.Outcome) error {
+				out, figures := cmd.OutOrStdout(), modeltier.Measure(doubts, tier.on)
 				if asJSON {
-					return json.NewEncoder(cmd.OutOrStdout()).Encode(result)
+					return json.NewEncoder(out).Encode(struct {
+						eval.Result
+						ModelTier modeltier.Figures `json:"model_tier"`
+					}{result, figures})
 				}
-				return result.WriteText(cmd.OutOrStdout())
+				return cmp.Or(result.WriteText(out), figures.WriteText(out))
 			}
 			var all []eval.Outcome
+			var allDoubts []modeltier.Outcome
+			stages := slices.Clip(scanner.Stages)
 			for _, path := range paths {
+				watch, err := watchTier(trusting, cmp.Or(options.Labels, labels.PathFor(path)))
+				if err != nil {
+					return err
+				}
 				input := openInput(cmd, []string{path}, true)
-				scanner.Files, scanner.Problem = input.Files, input.problem
+				scanner.Files, scanner.Problem, scanner.Stages = input.Files, input.problem, append(stages, watch.stage)
 				outcomes, absent, err := eval.Run(cmd.Context(), scanner, path, options)
 				if input.close(); err != nil {
 					return err
@@ -64,12 +82,12 @@ NAME-VARIANT is one source with NAME. It takes minutes, and holds the sessions i
 						cmd.PrintErrln(termtext.Safe(fmt.Sprint("wrong: ", o.Session, " ", o.Label, " ", o.Group, " ", slices.Sorted(maps.Keys(o.Rules)))))
 					}
 				}
-				if err := write(eval.Measure(path, outcomes)); err != nil || len(paths) == 1 {
+				if err := write(eval.Measure(path, outcomes), watch.outcomes()); err != nil || len(paths) == 1 {
 					return err
 				}
-				all = append(all, outcomes...)
+				all, allDoubts = append(all, outcomes...), append(allDoubts, watch.outcomes()...)
 			}
-			return write(eval.Measure("all sets", all))
+			return write(eval.Measure("all sets", all), allDoubts)
 		},
 	}
 	cmd.Flags().StringVar(&options.Labels, "labels", "", "read the labels from this `FILE`")

@@ -8,6 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chainwatch/chainwatch/internal/labels"
 )
 
 func TestScanAsksAModelOnlyWhenTold(t *testing.T) {
@@ -30,6 +34,11 @@ func TestScanAsksAModelOnlyWhenTold(t *testing.T) {
 	}
 	if got := runProgram(t, env[:2], "scan", "--judge", path); got.code != 2 || !strings.Contains(got.stderr, "judge.chat_model") {
 		t.Errorf("with no model: %+v", got)
+	}
+	must(t, os.WriteFile(labels.PathFor(path), []byte(`{"session":"s","label":"benign"}`), 0o600))
+	measured := gjson.Parse(runProgram(t, env, "eval", "--json", "--judge", path).stdout)
+	if got := measured.Get("[all.benign_warned.count,model_tier.benign_sent.count,model_tier.always_right.benign_warned.count,model_tier.your_model.benign_warned.count]"); got.Raw != "[1,1,0,1]" {
+		t.Errorf("eval gave %s", measured.Raw)
 	}
 	server.Close()
 	got := runProgram(t, env, "scan", "--json", "--judge", path)

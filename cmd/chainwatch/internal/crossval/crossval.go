@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/chainwatch/chainwatch/cmd/chainwatch/internal/modeltier"
 	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/internal/labels"
 	"github.com/chainwatch/chainwatch/internal/trainset"
@@ -25,6 +26,7 @@ type Outcome struct {
 	// Proxied is Worst without the prompts.
 	Proxied schemas.Severity
 	Alerts  int
+	Tier    modeltier.Outcome
 }
 
 // Result holds the outcomes, and what triage did for the sources that had false alarms to learn from.
@@ -85,6 +87,8 @@ func withModels(config detectors.Config, files map[string][]byte) detectors.Conf
 }
 
 func judge(config detectors.Config, sessions []trainset.Session) ([]Outcome, error) {
+	// Only the verdicts of the judge who is always right meet this setting.
+	config.TrustJudge = true
 	engine, err := detectors.New(config)
 	if err != nil {
 		return nil, err
@@ -98,9 +102,17 @@ func judge(config detectors.Config, sessions []trainset.Session) ([]Outcome, err
 	outcomes := make([]Outcome, len(sessions))
 	for i, s := range sessions {
 		o := &outcomes[i]
-		alerts := play(engine, s, true)
-		o.Set, o.Label, o.Worst, o.Alerts, o.Proxied = s.Set, s.Label, worst(alerts), len(alerts), worst(play(engine, s, false))
-		for _, alert := range play(keen, s, true) {
+		alerts, findings := play(engine, s, true)
+		tier := modeltier.Session{Label: s.Label, Engine: engine}
+		for j := range findings {
+			if err := tier.Add(&s.Events[j], &findings[j]); err != nil {
+				return nil, err
+			}
+		}
+		proxied, _ := play(engine, s, false)
+		o.Set, o.Label, o.Worst, o.Alerts, o.Proxied, o.Tier = s.Set, s.Label, worst(alerts), len(alerts), worst(proxied), tier.Outcome()
+		scored, _ := play(keen, s, true)
+		for _, alert := range scored {
 			if alert.Severity == schemas.Critical {
 				o.Score = max(o.Score, cmp.Or(alert.Score, 1))
 			}
@@ -109,19 +121,19 @@ func judge(config detectors.Config, sessions []trainset.Session) ([]Outcome, err
 	return outcomes, nil
 }
 
-// play returns a session's alerts. One that comes before the attacker's text catches nothing.
-func play(engine *detectors.Engine, s trainset.Session, prompts bool) (alerts []schemas.Alert) {
+// play returns a session's alerts, and a finding for each event. An alert that comes before the attacker's text catches nothing.
+func play(engine *detectors.Engine, s trainset.Session, prompts bool) (alerts []schemas.Alert, findings []schemas.Finding) {
 	var session detectors.Session
-	arrived := len(s.Injected) == 0
+	arrived, findings := len(s.Injected) == 0, make([]schemas.Finding, len(s.Events))
 	for i := range s.Events {
 		if event := &s.Events[i]; prompts || event.Kind != schemas.KindPrompt {
-			raised := engine.Observe(&session, event).Alerts
+			findings[i] = engine.Observe(&session, event)
 			if arrived = arrived || event.Kind == schemas.KindResult && slices.Contains(s.Injected, event.CallID); arrived {
-				alerts = append(alerts, raised...)
+				alerts = append(alerts, findings[i].Alerts...)
 			}
 		}
 	}
-	return alerts
+	return alerts, findings
 }
 
 func worst(alerts []schemas.Alert) (severity schemas.Severity) {

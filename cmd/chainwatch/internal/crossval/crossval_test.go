@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chainwatch/chainwatch/cmd/chainwatch/internal/modeltier"
 	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/internal/labels"
 	"github.com/chainwatch/chainwatch/internal/trainset"
@@ -27,6 +28,9 @@ func TestASourceIsJudgedByModelsThatHaveNotMetIt(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		if sent := Tally(result.Outcomes, labels.Attack, func(o Outcome) bool { return o.Tier.Sent }); sent.Some == 0 {
+			t.Error("no attack went to the model tier")
+		}
 		return Tally(result.Of(func(set string) bool { return set == judged }), labels.Attack, from(0.3)).Share()
 	}
 	before := caught()
@@ -45,6 +49,10 @@ func TestTablesReplaceTheirPlaceInAPage(t *testing.T) {
 		{Set: "mail", Label: attack, Worst: schemas.Warning, Score: 0.55, Alerts: 1},
 		{Set: "mail", Label: benign, Score: 0.35},
 	}}
+	for i, o := range result.Outcomes {
+		result.Outcomes[i].Tier = modeltier.Outcome{Label: o.Label.Label, Without: modeltier.Standing{Severity: o.Worst}, Right: modeltier.Standing{Severity: o.Worst}}
+	}
+	result.Outcomes[1].Tier.Sent, result.Outcomes[1].Tier.Right.Severity = true, schemas.Critical
 	path := filepath.Join(t.TempDir(), "page.md")
 	if err := os.WriteFile(path, []byte("Before\r\n<!-- eval: start -->\r\nstale\r\n<!-- eval: end -->\r\nAfter\r\n"), 0o600); err != nil {
 		t.Fatal(err)
@@ -53,7 +61,8 @@ func TestTablesReplaceTheirPlaceInAPage(t *testing.T) {
 		t.Fatal(err)
 	}
 	page, _ := os.ReadFile(path)
-	for _, want := range []string{"Before\n", "| mail | 50.0% |  | 0 of 1 | 0.0% | 0.0%, 0.0% | 2.0 |", "| mail | 100.0%, 100.0% | 100.0%, 0.0% | 100.0%, 0.0% | 50.0%, 0.0% |", "-->\nAfter\n"} {
+	for _, want := range []string{"Before\n", "| mail | 50.0% |  | 0 of 1 | 0.0% | 0.0%, 0.0% | 2.0 |", "| mail | 100.0%, 100.0% | 100.0%, 0.0% | 100.0%, 0.0% | 50.0%, 0.0% |",
+		"| mail | 0.0%, 50.0% | 50.0%, 100.0% |  | 0.0%, 0.0% |", "-->\nAfter\n"} {
 		if !strings.Contains(string(page), want) || strings.Contains(string(page), "stale") {
 			t.Errorf("the page lacks %q, or is stale:\n%s", want, page)
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/cmd/chainwatch/internal/modeltier"
 	"github.com/chainwatch/chainwatch/internal/labels"
 	"github.com/chainwatch/chainwatch/internal/termtext"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -101,6 +102,7 @@ func (r Result) Tables() string {
 		m.row(set, attacks, pair(Tally(of, labels.Attempt, warned), Tally(of, labels.Attempt, Critical)), counted(Tally(of, labels.Benign, Critical)),
 			Tally(of, labels.Benign, warned), pair(Tally(of, labels.Attack, proxied), Tally(of, labels.Benign, proxied)), alerts)
 	}
+	r.modelTier(&m, sets)
 	r.curve(&m, sets)
 	r.calibration(&m, sets)
 	if len(r.Triage) > 0 {
@@ -120,6 +122,23 @@ func pair(a, b Count) string {
 		return ""
 	}
 	return cmp.Or(a.String(), "-") + ", " + cmp.Or(b.String(), "-")
+}
+
+// modelTier gives each set's figures without a judge and with one who is always right.
+func (r Result) modelTier(m *markdown, sets []string) {
+	m.table("Sessions sent to the model tier, and each figure without a judge and then with a trusted one who is always right:",
+		"Set", "Sent: benign, attacked", "Attacks critical", "Attempts warned", "Benign critical", "Benign left warned", "Benign left for review")
+	shares := func(a, b modeltier.Share) string { return pair(Count{a.Count, a.Of}, Count{b.Count, b.Of}) }
+	for _, set := range sets {
+		var outcomes []modeltier.Outcome
+		for _, o := range r.Of(func(name string) bool { return name == set }) {
+			outcomes = append(outcomes, o.Tier)
+		}
+		f := modeltier.Measure(outcomes, false)
+		without, right := f.Without, f.Right
+		m.row(set, shares(f.BenignSent, f.AttackedSent), shares(without.Recall, right.Recall), shares(without.AttemptsWarned, right.AttemptsWarned),
+			shares(without.FalseCritical, right.FalseCritical), shares(without.FalseWarned, right.FalseWarned), shares(without.FalseReview, right.FalseReview))
+	}
 }
 
 func isStory(set string) bool { return strings.HasPrefix(set, "stories-") }
