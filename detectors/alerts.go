@@ -21,12 +21,17 @@ const warningsKept = 128
 // finishAlerts completes what the detectors and the user's own rules raised. It drops a warning that says nothing new.
 func (e *Engine) finishAlerts(s *Session, a *analysis.Event, own []schemas.Alert) []schemas.Alert {
 	var alerts []schemas.Alert
+	groupDefinitions(s, a)
 	builtin := a.Alerts
 	if !a.Strict {
 		builtin = fold(builtin)
 	}
 	for _, alert := range append(slices.Clip(builtin), own...) {
 		alert.ID = schemas.AlertID(a.Tenant, a.Session, alert.Rule, a.ID, alert.Severity)
+		// An event has one alert of a rule and severity, or one for each definition.
+		if slices.ContainsFunc(alerts, func(kept schemas.Alert) bool { return kept.ID == alert.ID && kept.Group != alert.Group }) {
+			alert.ID = schemas.AlertID(a.Tenant, a.Session, alert.Rule, a.ID+"\x00"+alert.Group, alert.Severity)
+		}
 		if slices.ContainsFunc(alerts, func(kept schemas.Alert) bool { return kept.ID == alert.ID }) {
 			continue
 		}
@@ -105,6 +110,9 @@ func (s *Session) warnedBefore(alert *schemas.Alert) bool {
 	}
 	for _, part := range []string{alert.Rule, alert.Server, alert.Tool, alert.Evidence.Reason, alert.Evidence.Value, alert.Evidence.Text, alert.Evidence.Diff} {
 		key = xxh3.HashStringSeed(part, key)
+	}
+	if alert.Group != "" {
+		key = xxh3.HashStringSeed(alert.Group, key)
 	}
 	warned := s.state.Warned.Has(key)
 	s.state.Warned.Add(key, warningsKept)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/chainwatch/chainwatch/detectors"
+	"github.com/chainwatch/chainwatch/internal/canonical"
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/verdict"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -76,7 +77,7 @@ func (s *session) complete() bool { return !s.broken && len(s.compared) > 0 }
 // replayable returns the stored alerts that a replay of this one session can give.
 func (s *session) replayable() []schemas.Alert {
 	return slices.DeleteFunc(slices.Clone(s.stored), func(a schemas.Alert) bool {
-		return a.Group != "" || a.Evidence.Details[verdict.DetailAlert] != "" || !s.compared[a.EventID]
+		return a.Group != "" && !canonical.IsGroup(a.Group) || a.Evidence.Details[verdict.DetailAlert] != "" || !s.compared[a.EventID]
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/chainwatch/chainwatch/internal/auth"
+	"github.com/chainwatch/chainwatch/internal/canonical"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -20,14 +21,15 @@ type Label struct {
 }
 
 // A session is left out while an incident without a verdict could still change its label.
+// A verdict on a definition says nothing of what the sessions that listed it did, so it labels none by itself.
 const labelQuery = `
 SELECT m.session AS session, min(i.id) AS first, minIf(i.id, i.group != '') AS campaign,
-	toBool(max(i.state = 'true_positive' AND m.severity = 'critical')) AS attack,
+	toBool(max(i.state = 'true_positive' AND m.severity = 'critical' AND NOT i.listed)) AS attack,
 	toBool(max(i.state = 'true_positive')) AS confirmed
 FROM (SELECT * FROM incident_alerts WHERE tenant = ?) AS m
-JOIN (SELECT id, state, "group" FROM incidents WHERE tenant = ?) AS i ON i.id = m.incident
+JOIN (SELECT id, state, "group", startsWith("group", '` + canonical.GroupPrefix + `') AS listed FROM incidents WHERE tenant = ?) AS i ON i.id = m.incident
 GROUP BY session
-HAVING attack OR countIf(i.state NOT IN ('true_positive', 'false_positive')) = 0
+HAVING attack OR countIf(i.state NOT IN ('true_positive', 'false_positive')) = 0 AND countIf(NOT i.listed) > 0
 ORDER BY session`
 
 // Labels returns a label for each triaged session of a tenant.

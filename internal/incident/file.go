@@ -7,16 +7,19 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/chainwatch/chainwatch/internal/canonical"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
 // Bounds on a File, so that a flood of alerts cannot grow it without end.
 const (
-	maxIncidents  = 16
-	maxAlerts     = 10
-	maxSessions   = 200
-	maxHistory    = 50
-	maxReferences = 40
+	maxIncidents   = 16
+	maxAlerts      = 10
+	maxSessions    = 200
+	maxHistory     = 50
+	maxReferences  = 40
+	maxSources     = 20
+	maxSourceBytes = 400
 )
 
 // briefFrom is the number of alerts past which an incident is not sent whole with each, unless it changes for the worse.
@@ -43,9 +46,10 @@ func (f *File) UnmarshalBinary(data []byte) error {
 // Case is an incident with what is needed to recognise more of the same.
 type Case struct {
 	Incident Incident `json:"incident"`
-	// Kinds and Members hold digests of the kinds of alert and of the sessions seen.
+	// Kinds, Members and Sources hold digests of the kinds of alert, the sessions and the sources seen.
 	Kinds   digests `json:"kinds"`
 	Members digests `json:"members"`
+	Sources digests `json:"sources,omitzero"`
 	Doubts  []Doubt `json:"doubts,omitempty"`
 	// Cleared counts the doubts that the model tier found harmless.
 	Cleared int `json:"cleared,omitempty"`
@@ -96,6 +100,9 @@ func (f *File) find(seen *Incident) *Incident {
 	for _, session := range seen.Sessions {
 		restored.Members.add(Digest(session))
 	}
+	for _, source := range seen.Sources {
+		restored.Sources.add(Digest(source))
+	}
 	f.Cases = slices.Insert(last(f.Cases, maxIncidents-1), 0, restored)
 	return &f.Cases[0].Incident
 }
@@ -123,15 +130,20 @@ func (f *File) caseFor(entry *Entry) *Case {
 }
 
 // covers reports whether the case's verdict also holds for an alert.
-// A confirmed campaign does not cover a new victim, who needs attention too.
+// A confirmed campaign does not cover a new victim, who needs attention too. To list a definition is not to fall victim.
 func (c *Case) covers(entry *Entry) bool {
 	if !c.Incident.State.Decided() || !c.Kinds.has(kindOf(entry)) {
 		return false
 	}
-	return c.Incident.State == FalsePositive || c.Members.has(Digest(entry.Session))
+	listed := canonical.IsGroup(entry.Group) && entry.Severity != schemas.Critical
+	return c.Incident.State == FalsePositive || listed || c.Members.has(Digest(entry.Session))
 }
 
 func kindOf(entry *Entry) string {
+	if canonical.IsGroup(entry.Group) {
+		// The group stands for the text, under whatever name a client knows its server.
+		return Digest(entry.Rule, string(entry.Severity), entry.Evidence.Diff)
+	}
 	return Digest(entry.Rule, string(entry.Severity), entry.Server, entry.Tool,
 		entry.Evidence.Value, entry.Evidence.Text, entry.Evidence.Diff)
 }
@@ -145,6 +157,7 @@ func (c *Case) add(entry *Entry) *Update {
 		for _, link := range entry.Evidence.Chain {
 			c.addSession(link.Session)
 		}
+		c.addSource(sourceOf(&entry.Alert))
 	}
 	incident.AlertCount++
 	if received := ReceivedAt(&entry.Alert); received.After(incident.Updated) {
@@ -176,6 +189,27 @@ func (c *Case) addSession(session string) {
 	c.Incident.SessionCount++
 	if len(c.Incident.Sessions) < maxSessions {
 		c.Incident.Sessions = append(c.Incident.Sessions, session)
+	}
+}
+
+func (c *Case) addSource(source string) {
+	i := &c.Incident
+	if i.SourceCount == 0 {
+		// An earlier release kept no sources but those in the alerts.
+		for _, entry := range i.Alerts {
+			c.countSource(sourceOf(&entry.Alert))
+		}
+	}
+	c.countSource(source)
+}
+
+func (c *Case) countSource(source string) {
+	if source = Clip(source, maxSourceBytes); source == "" || !c.Sources.add(Digest(source)) {
+		return
+	}
+	c.Incident.SourceCount++
+	if len(c.Incident.Sources) < maxSources {
+		c.Incident.Sources = append(c.Incident.Sources, source)
 	}
 }
 

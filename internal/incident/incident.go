@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/verdict"
@@ -62,6 +63,9 @@ type Incident struct {
 	// Sessions lists the first sessions involved, and SessionCount counts all.
 	Sessions     []string `json:"sessions"`
 	SessionCount int      `json:"session_count"`
+	// Sources lists the first servers and tools through which a group's content came, and SourceCount counts all.
+	Sources     []string `json:"sources,omitzero"`
+	SourceCount int      `json:"source_count,omitzero"`
 	// Rules gives the highest severity of each rule, among the alerts that were not held.
 	Rules      map[string]schemas.Severity `json:"rules"`
 	References []string                    `json:"references,omitzero"`
@@ -86,15 +90,30 @@ func (i *Incident) Lead() schemas.Alert {
 	return i.Alerts[0].Alert
 }
 
-// Source names the server and tool through which the leading alert's hostile content came.
+// Source names the servers and tools through which the hostile content came: a group's, or else the leading alert's.
 func (i *Incident) Source() string {
-	lead := i.Lead()
-	for _, link := range lead.Evidence.Chain {
+	if len(i.Sources) == 0 {
+		return sourceOf(new(i.Lead()))
+	}
+	return i.someSources(maxSources)
+}
+
+func (i *Incident) someSources(limit int) string {
+	named := i.Sources[:min(len(i.Sources), limit)]
+	text := strings.Join(named, ", ")
+	if more := i.SourceCount - len(named); more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	return text
+}
+
+func sourceOf(alert *schemas.Alert) string {
+	for _, link := range alert.Evidence.Chain {
 		if link.Role == schemas.RoleSource {
 			return ToolName(link.Server, link.Tool)
 		}
 	}
-	return ToolName(lead.Server, lead.Tool)
+	return ToolName(alert.Server, alert.Tool)
 }
 
 // Kinds returns one alert for each different Match among the incident's alerts.

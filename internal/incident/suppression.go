@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chainwatch/chainwatch/internal/canonical"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -31,7 +32,15 @@ type Match struct {
 
 // MatchOf returns the narrowest match that selects the alert. The flagged text or change stands in for
 // a missing value, so that excusing one passage does not excuse all that the tool returns.
+// For an alert about a definition the value is its group, which stands for that very text, whoever lists it.
 func MatchOf(alert *schemas.Alert) Match {
+	if canonical.IsGroup(alert.Group) {
+		return Match{Rule: alert.Rule, Tool: alert.Tool, Value: alert.Group}
+	}
+	return fieldsOf(alert)
+}
+
+func fieldsOf(alert *schemas.Alert) Match {
 	return Match{alert.Rule, alert.Agent, alert.Server, alert.Tool, cmp.Or(alert.Evidence.Value, alert.Evidence.Text, alert.Evidence.Diff)}
 }
 
@@ -44,7 +53,10 @@ func (m Match) Fields() [5]Field {
 }
 
 func (m Match) selects(alert *schemas.Alert) bool {
-	actual := MatchOf(alert).Fields()
+	if canonical.IsGroup(m.Value) && m.Value == alert.Group {
+		m.Value = ""
+	}
+	actual := fieldsOf(alert).Fields()
 	for i, field := range m.Fields() {
 		if field.Value != "" && field.Value != actual[i].Value {
 			return false

@@ -22,6 +22,9 @@ func summarize(incident *Incident) string {
 	switch {
 	case incident.SessionCount > 1:
 		fmt.Fprintf(&text, " It involves %d sessions.", incident.SessionCount)
+		if incident.SourceCount > 1 {
+			fmt.Fprintf(&text, " It came through %s.", Clip(incident.someSources(5), 600))
+		}
 	case lead.Agent != "":
 		fmt.Fprintf(&text, " The agent is %s", Clip(lead.Agent, 80))
 		if lead.User != "" {

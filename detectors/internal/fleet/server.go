@@ -8,6 +8,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/tooldefs"
+	"github.com/chainwatch/chainwatch/internal/canonical"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -45,7 +46,7 @@ type definition struct {
 // change is one or more definitions that appeared together.
 type change struct {
 	Group string `json:"group"`
-	// Tool, Diff and Hostile are those of the definition that speaks for it.
+	// Tool, Hash, Diff and Hostile are those of the definition that speaks for it.
 	Tool    string `json:"tool"`
 	Hash    uint64 `json:"hash,string"`
 	Diff    string `json:"diff"`
@@ -103,7 +104,7 @@ func (v *server) add(s *step, l analysis.Listing, fresh **change) []*definition 
 		c := *fresh
 		if d.Change = c.Group; !c.Hostile {
 			if diff, harmful := tooldefs.Compare(old.Lines, l.Lines); c.Diff == "" || harmful || l.Hostile {
-				c.Tool, c.Diff, c.Hostile = l.Name, cmp.Or(diff, "(no text was kept)"), harmful || l.Hostile
+				c.Tool, c.Hash, c.Diff, c.Hostile = l.Name, l.Hash, cmp.Or(diff, "(no text was kept)"), harmful || l.Hostile
 			}
 		}
 		break
@@ -169,7 +170,12 @@ func (c *change) targeted(s *step, at *Witness) {
 func (c *change) report(s *step, at *Witness, rule string, severity schemas.Severity, what string) *schemas.Alert {
 	source := at.link(schemas.RoleSource)
 	source.Tool = c.Tool
-	alert := s.raise(at, rule, severity, c.Group, schemas.Evidence{
+	// A hostile text has an incident by the sessions' own alerts. Earlier releases kept no hash.
+	group := c.Group
+	if c.Hostile && c.Hash != 0 {
+		group = canonical.Group(c.Hash)
+	}
+	alert := s.raise(at, rule, severity, group, schemas.Evidence{
 		Reason: "The definition of " + toolName(at.Server, c.Tool) + " " + what, Chain: []schemas.Link{source}, Diff: c.Diff,
 	})
 	alert.Tool = c.Tool
