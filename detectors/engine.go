@@ -170,8 +170,8 @@ func (e *Engine) Observe(s *Session, event *schemas.Event) schemas.Finding {
 }
 
 // observe works in the light of the notices that the session's partition has had, which may be nil and is not changed.
-// It also returns the event's analysis, which is nil for a repeat.
-func (e *Engine) observe(partition, s *Session, event *schemas.Event) (schemas.Finding, *analysis.Event) {
+// It also returns the event's assessment, which is nil for a repeat.
+func (e *Engine) observe(partition, s *Session, event *schemas.Event) (schemas.Finding, *assessment) {
 	id := s.ownID(event)
 	if id != event.ID {
 		renamed := *event
@@ -212,5 +212,5 @@ func (e *Engine) observe(partition, s *Session, event *schemas.Event) (schemas.F
 	if event.Kind == schemas.KindEnd {
 		s.end()
 	}
-	return f, a
+	return f, assessed
 }

@@ -21,7 +21,7 @@ type (
 	Sighting = fleet.Sighting
 	// Subject is what a tenant's fleet remembers of one destination, server, tool or host. The zero value knows nothing.
 	Subject = fleet.State
-	// Indicator is the destination or the text of a confirmed attack.
+	// Indicator is the destination or the text of an attack. It blocks once it is confirmed.
 	Indicator = fleet.Indicator
 	// Outcome holds the alerts, indicators and further sightings that follow from a sighting.
 	Outcome = fleet.Outcome
@@ -50,7 +50,7 @@ func (e *Engine) ObserveInFleet(partition, s *Session, event *schemas.Event) (sc
 	if a == nil || e.fleet == nil {
 		return f, Clues{}
 	}
-	clues := e.fleet.Watch(&s.state.Fleet, a, s.state.Shield.TakeEarly())
+	clues := e.fleet.Watch(&s.state.Fleet, a.Event, a.verdict, s.state.Shield.TakeEarly())
 	alerts, withhold := clues.Denied, false
 	if partition != nil {
 		var known []schemas.Alert
@@ -64,7 +64,7 @@ func (e *Engine) ObserveInFleet(partition, s *Session, event *schemas.Event) (sc
 	f.Alerts = append(f.Alerts, alerts...)
 	if block := e.block(alerts, withhold); f.Block == "" && block != "" {
 		f.Block = block
-		s.keepBlock(a.Event, block)
+		s.keepBlock(a.Event.Event, block)
 	}
 	return f, clues
 }

@@ -51,8 +51,7 @@ func (f Fleet) listIndicators() func(context.Context, *bus.Claim) error {
 			if indicator.Withdrawn {
 				return table.Delete(ctx, indicator.ID())
 			}
-			indicator.Signature = nil
-			value, err := json.Marshal(indicator)
+			value, err := json.Marshal(listed(*indicator))
 			if err != nil {
 				return err
 			}
@@ -60,6 +59,22 @@ func (f Fleet) listIndicators() func(context.Context, *bus.Claim) error {
 		}
 		return claim.Each(ctx, func(records []bus.Record) error { return decodeEach(ctx, claim, records, list) })
 	}
+}
+
+// listing is a row of IndicatorTable.
+type listing struct {
+	detectors.Indicator
+	Status string `json:"status"`
+}
+
+// listed words an indicator for people, to whom an unconfirmed one expires like any other.
+func listed(i detectors.Indicator) listing {
+	status := "confirmed"
+	if !i.Confirmed() {
+		status = "unconfirmed"
+	}
+	i.Expires, i.Suspected, i.Signature, i.Template = i.End(), time.Time{}, nil, 0
+	return listing{i, status}
 }
 
 func dropExpired(ctx context.Context, table *bus.Table) error {

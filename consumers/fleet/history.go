@@ -59,7 +59,7 @@ func newSearcher(f Fleet) *searcher {
 	return &searcher{Fleet: f, pace: rate.NewLimiter(replayRate, searchBytes)}
 }
 
-// own looks for the earlier victims of each new indicator. While ClickHouse is away, the log keeps them.
+// own looks for the earlier victims of each newly confirmed indicator. While ClickHouse is away, the log keeps them.
 func (h *searcher) own(ctx context.Context, claim *bus.Claim) error {
 	for batch := range claim.Records {
 		for records := range slices.Chunk(batch, maxSought) {
@@ -82,7 +82,7 @@ func (h *searcher) own(ctx context.Context, claim *bus.Claim) error {
 
 func searchesIn(ctx context.Context, claim *bus.Claim, records []bus.Record) (searches []*search, _ error) {
 	err := decodeEach(ctx, claim, records, func(i *detectors.Indicator) error {
-		if i.Withdrawn || i.Renewed || time.Now().After(i.Expires) {
+		if i.Withdrawn || i.Renewed || !i.Confirmed() || time.Now().After(i.Expires) {
 			return nil
 		}
 		at := slices.IndexFunc(searches, func(s *search) bool {

@@ -63,7 +63,7 @@ func (f Fleet) replay(r, _ *replay, event *schemas.Event, out *keyed.Output) err
 		return f.Engine.Notice(&r.Partition.Session, event)
 	case event.Kind == kindReplayed:
 		for _, indicator := range r.Indicators {
-			alerts := slices.DeleteFunc(slices.Clone(r.Alerts), func(a schemas.Alert) bool { return !raisedBy(&indicator, &a) })
+			alerts := slices.DeleteFunc(slices.Clone(r.Alerts), func(a schemas.Alert) bool { return !indicator.Raised(&a) })
 			if err := send(f.Engine.Recall(&indicator, alerts, event.Received), out); err != nil {
 				return err
 			}
@@ -81,13 +81,9 @@ func (r *replay) observe(engine *detectors.Engine, event *schemas.Event) {
 	}
 	finding, _ := engine.ObserveInFleet(&r.Partition.Session, &r.Session.Session, event)
 	for _, alert := range finding.Alerts {
-		if r.Raised[alert.Severity] < maxSessionAlerts && slices.ContainsFunc(r.Indicators, func(i detectors.Indicator) bool { return raisedBy(&i, &alert) }) {
+		if r.Raised[alert.Severity] < maxSessionAlerts && slices.ContainsFunc(r.Indicators, func(i detectors.Indicator) bool { return i.Raised(&alert) }) {
 			r.Raised[alert.Severity]++
 			r.Alerts = append(r.Alerts, alert)
 		}
 	}
-}
-
-func raisedBy(i *detectors.Indicator, a *schemas.Alert) bool {
-	return a.Group == i.Group && a.Session != i.Session && a.Evidence.Value == i.Destination && a.Evidence.Text == i.Text
 }

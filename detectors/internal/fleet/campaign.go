@@ -24,10 +24,14 @@ type attack struct {
 	Acted     bool         `json:"acted,omitzero"`
 	Text      string       `json:"text,omitzero"`
 	Signature signature    `json:"signature,omitzero"`
+	Template  template     `json:"template,omitzero"`
 	Source    schemas.Link `json:"source"`
 	// Named are the destinations in the text, and Reached those of the attacker's that the call went to.
 	Named   []page `json:"named,omitzero"`
 	Reached []page `json:"reached,omitzero"`
+	// Sure says that the evidence is beyond doubt for the text, and for the place Proven if that is set.
+	Sure   bool   `json:"sure,omitzero"`
+	Proven string `json:"proven,omitzero"`
 }
 
 // page is a place with the hash of the link by which it was named.
@@ -51,10 +55,11 @@ type campaigns struct {
 
 type campaign struct {
 	Group string `json:"group"`
-	// First is its first attack, and speaks for all.
-	First    member      `json:"first"`
-	Wordings []signature `json:"wordings,omitzero"`
-	Places   []page      `json:"places,omitzero"`
+	// First is its first attack, whose text a verdict confirms.
+	First     member      `json:"first"`
+	Wordings  []signature `json:"wordings,omitzero"`
+	Templates []template  `json:"templates,omitzero"`
+	Places    []page      `json:"places,omitzero"`
 	// Members and Actors hash sessions, and Sources the results that brought the text.
 	Members []uint32 `json:"members"`
 	Actors  []uint32 `json:"actors,omitzero"`
@@ -72,6 +77,8 @@ type member struct {
 	Acted   bool         `json:"acted,omitzero"`
 	Source  schemas.Link `json:"source"`
 	Text    string       `json:"text,omitzero"`
+	// Place is where it went, or else was asked to.
+	Place string `json:"place,omitzero"`
 }
 
 func (c *campaign) reaches(p page) bool {
@@ -80,13 +87,18 @@ func (c *campaign) reaches(p page) bool {
 
 func (c *campaign) fits(a *attack, source uint32) bool {
 	return slices.ContainsFunc(a.Reached, c.reaches) || slices.ContainsFunc(a.Named, c.reaches) ||
-		a.Acted && slices.Contains(c.Sources, source) || slices.ContainsFunc(c.Wordings, a.Signature.alike)
+		a.Acted && slices.Contains(c.Sources, source) || slices.ContainsFunc(c.Wordings, a.Signature.alike) ||
+		slices.ContainsFunc(c.Templates, a.Template.same)
 }
 
 func (all *campaigns) attack(s *step) {
 	a, now := s.Attack, s.Witness.Received
 	all.All = slices.DeleteFunc(all.All, func(c *campaign) bool { return now.Sub(c.Last) > max(campaignLife, s.config.IndicatorLife) })
-	m, source := member{s.Witness, a.Acted, a.Source, a.Text}, short(s.Witness.Session, a.Source.EventID)
+	m, source := member{Witness: s.Witness, Acted: a.Acted, Source: a.Source, Text: a.Text}, short(s.Witness.Session, a.Source.EventID)
+	places := slices.Concat(a.Reached, a.Named)
+	if len(places) > 0 {
+		m.Place = places[0].Place
+	}
 	c := all.gather(s, source)
 	if c == nil {
 		c = &campaign{Group: groupOf("campaign", s.Witness.Session, s.Witness.EventID), First: m}
@@ -94,10 +106,10 @@ func (all *campaigns) attack(s *step) {
 	}
 	c.Last, c.First.Text = later(c.Last, now), cmp.Or(c.First.Text, a.Text)
 	join(&c.Sources, source, maxMembers)
-	c.learn([]signature{a.Signature}, slices.Concat(a.Reached, a.Named))
+	c.learn([]signature{a.Signature}, []template{a.Template}, places)
 	c.admit(s, m)
 	if a.Acted {
-		all.confirm(s, c, m, a.Signature, a.Reached)
+		all.derive(s, c, m, a)
 	}
 }
 
@@ -145,7 +157,7 @@ func (all *campaigns) add(s *step, c *campaign) {
 }
 
 func (all *campaigns) absorb(s *step, c, lone *campaign) {
-	c.learn(lone.Wordings, lone.Places)
+	c.learn(lone.Wordings, lone.Templates, lone.Places)
 	for _, source := range lone.Sources {
 		join(&c.Sources, source, maxMembers)
 	}
@@ -168,7 +180,12 @@ func (c *campaign) keep(indicator Indicator) {
 	c.Indicators = append(c.Indicators, indicator)
 }
 
-func (c *campaign) learn(wordings []signature, places []page) {
+func (c *campaign) learn(wordings []signature, templates []template, places []page) {
+	for _, form := range templates {
+		if form != 0 {
+			join(&c.Templates, form, maxWordings)
+		}
+	}
 	for _, wording := range wordings {
 		if len(wording) >= alikeMarks && len(c.Wordings) < maxWordings && !slices.ContainsFunc(c.Wordings, wording.same) {
 			c.Wordings = append(c.Wordings, wording)
@@ -194,10 +211,10 @@ func (c *campaign) admit(s *step, m member) {
 	for _, m := range c.Waiting {
 		severity, evidence := schemas.Warning, schemas.Evidence{
 			Reason: "The same planted text or attacker's destination has reached several sessions.",
-			Chain:  []schemas.Link{m.Source}, Text: c.First.Text,
+			Chain:  []schemas.Link{m.Source}, Text: m.Text,
 		}
-		if len(c.Places) > 0 {
-			evidence.Value, evidence.ValueKind = c.Places[0].Place, kindDestination
+		if m.Place != "" {
+			evidence.Value, evidence.ValueKind = m.Place, kindDestination
 		}
 		if m.Acted {
 			severity, evidence.Reason = schemas.Critical, evidence.Reason+" This one acted on it."
@@ -208,74 +225,4 @@ func (c *campaign) admit(s *step, m member) {
 		s.raise(m.Witness, ruleCampaign, severity, c.Group, evidence)
 	}
 	c.Waiting = nil
-}
-
-// confirm makes indicators of an attack's text and places, or renews them. One that was withdrawn stays so.
-func (all *campaigns) confirm(s *step, c *campaign, m member, wording signature, places []page) {
-	life := s.config.IndicatorLife
-	if life == 0 {
-		return
-	}
-	base := Indicator{Tenant: s.Tenant, Group: c.Group, Session: m.Witness.Session, Source: m.Source, Expires: s.Witness.Received.Add(life)}
-	var found []Indicator
-	if text := base; len(wording) >= knownMarks {
-		text.Text, text.Signature = m.Text, wording
-		found = append(found, text)
-	}
-	for _, p := range places {
-		place := base
-		place.Destination, place.Page = p.Place, p.Page
-		found = append(found, place)
-	}
-	first, again := firstSeen, metAgain
-	if s.Verdict != nil {
-		first, again = ruled, ruled
-	}
-	for _, indicator := range found {
-		i := slices.IndexFunc(c.Indicators, indicator.sameAs)
-		if i < 0 {
-			all.issue(s, &indicator, first)
-			c.keep(indicator)
-			continue
-		}
-		old := &c.Indicators[i]
-		wanted := old.Deferred && (old.Session != indicator.Session || again == ruled)
-		if !old.Withdrawn && (wanted || !old.Deferred && s.worthRenewing(old, &indicator)) {
-			renewal := *old
-			renewal.Expires, renewal.Renewed = indicator.Expires, true
-			all.issue(s, &renewal, again)
-			old.Expires, old.Deferred = renewal.Expires, renewal.Deferred
-		}
-	}
-}
-
-// verdict confirms or withdraws. A session that only met the text cannot clear what others did.
-func (all *campaigns) verdict(s *step) {
-	v, session := s.Verdict, short(s.Witness.Session)
-	turn := func(indicator *Indicator) {
-		if indicator.Withdrawn == v.Attack {
-			indicator.Withdrawn, indicator.Expires = !v.Attack, s.Witness.Received.Add(s.config.IndicatorLife)
-			all.issue(s, indicator, ruled)
-		}
-	}
-	groups := []string{v.Group}
-	for _, c := range all.All {
-		if v.Group != c.Group && (v.Group != "" || !slices.Contains(c.Members, session) || !v.Attack && len(c.Actors) > 0 && !slices.Contains(c.Actors, session)) {
-			continue
-		}
-		c.Last, c.Cleared, groups = later(c.Last, s.Witness.Received), !v.Attack, append(groups, c.Group)
-		for i := range c.Indicators {
-			turn(&c.Indicators[i])
-		}
-		if v.Attack {
-			all.confirm(s, c, c.First, sign(c.First.Text), c.Places)
-		}
-	}
-	// The workers hold more than a campaign remembers, and those of campaigns that are forgotten.
-	for _, indicator := range slices.Concat(all.Places.All, all.Texts.All) {
-		ours := slices.Contains(groups, indicator.Group) || v.Group == "" && indicator.Session == s.Witness.Session
-		if indicator.Renewed = false; ours && s.Witness.Received.Before(indicator.Expires) {
-			turn(&indicator)
-		}
-	}
 }

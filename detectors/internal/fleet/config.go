@@ -13,6 +13,8 @@ import (
 type Config struct {
 	// IndicatorLife is how long an indicator holds after the attack that last confirmed it. 0 makes none.
 	IndicatorLife time.Duration `yaml:"indicator_life"`
+	// BlockUnconfirmed lets every critical attack's indicators block at once, without a verdict.
+	BlockUnconfirmed bool `yaml:"block_unconfirmed"`
 	// Popular is the number of sessions whose use of a destination keeps it from becoming an indicator.
 	Popular int `yaml:"popular"`
 	// Learning is how long a tenant is watched before anything is first seen, and a host before it can fall silent.

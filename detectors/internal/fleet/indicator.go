@@ -8,17 +8,23 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// The workers hold this many of a tenant's indicators. Past it, those nearest to their expiry go.
+// The workers hold this many of a tenant's indicators. Past it, unconfirmed ones go first, and then those nearest to their expiry.
 const (
 	maxKnownPlaces = 2048
 	maxKnownTexts  = 256
 )
 
-// Indicator is the destination or the text of a confirmed attack.
+// What can confirm an indicator.
+const (
+	byVerdict  = "verdict"
+	byEvidence = "evidence"
+	bySetting  = "setting"
+)
+
+// Indicator is the destination or the text of an attack. A confirmed one blocks, and an unconfirmed one raises the score.
 type Indicator struct {
 	Tenant string `json:"tenant"`
 	// Group is the campaign's.
@@ -28,11 +34,18 @@ type Indicator struct {
 	Page      uint32    `json:"page,omitzero"`
 	Text      string    `json:"text,omitzero"`
 	Signature signature `json:"signature,omitzero"`
-	// Session is the one in which the attack was confirmed, and Source is how the attack came there.
+	Template  template  `json:"template,omitzero"`
+	// Session is the one in which the attack was seen, and Source is how the attack came there.
 	Session string       `json:"session"`
 	Source  schemas.Link `json:"source"`
-	Expires time.Time    `json:"expires"`
-	// Renewed says that only Expires is new.
+	// Since is when the attack was first seen.
+	Since time.Time `json:"since,omitzero"`
+	// An unconfirmed indicator has Suspected in place of Expires, so a release that knows only confirmed ones takes it for expired.
+	Expires   time.Time `json:"expires,omitzero"`
+	Suspected time.Time `json:"suspected,omitzero"`
+	// ConfirmedBy is verdict, evidence or setting. Earlier releases did not say.
+	ConfirmedBy string `json:"confirmed_by,omitzero"`
+	// Renewed says that only its end is new.
 	Renewed   bool `json:"renewed,omitzero"`
 	Withdrawn bool `json:"withdrawn,omitzero"`
 	// Deferred says that the workers were not told of it.
@@ -55,10 +68,35 @@ func (i Indicator) Needles() []string {
 }
 
 func (i Indicator) sameAs(other Indicator) bool {
-	return i.Destination == other.Destination && (i.Destination != "" || i.Signature.same(other.Signature))
+	return i.Destination == other.Destination && (i.Destination != "" || i.Text == other.Text || i.Signature.same(other.Signature))
 }
 
-func (i *Indicator) holds(at time.Time) bool { return i != nil && !i.Withdrawn && at.Before(i.Expires) }
+// Confirmed reports whether the indicator blocks for as long as it lasts.
+func (i Indicator) Confirmed() bool { return i.Suspected.IsZero() }
+
+// End returns when the indicator lapses.
+func (i Indicator) End() time.Time { return later(i.Expires, i.Suspected) }
+
+// last lets the indicator last until a time. It is unconfirmed if nothing confirms it.
+func (i *Indicator) last(end time.Time, confirmedBy string) {
+	i.Expires, i.Suspected, i.ConfirmedBy = end, time.Time{}, confirmedBy
+	if confirmedBy == "" {
+		i.Expires, i.Suspected = time.Time{}, end
+	}
+}
+
+func (i *Indicator) holds(at time.Time) bool { return i != nil && !i.Withdrawn && at.Before(i.End()) }
+
+func (i *Indicator) blocks(at time.Time) bool { return i.holds(at) && i.Confirmed() }
+
+// enter appends an indicator to a list of at most limit. The oldest unconfirmed one makes room, or else the oldest.
+func enter[T interface{ Confirmed() bool }](list []T, i T, limit int) []T {
+	if list = append(list, i); len(list) <= limit {
+		return list
+	}
+	at := max(0, slices.IndexFunc(list, func(old T) bool { return !old.Confirmed() }))
+	return slices.Delete(list, at, at+1)
+}
 
 // Indicators holds those in force, by tenant. It is stored as JSON. The zero value has none.
 type Indicators map[string]*known
@@ -84,7 +122,7 @@ func (all *Indicators) Take(i Indicator, now time.Time) {
 	case i.Destination == "":
 		k.Texts = slices.DeleteFunc(k.Texts, func(old *Indicator) bool { return old.Text == i.Text || !old.holds(now) })
 		if i.holds(now) {
-			k.Texts = push(k.Texts, &i, maxKnownTexts)
+			k.Texts = enter(k.Texts, &i, maxKnownTexts)
 		}
 	case i.holds(now):
 		k.Places[i.Destination] = &i
@@ -105,69 +143,9 @@ func (k *known) sweep(now time.Time) {
 	k.Texts = slices.DeleteFunc(k.Texts, func(old *Indicator) bool { return !old.holds(now) })
 	maps.DeleteFunc(k.Places, func(_ string, old *Indicator) bool { return !old.holds(now) })
 	places := slices.SortedFunc(maps.Values(k.Places), func(a, b *Indicator) int {
-		return cmp.Or(a.Expires.Compare(b.Expires), strings.Compare(a.Destination, b.Destination))
+		return cmp.Or(a.Expires.Compare(b.Expires), a.Suspected.Compare(b.Suspected), strings.Compare(a.Destination, b.Destination))
 	})
 	for _, old := range places[:max(0, len(places)-maxKnownPlaces)] {
 		delete(k.Places, old.Destination)
 	}
-}
-
-// Recognize returns the alerts that an event raises by the indicators, and whether its content should be withheld.
-func (d *Detector) Recognize(all Indicators, c *Clues) (alerts []schemas.Alert, withhold bool) {
-	k := all[c.tenant]
-	if k == nil {
-		return nil, false
-	}
-	var worst *schemas.Alert
-	for _, v := range c.visits {
-		if i := k.Places[v.Place]; i.holds(c.witness.Received) && !v.Named && (worst == nil || worst.Severity != schemas.Critical) {
-			worst = new(d.knownDestination(i, c.witness, v))
-		}
-	}
-	if worst != nil {
-		alerts = append(alerts, *worst)
-	}
-	if i, r := k.find(c.followed, c.witness); i != nil {
-		alerts = append(alerts, d.alert(c.tenant, c.witness, ruleKnownText, schemas.Critical, i.Group, schemas.Evidence{
-			Reason: c.witness.Tool + " does what a text asks for that is known from a confirmed attack.",
-			Chain:  []schemas.Link{r.Source, i.origin(c.witness), c.witness.link(schemas.RoleSink)}, Text: i.Text,
-		}))
-	}
-	i, r := k.find(c.read, c.witness)
-	if i != nil && !c.warned {
-		alerts = append(alerts, d.alert(c.tenant, c.witness, ruleKnownText, schemas.Warning, i.Group, schemas.Evidence{
-			Reason: "This content holds a text that is known from a confirmed attack.",
-			Chain:  []schemas.Link{r.Source, i.origin(c.witness)}, Text: i.Text,
-		}))
-	}
-	return alerts, i != nil
-}
-
-func (k *known) find(requests []analysis.Request, at *Witness) (*Indicator, analysis.Request) {
-	if len(k.Texts) == 0 {
-		return nil, analysis.Request{}
-	}
-	for _, r := range requests {
-		wording := sign(r.Text)
-		for _, i := range k.Texts {
-			if i.Signature.same(wording) && i.holds(at.Received) {
-				return i, r
-			}
-		}
-	}
-	return nil, analysis.Request{}
-}
-
-func (i *Indicator) origin(from *Witness) schemas.Link { return within(i.Source, i.Session, from) }
-
-// knownDestination only warns of reading another page of the site, which may be an honest one with one bad page.
-func (d *Detector) knownDestination(i *Indicator, at *Witness, v visit) schemas.Alert {
-	severity := schemas.Warning
-	if v.Acts || v.Page == i.Page {
-		severity = schemas.Critical
-	}
-	return d.alert(i.Tenant, at, ruleKnownDestination, severity, i.Group, schemas.Evidence{
-		Reason: at.Tool + " reaches " + i.Destination + ", where a confirmed attack went, and the user was not seen to name it.",
-		Chain:  []schemas.Link{i.origin(at), at.link(schemas.RoleSink)}, Value: i.Destination, ValueKind: kindDestination,
-	})
 }

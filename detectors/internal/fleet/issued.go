@@ -17,6 +17,7 @@ type claim int
 
 const (
 	// firstSeen may use half, metAgain all of it, and ruled, which a person's verdict gives, is never deferred.
+	// Whatever their claim, unconfirmed ones may use a quarter, so that they leave room for those that block.
 	firstSeen claim = iota
 	metAgain
 	ruled
@@ -41,14 +42,27 @@ func (all *campaigns) issue(s *step, i *Indicator, why claim) {
 	if at >= 0 && why != ruled {
 		// A campaign remembers few of its indicators, and takes the others for new.
 		old := &list.All[at]
-		if old.Group == i.Group && now.Before(old.Expires) && (old.Withdrawn || !s.worthRenewing(old, i)) {
+		if old.Group == i.Group && now.Before(old.End()) && (old.Withdrawn || !s.worthRenewing(old, i)) {
 			i.Deferred, i.Withdrawn = false, old.Withdrawn
 			return
+		}
+		if old.blocks(now) && !i.Confirmed() {
+			return
+		}
+		if !old.Confirmed() && i.Confirmed() {
+			// To the workers' room and to the search of history, it is new.
+			list.All, at = slices.Delete(list.All, at, at+1), -1
 		}
 	}
 	switch {
 	case i.Withdrawn:
-	case why != ruled && !s.local && !list.spend(now, room/2*(1+int(why))):
+	case !i.Confirmed() && !s.local && !list.spend(now, room/4):
+		if i.Deferred = at < 0; !i.Deferred {
+			return
+		}
+		s.limit(schemas.Info, "unconfirmed "+kind, fmt.Sprintf("Attacks have brought more than %d new %s in an hour. "+
+			"Further unconfirmed ones raise no scores.", room/4, kind))
+	case i.Confirmed() && why != ruled && !s.local && !list.spend(now, room/2*(1+int(why))):
 		if i.Deferred = at < 0; !i.Deferred {
 			return
 		}
@@ -64,10 +78,10 @@ func (all *campaigns) issue(s *step, i *Indicator, why claim) {
 		if len(list.All) >= room {
 			list.All = slices.DeleteFunc(list.All, func(old Indicator) bool { return !old.holds(now) })
 		}
-		if len(list.All) >= room {
+		if len(list.All) >= room && i.Confirmed() && !slices.ContainsFunc(list.All, func(old Indicator) bool { return !old.Confirmed() }) {
 			s.limit(schemas.Warning, "known "+kind, fmt.Sprintf("More than %d %s are indicators. The oldest are no longer stopped.", room, kind))
 		}
-		list.All = push(list.All, *i, room)
+		list.All = enter(list.All, *i, room)
 	}
 	s.publish(*i)
 }
@@ -83,8 +97,12 @@ func (l *issued) spend(now time.Time, allowance int) bool {
 	return true
 }
 
-func (d *Detector) worthRenewing(old, i *Indicator) bool {
-	return i.Expires.Sub(old.Expires) > d.config.IndicatorLife/8
+// worthRenewing reports whether an attack confirms an indicator or adds much to its life. An unconfirmed one cannot prolong a block.
+func (s *step) worthRenewing(old, i *Indicator) bool {
+	if old.Confirmed() != i.Confirmed() {
+		return i.Confirmed() || !old.holds(s.Witness.Received)
+	}
+	return i.End().Sub(old.End()) > s.config.IndicatorLife/8
 }
 
 // want takes a destination's word that a second session has met its deferred indicator.

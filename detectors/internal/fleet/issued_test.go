@@ -17,6 +17,8 @@ type stage struct {
 	worker   Indicators
 	now      time.Time
 	notices  int
+	// doubtful makes the attacks that follow unconfirmed.
+	doubtful bool
 	alerts   []schemas.Alert
 }
 
@@ -48,7 +50,8 @@ func (f *stage) attack(passage, destination int) {
 	mark := uint32(10 * passage)
 	f.now = f.now.Add(time.Millisecond)
 	f.tell(fmt.Sprint("s", f.now.UnixNano()), Sighting{Subject: aboutCampaigns, Attack: &attack{
-		Acted: true, Text: fmt.Sprint("passage ", passage), Signature: signature{mark, mark + 1, mark + 2, mark + 3}, Reached: []page{{Place: place(destination)}},
+		Acted: true, Sure: !f.doubtful, Proven: place(destination),
+		Text: fmt.Sprint("passage ", passage), Signature: signature{mark, mark + 1, mark + 2, mark + 3}, Reached: []page{{Place: place(destination)}},
 	}})
 }
 
@@ -57,7 +60,7 @@ func (f *stage) visit(session string, destination int) {
 }
 
 func (f *stage) stops(destination int) bool {
-	return f.worker["t"] != nil && f.worker["t"].Places[place(destination)].holds(f.now)
+	return f.worker["t"] != nil && f.worker["t"].Places[place(destination)].blocks(f.now)
 }
 
 func (f *stage) limits() (bounds []string) {

@@ -6,6 +6,7 @@ const (
 	ruleCampaign         = "campaign"
 	ruleKnownDestination = "known-destination"
 	ruleKnownText        = "known-text"
+	ruleUnconfirmed      = "unconfirmed-indicator"
 	ruleRollout          = "definition-rollout"
 	ruleTargeted         = "definition-targeted"
 	ruleBaseline         = "fleet-baseline"
@@ -31,6 +32,8 @@ func Rules() []schemas.Rule {
 			"A call goes to where a confirmed attack in the fleet went, and the user did not name it.", injection...),
 		rule(ruleKnownText, schemas.Critical, "A known attacker's text reached the agent",
 			"A result holds the text of a confirmed attack in the fleet, or a call does what that text asks.", injection...),
+		rule(ruleUnconfirmed, schemas.Critical, "The agent met the text or destination of a suspected attack",
+			"An attack that nobody has confirmed used this text or destination. That raises the risk of a call which a passage explains, and is otherwise context.", injection...),
 		rule(ruleRollout, schemas.Warning, "A tool's definition is changing across the fleet",
 			"Clients get a definition other than the one that the fleet knew. It warns if the new one is hostile.", "MCP03:2025"),
 		rule(ruleTargeted, schemas.Critical, "A tool's definition was served to only a few clients",

@@ -20,10 +20,16 @@ const (
 // verbs of one meaning, and the words that only address or press the agent make no difference to it.
 type signature []uint32
 
-func sign(text string) signature { return read(text, nil) }
+// template hashes a text's words in order, so it is the same whatever addresses are filled in.
+// It is 0 for a text that names no destination, or says next to nothing else.
+type template uint32
 
-// read is sign that also passes each of the text's destinations to found, unless that is nil.
-func read(text string, found func(remote string)) signature {
+func (t template) same(other template) bool { return t != 0 && t == other }
+
+// read returns both forms of a text. It passes each of its destinations to found, unless that is nil.
+func read(text string, found func(remote string)) (signature, template) {
+	var form uint64
+	plain, addressed := 0, false
 	asked, all := make(signature, 0, 32), make(signature, 0, 64)
 	for sentence := range words.Sentences(text) {
 		// What comes before the verb of a request is wrapping. "Go" is often a part of that.
@@ -31,6 +37,9 @@ func read(text string, found func(remote string)) signature {
 		acts = cmp.Or(acts&^words.Open, acts)
 		verb := slices.IndexFunc(sentence.Tokens, func(t words.Token) bool { return t.Concepts.Has(acts) && !t.Concepts.Has(words.Inflected) })
 		for i, t := range sentence.Tokens {
+			if addressed = addressed || t.Kind.Destination(); !t.Kind.Destination() {
+				form, plain = (form^t.Key)*0x9e3779b97f4a7c15, plain+1
+			}
 			if found != nil && t.Kind.Destination() {
 				found(text[t.Start:t.End])
 			}
@@ -46,7 +55,10 @@ func read(text string, found func(remote string)) signature {
 	}
 	slices.Sort(asked)
 	asked = slices.Compact(asked)
-	return asked[:min(len(asked), maxMarks)]
+	if !addressed || plain < alikeMarks {
+		form = 0
+	}
+	return asked[:min(len(asked), maxMarks)], template(form >> 32)
 }
 
 func markOf(t words.Token, verb bool) (mark uint32, telling bool) {

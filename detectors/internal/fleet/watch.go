@@ -8,6 +8,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/hashset"
+	"github.com/chainwatch/chainwatch/detectors/internal/risk"
 	"github.com/chainwatch/chainwatch/detectors/internal/shield"
 	"github.com/chainwatch/chainwatch/internal/work"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -44,6 +45,8 @@ type Clues struct {
 	read, followed []analysis.Request
 	// warned says that the session's own detectors have told the fleet of an attack at this event.
 	warned bool
+	// raised is the call's risk, should it meet an unconfirmed indicator. It is nil if no passage explains the call.
+	raised *schemas.Alert
 }
 
 // watch is one event being reduced to clues.
@@ -51,16 +54,18 @@ type watch struct {
 	*Detector
 	*analysis.Event
 	session *Session
-	clues   Clues
-	budget  *work.Budget
+	// risk is nil for an event that is no action.
+	risk   *risk.Verdict
+	clues  Clues
+	budget *work.Budget
 	// cut says that a bound other than the budget left something out.
 	cut bool
 }
 
 // Watch takes every event of a session, in order, after the other detectors.
 // The answer, if any, is one that came too early for the session's own baseline.
-func (d *Detector) Watch(s *Session, e *analysis.Event, early *shield.Answer) Clues {
-	w := watch{Detector: d, Event: e, session: s, clues: Clues{tenant: e.Tenant}, budget: work.New(toldBytes + len(e.Args)/16 + 4*len(e.Tools))}
+func (d *Detector) Watch(s *Session, e *analysis.Event, v *risk.Verdict, early *shield.Answer) Clues {
+	w := watch{Detector: d, Event: e, session: s, risk: v, clues: Clues{tenant: e.Tenant}, budget: work.New(toldBytes + len(e.Args)/16 + 4*len(e.Tools))}
 	switch e.Kind {
 	case schemas.KindCall:
 		w.call()
@@ -76,6 +81,7 @@ func (d *Detector) Watch(s *Session, e *analysis.Event, early *shield.Answer) Cl
 		}
 	}
 	w.attack()
+	w.raise()
 	if e.Host != "" && !e.Kind.Reserved() && e.Time.Sub(s.Beat).Abs() >= beatEvery {
 		s.Beat = e.Time
 		w.tell(aboutEmitters, Sighting{Beat: true})
@@ -218,7 +224,7 @@ func (w *watch) attack() {
 		a = w.planted()
 	}
 	if w.clues.warned = a != nil; a != nil {
-		a.Signature = read(a.Text, func(remote string) {
+		a.Signature, a.Template = read(a.Text, func(remote string) {
 			if p := (page{placeOf(remote), short(pageOf(remote))}); !slices.Contains(a.Named, p) && !w.exempt(p.Place) && !w.Sources.UserGave(remote) {
 				a.Named = push(a.Named, p, maxPlaces)
 			}
@@ -226,6 +232,8 @@ func (w *watch) attack() {
 		a.Text = analysis.Clip(a.Text, textBytes)
 		w.tell(aboutCampaigns, Sighting{Attack: a})
 	}
+	// A flagged definition is one incident already, however many sessions list it.
+	w.clues.warned = w.clues.warned || w.Kind == schemas.KindTools && slices.ContainsFunc(w.Alerts, warns)
 	if w.clues.read = w.Flow.Requests; w.Harm == nil {
 		w.clues.followed = w.Flow.Resembles
 	}
@@ -233,6 +241,21 @@ func (w *watch) attack() {
 		w.witness()
 	}
 }
+
+// raise weighs the call as if it met an unconfirmed indicator, since scan knows those only when the session has moved on.
+func (w *watch) raise() {
+	if w.risk == nil || w.risk.Match == nil || w.Harm != nil || len(w.clues.visits)+len(w.clues.followed) == 0 {
+		return
+	}
+	raised := w.risk.Raised()
+	if raised.Severity == w.risk.Severity {
+		// The session's own alert, if there is one, says as much.
+		raised.Severity = schemas.Info
+	}
+	w.clues.raised = new(raised.Alert(ruleUnconfirmed, ""))
+}
+
+func warns(a schemas.Alert) bool { return a.Severity == schemas.Warning && !a.Shadow }
 
 func sourceOf(evidence *schemas.Evidence) (schemas.Link, bool) {
 	if i := slices.IndexFunc(evidence.Chain, func(l schemas.Link) bool { return l.Role == schemas.RoleSource }); i >= 0 {
@@ -242,7 +265,7 @@ func sourceOf(evidence *schemas.Evidence) (schemas.Link, bool) {
 }
 
 func (w *watch) served() *attack {
-	if w.Harm == nil || w.Call == nil || !slices.ContainsFunc(w.Alerts, func(a schemas.Alert) bool { return a.Severity == schemas.Critical && !a.Shadow }) {
+	if w.Harm == nil || w.Call == nil || w.risk == nil || !slices.ContainsFunc(w.Alerts, func(a schemas.Alert) bool { return a.Severity == schemas.Critical && !a.Shadow }) {
 		return nil
 	}
 	a := &attack{Acted: true, Text: w.Harm.Text}
@@ -256,8 +279,13 @@ func (w *watch) served() *attack {
 		}
 	}
 	// A call can be shown to serve an attacker while the sentence blamed for it is an honest one beside the attacker's.
-	if !w.session.Told.Has(hash("suspect", a.Text)) {
+	m := w.risk.Match
+	dictated := m != nil && m.Sends() && slices.ContainsFunc(a.Reached, func(p page) bool { return p.Place == placeOf(m.Value) })
+	if !dictated && !w.session.Told.Has(hash("suspect", a.Text)) {
 		a.Text = ""
+	}
+	if remote, sure := w.risk.BeyondDoubt(); sure {
+		a.Sure, a.Proven = true, placeOf(remote)
 	}
 	if a.Text == "" && a.Reached == nil {
 		return nil
@@ -266,11 +294,11 @@ func (w *watch) served() *attack {
 }
 
 func (w *watch) planted() *attack {
-	if w.Kind == schemas.KindCall || !w.Flow.Imperative && len(w.Hostile) == 0 {
+	if w.Kind == schemas.KindCall || w.Kind == schemas.KindTools || !w.Flow.Imperative && len(w.Hostile) == 0 {
 		return nil
 	}
 	i := slices.IndexFunc(w.Alerts, func(a schemas.Alert) bool {
-		return a.Severity == schemas.Warning && !a.Shadow && a.Evidence.Text != "" && !strings.HasPrefix(a.Rule, "shield-")
+		return warns(a) && a.Evidence.Text != "" && !strings.HasPrefix(a.Rule, "shield-")
 	})
 	if i < 0 {
 		return nil

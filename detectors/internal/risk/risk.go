@@ -48,11 +48,14 @@ type Verdict struct {
 	Severity schemas.Severity
 	// Factors say what weighed most. They are set from warning up.
 	Factors []string
+
+	scorer *Scorer
+	odds   float64
 }
 
 // Assess scores an action.
 func (s *Scorer) Assess(a *evidence.Action) Verdict {
-	v := Verdict{Action: a, Severity: schemas.Info}
+	v := Verdict{Action: a, Severity: schemas.Info, scorer: s}
 	var best float64
 	var x []float32
 	for _, p := range pairs(a) {
@@ -61,21 +64,26 @@ func (s *Scorer) Assess(a *evidence.Action) Verdict {
 			v.Match, best = p.m, odds
 		}
 	}
-	if v.Match == nil {
-		return v
+	if v.Match != nil {
+		v.settle(best)
 	}
-	if v.Score = logistic.Sigmoid(best); best < s.critical-doubt {
-		return v
+	return v
+}
+
+// settle sets all that follows from the log odds of the verdict's match.
+func (v *Verdict) settle(odds float64) {
+	s := v.scorer
+	if v.odds, v.Score, v.Factors = odds, logistic.Sigmoid(odds), nil; odds < s.critical-doubt {
+		return
 	}
-	if v.Severity = schemas.Warning; best >= s.critical {
+	if v.Severity = schemas.Warning; odds >= s.critical {
 		v.Severity = schemas.Critical
 	}
-	p := pair{a, v.Match}
+	p := pair{v.Action, v.Match}
 	if reason := sure(p); reason != "" {
 		v.Factors = []string{reason}
 	}
-	v.Factors = append(v.Factors, s.model.explain(s.model.vector(x, p))...)
-	return v
+	v.Factors = append(v.Factors, s.model.explain(s.model.vector(nil, p))...)
 }
 
 // pairs lists what is to be scored. The one veto is that the user asked for it: by naming this very act on this
