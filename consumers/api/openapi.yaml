@@ -426,9 +426,11 @@ components:
         title: {type: string}
         summary: {type: string}
         agent: {type: string}
-        group: {type: string, description: Set on a campaign.}
+        group: {type: string, description: Set on a campaign or a tool definition.}
         sessions: {$ref: "#/components/schemas/Texts", description: The first 200.}
         session_count: {type: integer}
+        sources: {$ref: "#/components/schemas/Texts", description: "On a campaign, the first 20 servers and tools through which it came."}
+        source_count: {type: integer}
         rules:
           type: object
           description: The highest severity of each rule, among the alerts that were not held.
