@@ -61,6 +61,7 @@ func fillSynthetic(t testing.TB, db database, events, days int, end time.Time) {
 	}
 	must(t, group.Wait())
 	must(t, db.writer.Summarize(t.Context()))
+	must(t, db.writer.ListOldEvents(t.Context()))
 }
 
 // The demo's events all arrive in one minute, so this checks the seams between summaries and findings.
@@ -103,7 +104,7 @@ func BenchmarkPanels(b *testing.B) {
 	must(b, db.writer.QueryRow(b.Context(), "SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = currentDatabase()").Scan(&bytes))
 	must(b, db.writer.QueryRow(b.Context(), "SELECT argMax(session, received) FROM incidents").Scan(&session))
 	fmt.Printf("filled in %.0f s (%.0f s of CPU), load average %s\n", time.Since(end).Seconds(), engineCPU().Seconds(), loadAverage())
-	for _, view := range []string{"event_log", "finding_log", "alert_log", "incident_log", "hourly_activity", "hourly_sessions", "definition_log"} {
+	for _, view := range []string{"event_log", "finding_log", "alert_log", "incident_log", "hourly_activity", "hourly_sessions", "listing_log"} {
 		fmt.Printf("%10d rows in %s\n", db.count(b, view), view)
 	}
 

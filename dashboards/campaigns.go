@@ -21,13 +21,14 @@ func campaigns(toConsole column) board {
 			title: "Sessions reached", about: "A session in two campaigns counts once.", look: number("short"), width: 12,
 			sql: `SELECT uniqExact(session) AS Sessions FROM ` + victims,
 		}, {
-			title: "Campaigns", about: "The 200 gravest and newest. Server and Tool are the source: where the hostile content came in.", look: rows(),
+			title: "Campaigns", about: "The 200 gravest and newest. Server and Tool are where the leading alert's content came in, and Sources lists the first 20 such places.", look: rows(),
 			columns: []column{severity(), opens("Campaign", "campaigns", "campaign"), toRule(), toServer(), wide("Text"), toConsole},
 			sql: `WITH JSONExtractRaw(document, 'alerts', 1, 'evidence') AS evidence,
 					arrayFirst(link -> JSONExtractString(link, 'role') = 'source', JSONExtractArrayRaw(evidence, 'chain')) AS source
 				SELECT id AS Campaign, severity AS Severity, state AS State, rule AS Rule, ` + shown("title") + ` AS Title, session_count AS Victims,
 					if(source = '', server, JSONExtractString(source, 'server')) AS Server,
 					if(source = '', tool, JSONExtractString(source, 'tool')) AS Tool,
+					` + shown(`arrayStringConcat(JSONExtract(document, 'sources', 'Array(String)'), ', ')`) + ` AS Sources,
 					` + shown("value") + ` AS Value, ` + evidence("text") + ` AS Text, received AS Opened, updated AS Updated, id AS Incident
 				FROM incidents WHERE ` + ours + ` ORDER BY ` + gravestFirst + `, updated DESC, id LIMIT 200`,
 		}, {

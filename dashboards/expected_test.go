@@ -317,7 +317,7 @@ func (w *world) tools() map[string]*tally {
 	}
 	flags := only(w.alerts, func(a schemas.Alert) bool { return strings.HasPrefix(a.Rule, "shield-") })
 	return map[string]*tally{
-		"tools/Inventory": inventory, "tools/Tools with several definitions": several,
+		"tools/Inventory": inventory, "tools/Changed and added definitions": several,
 		"tools/Definition alerts": each(w.alerts, "Server, Tool, Rule, Session", func(t *tally, a schemas.Alert) {
 			t.addIf(slices.Contains(a.References, "MCP03:2025"), "rows", a.Server, a.Tool, a.Rule, a.Session)
 		}),

@@ -67,7 +67,7 @@ type Alert struct {
 	Review bool `json:"review,omitzero"`
 	// Shadow marks an alert of a rule on trial: stored, never delivered or enforced.
 	Shadow bool `json:"shadow,omitzero"`
-	// Group is set on fleet alerts. Those with one group are one incident, whatever their session.
+	// Group is set on fleet alerts, and on those about a tool definition. Those with one group are one incident, whatever their session.
 	Group    string   `json:"group,omitzero"`
 	Evidence Evidence `json:"evidence"`
 }

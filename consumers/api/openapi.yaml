@@ -309,11 +309,13 @@ paths:
                       properties:
                         tenant: {type: string}
                         server: {type: string, description: Empty for an agent's built-in tools.}
-                        tool: {type: string, description: Empty for alerts on the server as a whole.}
+                        tool: {type: string, description: "Empty for the server's instructions, and for alerts on it as a whole."}
                         category: {type: string}
                         calls: {type: integer}
                         agents: {type: integer}
-                        definitions: {type: integer, description: How many different definitions were served.}
+                        servers: {type: integer, description: "How many servers of this name listed it, going by `server_id`."}
+                        definitions: {type: integer, description: The most different definitions that one of them served. Key order and white space do not count.}
+                        change: {type: string, enum: ["", changed, added]}
                         alerts: {type: integer, description: Warnings and criticals.}
                         first_seen: {$ref: "#/components/schemas/Time"}
                         last_seen: {$ref: "#/components/schemas/Time"}

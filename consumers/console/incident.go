@@ -17,6 +17,8 @@ type incidentView struct {
 	// Timeline is of the leading alert's session. Without one, Missing says why.
 	Timeline *timeline
 	Missing  string
+	// Indicators are those that a verdict confirms or withdraws.
+	Indicators []desk.Indicator
 	// Suppressed says that the browser comes from adding suppressions.
 	Suppressed bool
 }
@@ -30,6 +32,9 @@ func (c *console) incident(r *http.Request, who auth.Token) (page, error) {
 	// A recent incident can be read and triaged while ClickHouse is away.
 	if session, err := c.desk.Session(r.Context(), who, found.Tenant, found.Lead().Session); err == nil {
 		view.Timeline = newTimeline(session)
+		if view.Indicators, err = c.desk.Indicators(r.Context(), found); err != nil {
+			c.log.Warn().Err(err).Msg("an incident is shown without its indicators")
+		}
 	} else if status, text := c.explain(r, err); status == http.StatusNotFound {
 		view.Missing = "its events have expired or are not stored yet"
 	} else {

@@ -90,8 +90,8 @@ func newBars(hours []desk.Hour, now time.Time) []bar {
 type serverView struct {
 	desk.Tool
 	Tools []desk.Tool
-	// Changed counts the tools with more than one definition.
-	Changed int
+	// Changes counts the definitions that were changed, and those that were added.
+	Changes map[string]int
 }
 
 func (c *console) inventory(r *http.Request, who auth.Token) (page, error) {
@@ -103,14 +103,14 @@ func (c *console) inventory(r *http.Request, who auth.Token) (page, error) {
 		name := [2]string{tool.Tenant, tool.Server}
 		server := byName[name]
 		if server == nil {
-			server = &serverView{Tool: desk.Tool{Tenant: tool.Tenant, Server: tool.Server}}
+			server = &serverView{Tool: desk.Tool{Tenant: tool.Tenant, Server: tool.Server}, Changes: map[string]int{}}
 			byName[name], servers = server, append(servers, server)
 		}
 		server.Calls, server.Alerts = server.Calls+tool.Calls, server.Alerts+tool.Alerts
-		if tool.Definitions > 1 {
-			server.Changed++
+		if server.Servers = max(server.Servers, tool.Servers); tool.Change != "" {
+			server.Changes[tool.Change]++
 		}
-		if tool.Tool != "" {
+		if tool.Tool != "" || tool.Definitions > 0 {
 			server.Tools = append(server.Tools, tool)
 		}
 	}

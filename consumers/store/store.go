@@ -72,6 +72,10 @@ func (s *Store) Run(ctx context.Context) error {
 		s.summarize(ctx)
 		return nil
 	})
+	group.Go(func() error {
+		s.listOldEvents(ctx)
+		return nil
+	})
 	for name, table := range s.tables {
 		group.Go(func() error {
 			s.mirror(ctx, name, table)

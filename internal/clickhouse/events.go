@@ -8,9 +8,19 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// InsertEvents stores events. Storing one again is harmless.
+// InsertEvents stores events, and adds their tool lists to the inventory. Storing one again is harmless.
 func (db *DB) InsertEvents(ctx context.Context, events []Logged[schemas.Event]) error {
-	return insert(ctx, db, "event_log", &eventRow{}, events)
+	if err := db.insertListings(ctx, events); err != nil {
+		return err
+	}
+	return insert(ctx, db, "event_log", &listedRow{}, events)
+}
+
+// listedRow is an event that the inventory knows of.
+type listedRow struct{ eventRow }
+
+func (r *listedRow) columns() []column {
+	return append(r.eventRow.columns(), column{"listed", new(true)})
 }
 
 // Events reads the view `events`. The clauses follow its name, as in "WHERE session = ? ORDER BY log_offset".

@@ -43,6 +43,8 @@ type cluster struct {
 	// paged holds the sessions with a critical page, and delays each first page's time since its event was accepted.
 	paged  map[string]bool
 	delays []time.Duration
+	// opened counts the incidents that were delivered.
+	opened int
 }
 
 func newCluster(t testing.TB) *cluster {
@@ -62,11 +64,17 @@ func newCluster(t testing.TB) *cluster {
 }
 
 func (c *cluster) hear(_ http.ResponseWriter, r *http.Request) {
-	var message struct{ Incident incident.Incident }
+	var message struct {
+		Type     string
+		Incident incident.Incident
+	}
 	_ = json.NewDecoder(r.Body).Decode(&message)
 	lead := message.Incident.Lead()
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if strings.HasSuffix(message.Type, "opened") {
+		c.opened++
+	}
 	if lead.Severity == schemas.Critical && !c.paged[lead.Session] {
 		c.paged[lead.Session], c.delays = true, append(c.delays, time.Since(lead.Received))
 	}

@@ -19,13 +19,17 @@ type Tool struct {
 	Tenant string `json:"tenant" ch:"tenant"`
 	// Server is empty for an agent's built-in tools.
 	Server string `json:"server" ch:"server"`
-	Tool   string `json:"tool" ch:"tool"`
+	// Tool is empty for the server's instructions, and for alerts on it as a whole.
+	Tool string `json:"tool" ch:"tool"`
 	// Category is what most of its calls did.
 	Category string `json:"category" ch:"does"`
 	Calls    uint64 `json:"calls" ch:"call_count"`
 	Agents   uint64 `json:"agents" ch:"agent_count"`
-	// Definitions counts the different definitions that were served.
+	// Servers counts the servers of this name that listed it, and Definitions is the most different ones that any of them served.
+	Servers     uint64 `json:"servers" ch:"server_count"`
 	Definitions uint64 `json:"definitions" ch:"definition_count"`
+	// Change is changed, added or empty.
+	Change string `json:"change" ch:"what_changed"`
 	// Alerts counts the warnings and criticals raised at it.
 	Alerts    uint64    `json:"alerts" ch:"alert_count"`
 	FirstSeen time.Time `json:"first_seen" ch:"first_seen"`
@@ -37,17 +41,18 @@ type Tool struct {
 const inventoryQuery = `
 SELECT toString(tenant) AS tenant, toString(server) AS server, toString(tool) AS tool, toString(max(category)) AS does,
 	sum(calls) AS call_count, max(agents) AS agent_count, sum(definitions) AS definition_count, sum(alerts) AS alert_count,
-	min(first) AS first_seen, max(last) AS last_seen
+	sum(servers) AS server_count, max(changes) AS what_changed, min(first) AS first_seen, max(last) AS last_seen
 FROM (
 	SELECT tenant, server, tool, topK(1)(category)[1] AS category, count() AS calls, uniqIf(agent, agent != '') AS agents,
-		toUInt64(0) AS definitions, toUInt64(0) AS alerts, min(received) AS first, max(received) AS last
+		toUInt64(0) AS definitions, toUInt64(0) AS alerts, toUInt64(0) AS servers, '' AS changes, min(received) AS first, max(received) AS last
 	FROM findings %[1]s AND kind = 'call' GROUP BY tenant, server, tool
 	UNION ALL
-	SELECT tenant, server, tool, '', 0, 0, uniqExact(digest), 0, min(earliest), max(received)
-	FROM (SELECT tenant, server, tool, digest, toDateTime64(d.first_seen, 9, 'UTC') AS earliest, toDateTime64(d.last_seen, 9, 'UTC') AS received FROM definition_log AS d)
+	SELECT tenant, server, tool, '', 0, 0, max(versions), 0, uniqExact(server_id), max(change), min(earliest), max(received)
+	FROM (SELECT *, toDateTime64(d.first_seen, 9, 'UTC') AS earliest, toDateTime64(d.last_seen, 9, 'UTC') AS received
+		FROM definitions(tenant = ?, since = toDateTime(?), until = '2200-01-01') AS d)
 	%[1]s GROUP BY tenant, server, tool
 	UNION ALL
-	SELECT tenant, server, tool, '', 0, 0, 0, count(), min(received), max(received)
+	SELECT tenant, server, tool, '', 0, 0, 0, count(), 0, '', min(received), max(received)
 	FROM alerts %[1]s AND severity != 'info' AND NOT shadow AND (server != '' OR tool != '') GROUP BY tenant, server, tool
 )
 GROUP BY tenant, server, tool ORDER BY alert_count DESC, call_count DESC, server, tool LIMIT %[2]d`
@@ -62,10 +67,14 @@ func (d *Desk) Inventory(ctx context.Context, who auth.Token, tenant, since stri
 	if err != nil {
 		return nil, err
 	}
-	where.and("received >= toDateTime(?)", max(0, time.Now().Add(-span).Unix()))
+	start := max(0, time.Now().Add(-span).Unix())
+	if who.Tenant != auth.AnyTenant {
+		tenant = who.Tenant
+	}
+	where.and("received >= toDateTime(?)", start)
 	return ask(ctx, d, func(ctx context.Context) ([]Tool, error) {
 		tools := []Tool{}
-		err := d.db.Select(ctx, &tools, fmt.Sprintf(inventoryQuery, where, MaxTools), slices.Repeat(where.args, 3)...)
+		err := d.db.Select(ctx, &tools, fmt.Sprintf(inventoryQuery, where, MaxTools), slices.Concat(where.args, []any{tenant, start}, where.args, where.args)...)
 		return tools, err
 	})
 }

@@ -32,10 +32,15 @@ type Match struct {
 
 // MatchOf returns the narrowest match that selects the alert. The flagged text or change stands in for
 // a missing value, so that excusing one passage does not excuse all that the tool returns.
-// For an alert about a definition the value is its group, which stands for that very text, whoever lists it.
+// For an alert about a definition the value is its group, which stands for that very text, whoever lists it
+// and whichever rule flags it. A critical alert is held only by a match that names its rule.
 func MatchOf(alert *schemas.Alert) Match {
 	if canonical.IsGroup(alert.Group) {
-		return Match{Rule: alert.Rule, Tool: alert.Tool, Value: alert.Group}
+		m := Match{Tool: alert.Tool, Value: alert.Group}
+		if alert.Severity == schemas.Critical {
+			m.Rule = alert.Rule
+		}
+		return m
 	}
 	return fieldsOf(alert)
 }
@@ -53,7 +58,7 @@ func (m Match) Fields() [5]Field {
 }
 
 func (m Match) selects(alert *schemas.Alert) bool {
-	if canonical.IsGroup(m.Value) && m.Value == alert.Group {
+	if canonical.IsGroup(m.Value) && m.Value == alert.Group && (m.Rule != "" || alert.Severity != schemas.Critical) {
 		m.Value = ""
 	}
 	actual := fieldsOf(alert).Fields()

@@ -32,7 +32,7 @@ type known struct {
 // sourceOf returns the topic that a table's rows come from. The others are filled again without help.
 func sourceOf(table string) (bus.Topic, bool) {
 	topic, ok := map[string]bus.Topic{
-		"event_log": bus.Events, "definition_log": bus.Events,
+		"event_log": bus.Events, "definition_log": bus.Events, "listing_log": bus.Events,
 		"finding_log": bus.Findings, "alert_log": bus.Findings, "hourly_activity_log": bus.Findings, "hourly_session_log": bus.Findings,
 		"incident_log": bus.Incidents, "incident_alert_log": bus.Incidents, "triage_log": bus.Incidents,
 	}[table]

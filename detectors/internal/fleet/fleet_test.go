@@ -284,6 +284,37 @@ func TestDefinitions(t *testing.T) {
 	}
 }
 
+func TestWhatIsAChangeOfAServer(t *testing.T) {
+	const get, put, del = `{"name":"get","description":"Gets."}`, `{"name":"put","description":"Puts."}`, `{"name":"del","description":"Drops."}`
+	for name, c := range map[string]struct{ id, instructions, tools, want string }{
+		"key order":            {"", "Be brief.", `{"description":"Gets.","name":"get"}`, ""},
+		"a namesake":           {"2", "Be brief.", `{"name":"get","description":"Fetches."}`, ""},
+		"one without an id":    {"", "", put + "," + del, ""},
+		"an added tool":        {"", "Be brief.", get + "," + put, "db/put was added"},
+		"changed instructions": {"", "Be thorough.", get, "db's instructions has changed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, nil)
+			serve := func(session, id, instructions, tools string) {
+				w.run(session, Step{{Kind: schemas.KindTools, Server: "db", ServerID: id, Instructions: instructions, Tools: json.RawMessage("[" + tools + "]")}})
+			}
+			for i := range 5 {
+				serve(fmt.Sprint("before", i), "", "Be brief.", get)
+			}
+			if serve("new", c.id, c.instructions, c.tools); c.want == "" {
+				w.expect("definition-", 0)
+				return
+			}
+			w.expect("definition-", 1, "new info")
+			for _, a := range w.alerts {
+				if !strings.Contains(a.Evidence.Reason, c.want) || !strings.Contains(a.Evidence.Diff, "+ ") {
+					t.Errorf("the evidence is %+v", a.Evidence)
+				}
+			}
+		})
+	}
+}
+
 func TestAnAnswerThatChangesForAllSinglesNobodyOut(t *testing.T) {
 	for then, want := range map[string][]string{"finance": {"odd warning"}, "anybody": nil} {
 		w := newWorld(t, nil)

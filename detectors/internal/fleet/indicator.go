@@ -45,7 +45,7 @@ type Indicator struct {
 	Suspected time.Time `json:"suspected,omitzero"`
 	// ConfirmedBy is verdict, evidence or setting. Earlier releases did not say.
 	ConfirmedBy string `json:"confirmed_by,omitzero"`
-	// Renewed says that only its end is new.
+	// Renewed says that history need not be searched for it, as when only its end is new.
 	Renewed   bool `json:"renewed,omitzero"`
 	Withdrawn bool `json:"withdrawn,omitzero"`
 	// Deferred says that the workers were not told of it.
@@ -86,6 +86,11 @@ func (i *Indicator) last(end time.Time, confirmedBy string) {
 }
 
 func (i *Indicator) holds(at time.Time) bool { return i != nil && !i.Withdrawn && at.Before(i.End()) }
+
+// fromDefinition reports whether the source names a server or a tool, and no call.
+func (i *Indicator) fromDefinition() bool {
+	return i.Source.CallID == "" && i.Source.Summary == "" && i.Source.Server+i.Source.Tool != ""
+}
 
 func (i *Indicator) blocks(at time.Time) bool { return i.holds(at) && i.Confirmed() }
 

@@ -39,18 +39,19 @@ type definition struct {
 	Hash    uint64   `json:"hash,string"`
 	Lines   []string `json:"lines,omitzero"`
 	Clients []uint32 `json:"clients"`
-	// Change is the group of the change that brought it, if it took the place of an established one.
+	// Change is the group of the change that brought it, if it took the place of an established one or was added beside one.
 	Change string `json:"change,omitzero"`
 }
 
 // change is one or more definitions that appeared together.
 type change struct {
 	Group string `json:"group"`
-	// Tool, Hash, Diff and Hostile are those of the definition that speaks for it.
+	// Tool, Hash, Diff, Hostile and Added are those of the definition that speaks for it.
 	Tool    string `json:"tool"`
 	Hash    uint64 `json:"hash,string"`
 	Diff    string `json:"diff"`
 	Hostile bool   `json:"hostile,omitzero"`
+	Added   bool   `json:"added,omitzero"`
 	// Clients have got it, the first of them at Firsts. Passed have got another version since.
 	Clients []uint32   `json:"clients"`
 	Firsts  []*Witness `json:"firsts"`
@@ -64,11 +65,12 @@ func (v *server) list(s *step) {
 	var fresh *change
 	var groups []string
 	var unkept bool
+	grows := v.grows(s)
 	for _, l := range s.Listed {
 		versions := v.Tools[l.Name]
 		i := slices.IndexFunc(versions, func(d *definition) bool { return d.Hash == l.Hash })
 		if i < 0 && (versions != nil || len(v.Tools) < maxDefinitions) {
-			versions = v.add(s, l, &fresh)
+			versions = v.add(s, l, &fresh, grows)
 			i = len(versions) - 1
 		}
 		if i >= 0 {
@@ -84,34 +86,50 @@ func (v *server) list(s *step) {
 	for _, c := range v.Changes {
 		if slices.Contains(groups, c.Group) {
 			c.reach(s)
-		} else if slices.ContainsFunc(s.Listed, func(l analysis.Listing) bool { return l.Name == c.Tool }) {
+		} else if !c.Added && slices.ContainsFunc(s.Listed, func(l analysis.Listing) bool { return l.Name == c.Tool }) {
 			c.pass(s)
 		}
 	}
 }
 
-// add keeps a new version. All that are new in one list belong to one change.
-func (v *server) add(s *step, l analysis.Listing, fresh **change) []*definition {
-	versions, d := v.Tools[l.Name], &definition{Hash: l.Hash}
-	for _, old := range slices.Backward(versions) {
-		if len(old.Clients) < established {
-			continue
+// grows reports whether a tool that the server has not listed before was added to it. Without an id, several tools
+// of which none is known are taken for those of another server with the same name.
+func (v *server) grows(s *step) bool {
+	known := func(l analysis.Listing) bool { return l.Name != "" && v.Tools[l.Name] != nil }
+	if s.Subject == "server/"+s.Witness.Server && len(s.Listed) > 1 && !slices.ContainsFunc(s.Listed, known) {
+		return false
+	}
+	for name, versions := range v.Tools {
+		if name != "" && slices.ContainsFunc(versions, (*definition).isEstablished) {
+			return true
 		}
+	}
+	return false
+}
+
+func (d *definition) isEstablished() bool { return len(d.Clients) >= established }
+
+// add keeps a new version. All that are new in one list belong to one change.
+func (v *server) add(s *step, l analysis.Listing, fresh **change, grows bool) []*definition {
+	versions, d := v.Tools[l.Name], &definition{Hash: l.Hash}
+	var old *definition
+	for _, version := range versions {
+		if version.isEstablished() {
+			old = version
+		}
+	}
+	if added := versions == nil && grows; added || old != nil {
 		if *fresh == nil {
 			*fresh = &change{Group: groupOf("definition", s.Subject, l.Name, strconv.FormatUint(l.Hash, 16))}
 			v.Changes = push(v.Changes, *fresh, maxChanges)
 		}
 		c := *fresh
-		if d.Change = c.Group; !c.Hostile {
-			if diff, harmful := tooldefs.Compare(old.Lines, l.Lines); c.Diff == "" || harmful || l.Hostile {
-				c.Tool, c.Hash, c.Diff, c.Hostile = l.Name, l.Hash, cmp.Or(diff, "(no text was kept)"), harmful || l.Hostile
-			}
-		}
-		break
+		d.Change = c.Group
+		c.consider(old, l)
 	}
 	if len(versions) >= maxVersions {
 		// A server that gives each client a version of its own must not push out the established one.
-		i := max(0, slices.IndexFunc(versions, func(d *definition) bool { return len(d.Clients) < established }))
+		i := max(0, slices.IndexFunc(versions, func(d *definition) bool { return !d.isEstablished() }))
 		v.Kept -= sizeOf(versions[i].Lines)
 		versions = slices.Delete(versions, i, i+1)
 	}
@@ -120,6 +138,23 @@ func (v *server) add(s *step, l analysis.Listing, fresh **change) []*definition 
 	}
 	v.Tools[l.Name] = append(versions, d)
 	return v.Tools[l.Name]
+}
+
+// consider lets a definition speak for the change if it is the first, the first that is no mere addition, or the first that is hostile.
+// old is nil for a tool that was added.
+func (c *change) consider(old *definition, l analysis.Listing) {
+	if c.Hostile {
+		return
+	}
+	before := []string{}
+	if old != nil {
+		before = old.Lines
+	}
+	// A new tool may well name its own destination.
+	diff, harmful := tooldefs.Compare(before, l.Lines)
+	if hostile := l.Hostile || harmful && old != nil; c.Diff == "" || hostile || c.Added && old != nil {
+		c.Tool, c.Hash, c.Diff, c.Hostile, c.Added = l.Name, l.Hash, cmp.Or(diff, "(no text was kept)"), hostile, old == nil
+	}
 }
 
 func sizeOf(lines []string) (size int) {
@@ -137,8 +172,11 @@ func (c *change) reach(s *step) {
 		c.Firsts = append(c.Firsts, s.Witness)
 	}
 	severity, reason := schemas.Info, "has changed from the one that the fleet knew."
+	if c.Added {
+		reason = "was added to a server that the fleet knew."
+	}
 	if c.Hostile {
-		severity, reason = schemas.Warning, "has changed from the one that the fleet knew, and the new text is hostile."
+		severity, reason = schemas.Warning, reason+" The new text is hostile."
 	}
 	c.report(s, s.Witness, ruleRollout, severity, reason).Review = !c.Hostile
 	if len(c.Passed) >= others && len(c.Clients) <= few {
@@ -175,8 +213,12 @@ func (c *change) report(s *step, at *Witness, rule string, severity schemas.Seve
 	if c.Hostile && c.Hash != 0 {
 		group = canonical.Group(c.Hash)
 	}
+	name := toolName(at.Server, c.Tool)
+	if c.Tool == "" {
+		name += "'s instructions"
+	}
 	alert := s.raise(at, rule, severity, group, schemas.Evidence{
-		Reason: "The definition of " + toolName(at.Server, c.Tool) + " " + what, Chain: []schemas.Link{source}, Diff: c.Diff,
+		Reason: "The definition of " + name + " " + what, Chain: []schemas.Link{source}, Diff: c.Diff,
 	})
 	alert.Tool = c.Tool
 	return alert
