@@ -139,6 +139,29 @@ func TestAVerdictReachesAllIndicatorsOfALargeCampaign(t *testing.T) {
 	}
 }
 
+func TestUnconfirmedIndicatorsLeaveRoomForThoseThatBlock(t *testing.T) {
+	f := newStage()
+	f.attack(0, 0)
+	f.doubtful = true
+	for i := range 4000 {
+		f.attack(1, 1+i)
+	}
+	if most := maxKnownPlaces/4 + maxKnownTexts/4; f.notices > most {
+		t.Errorf("%d notices, want at most %d", f.notices, most)
+	}
+	for i := range 3000 {
+		f.now = f.now.Add(10 * time.Second)
+		f.attack(1, 5000+i)
+	}
+	f.doubtful = false
+	if f.attack(2, 9000); !f.stops(0) || !f.stops(9000) || f.stops(7999) {
+		t.Error("just the confirmed destinations should be stopped")
+	}
+	if i := slices.IndexFunc(f.alerts, func(a schemas.Alert) bool { return a.Rule == ruleLimit && a.Severity != schemas.Info }); i >= 0 {
+		t.Errorf("a warning: %s", f.alerts[i].Evidence.Reason)
+	}
+}
+
 func TestIndicatorsThatTheWorkersDropAreReported(t *testing.T) {
 	f := newStage()
 	for i := range 3000 {
