@@ -87,7 +87,7 @@ func (all *campaigns) verdict(s *step) {
 	for _, indicator := range slices.Concat(all.Places.All, all.Texts.All) {
 		ours := slices.Contains(groups, indicator.Group) || v.Group == "" && indicator.Session == s.Witness.Session
 		if ours && s.Witness.Received.Before(indicator.End()) {
-			turn(&indicator)
+			turn(new(*indicator))
 		}
 	}
 }

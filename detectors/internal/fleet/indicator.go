@@ -85,7 +85,9 @@ func (i *Indicator) last(end time.Time, confirmedBy string) {
 	}
 }
 
-func (i *Indicator) holds(at time.Time) bool { return i != nil && !i.Withdrawn && at.Before(i.End()) }
+func (i *Indicator) holds(at time.Time) bool {
+	return i != nil && !i.Withdrawn && (at.Before(i.Expires) || at.Before(i.Suspected))
+}
 
 // fromDefinition reports whether the source names a server or a tool, and no call.
 func (i *Indicator) fromDefinition() bool {
@@ -94,14 +96,7 @@ func (i *Indicator) fromDefinition() bool {
 
 func (i *Indicator) blocks(at time.Time) bool { return i.holds(at) && i.Confirmed() }
 
-// enter appends an indicator to a list of at most limit. The oldest unconfirmed one makes room, or else the oldest.
-func enter[T interface{ Confirmed() bool }](list []T, i T, limit int) []T {
-	if list = append(list, i); len(list) <= limit {
-		return list
-	}
-	at := max(0, slices.IndexFunc(list, func(old T) bool { return !old.Confirmed() }))
-	return slices.Delete(list, at, at+1)
-}
+func unconfirmed(i *Indicator) bool { return !i.Suspected.IsZero() }
 
 // Indicators holds those in force, by tenant. It is stored as JSON. The zero value has none.
 type Indicators map[string]*known
@@ -127,7 +122,11 @@ func (all *Indicators) Take(i Indicator, now time.Time) {
 	case i.Destination == "":
 		k.Texts = slices.DeleteFunc(k.Texts, func(old *Indicator) bool { return old.Text == i.Text || !old.holds(now) })
 		if i.holds(now) {
-			k.Texts = enter(k.Texts, &i, maxKnownTexts)
+			k.Texts = append(k.Texts, &i)
+		}
+		if len(k.Texts) > maxKnownTexts {
+			at := max(0, slices.IndexFunc(k.Texts, unconfirmed))
+			k.Texts = slices.Delete(k.Texts, at, at+1)
 		}
 	case i.holds(now):
 		k.Places[i.Destination] = &i

@@ -25,7 +25,7 @@ const (
 
 // issued lists the destinations, or the texts, that the workers hold of a tenant, oldest first.
 type issued struct {
-	All []Indicator `json:"all,omitzero"`
+	All []*Indicator `json:"all,omitzero"`
 	// Sent counts those issued in the hour that began at Since.
 	Since time.Time `json:"since,omitzero"`
 	Sent  int       `json:"sent,omitzero"`
@@ -38,10 +38,10 @@ func (all *campaigns) issue(s *step, i *Indicator, why claim) {
 		list, room, kind = &all.Texts, maxKnownTexts, "texts"
 	}
 	now := s.Witness.Received
-	at := slices.IndexFunc(list.All, func(old Indicator) bool { return old.Destination == i.Destination && old.Text == i.Text })
+	at := slices.IndexFunc(list.All, func(old *Indicator) bool { return old.Destination == i.Destination && old.Text == i.Text })
 	if at >= 0 && why != ruled {
 		// A campaign remembers few of its indicators, and takes the others for new.
-		old := &list.All[at]
+		old := list.All[at]
 		if old.Group == i.Group && now.Before(old.End()) && (old.Withdrawn || !s.worthRenewing(old, i)) {
 			i.Deferred, i.Withdrawn = false, old.Withdrawn
 			return
@@ -75,15 +75,24 @@ func (all *campaigns) issue(s *step, i *Indicator, why claim) {
 		list.All = slices.Delete(list.All, at, at+1)
 	}
 	if at >= 0 || !i.Deferred && !i.Withdrawn {
-		if len(list.All) >= room {
-			list.All = slices.DeleteFunc(list.All, func(old Indicator) bool { return !old.holds(now) })
-		}
-		if len(list.All) >= room && i.Confirmed() && !slices.ContainsFunc(list.All, func(old Indicator) bool { return !old.Confirmed() }) {
+		if list.add(*i, room, now) {
 			s.limit(schemas.Warning, "known "+kind, fmt.Sprintf("More than %d %s are indicators. The oldest are no longer stopped.", room, kind))
 		}
-		list.All = enter(list.All, *i, room)
 	}
 	s.publish(*i)
+}
+
+// add makes room at the cost of what has lapsed, then of the oldest unconfirmed indicator. It reports whether a confirmed one had to go.
+func (l *issued) add(i Indicator, room int, now time.Time) bool {
+	if len(l.All) >= room {
+		l.All = slices.DeleteFunc(l.All, func(old *Indicator) bool { return !old.holds(now) })
+	}
+	if l.All = append(l.All, &i); len(l.All) <= room {
+		return false
+	}
+	at := slices.IndexFunc(l.All, unconfirmed)
+	l.All = slices.Delete(l.All, max(0, at), max(0, at)+1)
+	return at < 0
 }
 
 func (l *issued) spend(now time.Time, allowance int) bool {
