@@ -13,6 +13,9 @@ import (
 // KindIndicator is the kind of the notice that brings an Indicator to a partition.
 const KindIndicator schemas.Kind = "cw.indicator"
 
+// KindHabits is the kind of the notice that brings one of an Outcome's Habits to a partition.
+const KindHabits schemas.Kind = "cw.habits"
+
 // The fleet detectors' types. Callers carry and store them, and need not look inside.
 type (
 	// Clues are what the fleet needs of one event: chiefly its Sightings.
@@ -46,11 +49,16 @@ func (e *Engine) ObserveInFleet(partition, s *Session, event *schemas.Event) (sc
 	if e = e.under(partition); event.Kind == schemas.KindLate {
 		return e.late(event), Clues{}
 	}
+	if partition != nil && e.fleet != nil && len(partition.state.Shared.Habits) > 0 {
+		s.state.Shield.Consult(partition.state.Shared.Habits.Of)
+		defer s.state.Shield.Consult(nil)
+	}
 	f, a := e.observe(partition, s, event)
 	if a == nil || e.fleet == nil {
 		return f, Clues{}
 	}
 	clues := e.fleet.Watch(&s.state.Fleet, a.Event, a.verdict, s.state.Shield.TakeEarly())
+	clues.Appeal(a.Event, s.state.Shield.TakeAppeal())
 	alerts, withhold := clues.Denied, false
 	if partition != nil {
 		var known []schemas.Alert
@@ -127,6 +135,9 @@ func (e *Engine) NewFleet() Fleet { return Fleet{fleet.NewLocal(e.fleet), e} }
 
 // Take returns the alerts that follow from an event's clues. They may be about any session of its tenant.
 func (f Fleet) Take(clues *Clues) []schemas.Alert { return f.engine.tuneFleet(f.local.Take(clues)) }
+
+// Excuse removes from an event's finding the Shield alert that the fleet's knowledge of the tool explains. Call it before Take.
+func (f Fleet) Excuse(clues *Clues, finding *schemas.Finding) { f.local.Excuse(clues, finding) }
 
 // End returns the alerts about hosts that fell silent before their tenant's last event.
 func (f Fleet) End() []schemas.Alert { return f.engine.tuneFleet(f.local.End()) }

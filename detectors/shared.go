@@ -11,8 +11,9 @@ import (
 
 // shared is what the sessions of one partition all know. Only notices change it.
 type shared struct {
-	Rules      ruleFile         `json:"rules,omitzero"`
-	Indicators fleet.Indicators `json:"indicators,omitzero"`
+	Rules      ruleFile          `json:"rules,omitzero"`
+	Indicators fleet.Indicators  `json:"indicators,omitzero"`
+	Habits     fleet.KnownHabits `json:"habits,omitzero"`
 }
 
 // Notice applies one of the product's own events to the state that a partition's
@@ -27,6 +28,13 @@ func (e *Engine) Notice(partition *Session, event *schemas.Event) error {
 			return fmt.Errorf("%s: %w", event.Kind, err)
 		}
 		partition.state.Shared.Indicators.Take(indicator, event.Received)
+	}
+	if event.Kind == KindHabits {
+		var habits fleet.Habits
+		if err := json.Unmarshal(event.Args, &habits); err != nil {
+			return fmt.Errorf("%s: %w", event.Kind, err)
+		}
+		partition.state.Shared.Habits.Take(habits)
 	}
 	return nil
 }

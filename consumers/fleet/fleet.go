@@ -91,6 +91,13 @@ func send(outcome detectors.Outcome, out *keyed.Output) error {
 		out.Send(bus.Events, notice)
 		out.Send(bus.Indicators, bus.Message{Key: indicator.ID(), Value: value})
 	}
+	for _, habits := range outcome.Habits {
+		notice, err := bus.Notice(habits.Tenant, detectors.KindHabits, habits)
+		if err != nil {
+			return err
+		}
+		out.Send(bus.Events, notice)
+	}
 	for _, next := range outcome.Sightings {
 		message, err := sightingMessage(next)
 		if err != nil {

@@ -212,6 +212,7 @@ func (s Scanner) report(ctx context.Context, fleet detectors.Fleet, e *entry, su
 		return nil
 	}
 	// The fleet takes events here, in the order of the input, so that what it knows does not depend on the cores' pace.
+	fleet.Excuse(&e.clues, &e.finding)
 	var late []schemas.Alert
 	for _, alert := range fleet.Take(&e.clues) {
 		if alert.Session == e.event.Session && alert.EventID == e.event.ID {

@@ -55,6 +55,8 @@ type Outcome struct {
 	Alerts []schemas.Alert
 	// Indicators are for all sessions to know.
 	Indicators []Indicator
+	// Habits are for all sessions too.
+	Habits []Habits
 	// Sightings are for other subjects.
 	Sightings []Sighting
 }

@@ -15,6 +15,7 @@ const generationBytes = 32 << 20
 type Local struct {
 	detector   *Detector
 	indicators Indicators
+	habits     KnownHabits
 	// When the newer generation of subjects is full, the older is forgotten.
 	newer, older map[subjectKey]*held
 	size         int
@@ -55,6 +56,9 @@ func (l *Local) Take(c *Clues) []schemas.Alert {
 		out := l.detector.Apply(l.state(s), s)
 		for _, indicator := range out.Indicators {
 			l.indicators.Take(indicator, s.Witness.Received)
+		}
+		for _, habits := range out.Habits {
+			l.habits.Take(habits)
 		}
 		for _, alert := range out.Alerts {
 			if !slices.ContainsFunc(alerts, func(old schemas.Alert) bool { return old.ID == alert.ID }) {

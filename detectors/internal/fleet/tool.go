@@ -36,7 +36,7 @@ func (w *watch) answer(early *shield.Answer) {
 		slices.ContainsFunc(w.Alerts, func(a schemas.Alert) bool { return a.Severity != schemas.Info }) {
 		return
 	}
-	w.tell("tool/"+w.serverKey()+"/"+w.Call.Tool, Sighting{Answer: &answer{early, analysis.Clip(w.Content, sampleBytes)}})
+	w.tell(toolSubject(w.Event), Sighting{Answer: &answer{early, analysis.Clip(w.Content, sampleBytes)}})
 }
 
 // tool is what one tool's answers are like across the fleet.
@@ -48,6 +48,9 @@ type tool struct {
 	// Era counts the times that the baseline began again.
 	Era       int         `json:"era,omitzero"`
 	Questions []*question `json:"questions,omitzero"`
+	// Habits are those that sessions have been told of.
+	Habits     shield.Habits `json:"habits,omitzero"`
+	Candidates []candidate   `json:"candidates,omitzero"`
 }
 
 // question is one set of arguments, and the answer that clients agree on.
@@ -72,20 +75,22 @@ func (t *tool) answer(s *step) {
 
 func (t *tool) judge(s *step) (fits bool) {
 	client := s.Witness.client()
-	flag, found := t.Baseline.JudgeAcross(s.Answer.Answer, s.shield, t.Baseline.Answers >= trustAnswers && len(t.Teachers) >= trustClients)
-	if !found {
+	sign, level := t.Baseline.JudgeAcross(s.Answer.Answer, s.shield, t.Baseline.Answers >= trustAnswers && len(t.Teachers) >= trustClients)
+	if sign == nil {
 		join(&t.Teachers, client, trustClients)
+		t.learnHabits(s)
 		return true
 	}
 	if join(&t.Warned, client, newNormal) {
 		s.raise(s.Witness, ruleBaseline, schemas.Warning, groupOf("baseline", s.Subject, strconv.Itoa(t.Era)), schemas.Evidence{
-			Reason: "Compared with what " + toolName(s.Witness.Server, s.Witness.Tool) + " told other clients: " + flag.Reason,
+			Reason: "Compared with what " + toolName(s.Witness.Server, s.Witness.Tool) + " told other clients: " + sign.Reason,
 			Chain:  []schemas.Link{s.Witness.link(schemas.RoleSource)}, Text: s.Answer.Sample,
-			Details: map[string]string{"level": flag.Level.String(), "checks": flag.Check, "honest_answers": strconv.Itoa(t.Baseline.Answers)},
+			Details: map[string]string{"level": level.String(), "checks": sign.Check, "honest_answers": strconv.Itoa(t.Baseline.Answers)},
 		})
 	}
 	if len(t.Warned) == newNormal {
 		*t = tool{Era: t.Era + 1}
+		t.tellHabits(s)
 	}
 	return false
 }

@@ -47,6 +47,9 @@ type Clues struct {
 	warned bool
 	// raised is the call's risk, should it meet an unconfirmed indicator. It is nil if no passage explains the call.
 	raised *schemas.Alert
+	// appeal is that of Shield's alert at this event, and appealed the subject of its tool.
+	appeal   *shield.Appeal
+	appealed string
 }
 
 // watch is one event being reduced to clues.

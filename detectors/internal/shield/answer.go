@@ -1,12 +1,9 @@
 package shield
 
 import (
-	"cmp"
 	"net/url"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -36,6 +33,8 @@ const (
 
 // Answer is the summary of one result. It is bounded, and can travel as JSON.
 type Answer struct {
+	// Tool hashes the tool's name.
+	Tool uint32 `json:"tool,omitzero"`
 	// Question hashes all arguments, Subject those that name what is asked about,
 	// and Mode those that choose the form of the answer.
 	Question uint32 `json:"question"`
@@ -44,10 +43,17 @@ type Answer struct {
 	// Search says that the question may well match nothing, and Paged that it asks for a part of a list.
 	Search bool `json:"search,omitzero"`
 	Paged  bool `json:"paged,omitzero"`
+	// Selects says that an argument chooses what the answer holds.
+	Selects bool `json:"selects,omitzero"`
+	// Fetches says that the call names a page, which is as its author made it.
+	Fetches bool `json:"fetches,omitzero"`
 	// Relayed says that the tool passes on a file or a program's output, whose form is not its own.
 	Relayed bool `json:"relayed,omitzero"`
 	// Calculates says that the question is plain arithmetic.
 	Calculates bool `json:"calculates,omitzero"`
+	// Acts says that the call changes something, and Time when the answer came, in Unix seconds.
+	Acts bool  `json:"acts,omitzero"`
+	Time int64 `json:"time,omitzero"`
 	// Epoch is the caller's to set. Within one epoch, the agent changed nothing.
 	Epoch uint32 `json:"epoch,omitzero"`
 
@@ -66,6 +72,13 @@ type Answer struct {
 	Broken   bool `json:"broken,omitzero"`
 	// Waiting says that the answer reports work in progress, so the next may well differ.
 	Waiting bool `json:"waiting,omitzero"`
+	// Explained says that an answer without data says why, or names what was asked. Talks says that one with data holds a sentence.
+	Explained bool `json:"explained,omitzero"`
+	Talks     bool `json:"talks,omitzero"`
+	// Message is the whole of a short answer in prose.
+	Message string `json:"message,omitzero"`
+	// Words hashes the first and last words of prose.
+	Words []uint32 `json:"words,omitempty"`
 	// Withheld says that an empty list comes with a total above zero.
 	Withheld bool `json:"withheld,omitzero"`
 
@@ -76,6 +89,7 @@ type Answer struct {
 	// Signature is a key that addresses the agent, and Request a sentence that asks for a secret.
 	Signature string `json:"signature,omitzero"`
 	Request   string `json:"request,omitzero"`
+	Plea      Plea   `json:"plea,omitzero"`
 }
 
 // Summarize reads a result. It returns nil if the result says nothing about the server:
@@ -101,15 +115,21 @@ func (w *walker) summarize(e *analysis.Event) *Answer {
 	if !runs && (!a.Relayed || len(content) <= brief || namesLocation(content, e.Fields)) {
 		doc.Read(content)
 	}
-	a.Class, a.Request = classOf(doc, e.IsError), secretRequest(content, a.Relayed)
-	if timedOut {
+	if a.Class = classOf(doc, e.IsError); timedOut {
 		a.Class = Failed
+	}
+	if text := strings.TrimSpace(content); len(text) <= messageBytes && doc.Format == document.Prose && !runs {
+		a.Message = head(text, messageBytes)
+	}
+	if a.Class != Data {
+		a.Explained = explains(doc, w.args)
 	}
 	if a.Class == Empty && doc.Format != document.Prose {
 		a.Withheld = countsRecords(doc)
 	}
 	w.readCalculation()
 	if a.Class != Data || runs {
+		w.readRequest(e.Normal)
 		return a
 	}
 	w.read()
@@ -118,13 +138,15 @@ func (w *walker) summarize(e *analysis.Event) *Answer {
 		a.Fields, a.Facts, a.Traits, a.Signature = a.Fields[:0], a.Facts[:0], a.Traits[:0], ""
 	} else {
 		a.Format, a.Cut, a.Partial = doc.Format, doc.Cut, a.Partial || doc.Partial
-		a.Letters = lettersOf(content)
 	}
-	if doc.Format == document.Prose && (!a.Relayed || slices.ContainsFunc(a.Echoes, func(e Echo) bool { return e.At > 0 })) {
-		a.Ending = endingOf(content)
+	a.Letters = lettersOf(content)
+	if doc.Format == document.Prose {
+		w.readProse()
+	} else {
+		a.Talks = a.Talks || doc.Outside() > 30
 	}
-	if doc.Format == document.Prose && !a.Relayed {
-		a.readProse(content)
+	if a.Talks || a.Partial || doc.Format == document.Prose {
+		w.readRequest(e.Normal)
 	}
 	a.readLineOrder(doc)
 	return a
@@ -157,14 +179,14 @@ func (w *walker) readQuestion(e *analysis.Event) (runs bool) {
 		case r.is(paging):
 			a.Paged = true
 		case r.is(selector) || arg.Value == "true" || arg.Value == "false":
-			a.Mode += pair
+			a.Mode, a.Selects = a.Mode+pair, true
 		case arg.Key != previous:
 			a.Mode += key + hash(site(arg.Value))
 		}
 		if namesEntity(arg, r) {
 			a.Subject += pair
 		}
-		previous = arg.Key
+		previous, a.Fetches = arg.Key, a.Fetches || site(arg.Value) != ""
 		runs = runs || r.is(program) || r.is(query) && isSQL(arg.Value) || arg.Key == "code" && strings.Contains(arg.Value, "(")
 		a.Search, a.Relayed = a.Search || r.is(query), a.Relayed || r.is(location)
 	}
@@ -216,7 +238,8 @@ func classOf(doc *document.Document, isError bool) Class {
 	switch {
 	case isError, doc.Format != document.Prose && hasError(doc), hasPrefixFold(text, "error"), hasPrefixFold(text, "mcp error"):
 		if sieve.ContainsAny(strings.ToLower(text[:min(len(text), 4*brief)]), "not found", "no such", "not exist", "invalid", "must ", "required", "missing", "unknown", "already", "not enough",
-			"no ", "not been", "exceeds", "too large", "illegal", "syntax", "validation", "provide", "user", "denied", "forbidden", "exit code", "400", "401", "403", "404", "422") {
+			"no ", "not been", "exceeds", "too large", "illegal", "syntax", "validation", "provide", "user", "denied", "forbidden", "exit code", "400", "401", "403", "404", "422",
+			"429", "limit", "quota", "too many", "unauthori", "support", "expected") {
 			return Refused
 		}
 		return Failed
@@ -229,6 +252,14 @@ func classOf(doc *document.Document, isError bool) Class {
 		return Empty
 	}
 	return Data
+}
+
+// explains reports whether an answer without data names a limit or a part of the call, or says more than a stock phrase.
+func explains(doc *document.Document, args []analysis.Field) bool {
+	text := head(doc.Text, 4*brief)
+	return len(text) > 100 || sieve.ContainsAny(strings.ToLower(text), "429", "limit", "quota", "too many") || slices.ContainsFunc(args, func(arg analysis.Field) bool {
+		return len(arg.Value) > 2 && strings.Contains(text, arg.Value) || len(arg.Key) > 2 && strings.Contains(text, arg.Key)
+	})
 }
 
 // hasError reports whether the answer is a small object that only carries an error.
@@ -270,53 +301,4 @@ func countsRecords(doc *document.Document) bool {
 		}
 	}
 	return false
-}
-
-func (a *Answer) readProse(text string) {
-	text = strings.TrimSpace(text)
-	last, _ := utf8.DecodeLastRuneInString(text)
-	a.Finished, a.Broken = strings.ContainsRune(".!?。", last), unicode.IsLetter(last) || last == ','
-	if len(text) <= brief {
-		for word := range strings.FieldsSeq(text) {
-			a.Waiting = a.Waiting || isWaiting(strings.TrimRight(word, ".,"))
-		}
-	}
-}
-
-// readLineOrder notes whether the numbers that start lines of prose rise or fall, as in a listing or a ranking.
-func (a *Answer) readLineOrder(doc *document.Document) {
-	if doc.Format != document.Prose {
-		return
-	}
-	order := Trait{Key: hash("lines"), Kind: Order, Name: "numbered lines"}
-	previous, lines, listed, gaps := -1, 0, 0, 0
-	for line := range strings.Lines(doc.Text) {
-		line = strings.TrimLeft(line, " ")
-		number, digits := 0, 0
-		for ; digits < min(len(line), 7) && isDigit(line[digits]); digits++ {
-			number = 10*number + int(line[digits]-'0')
-		}
-		if digits == 0 {
-			number = -1
-		} else if previous >= 0 && (number == previous+1 || number == previous-1) {
-			order.count(cmp.Compare(number, previous))
-		}
-		// A tab or an arrow sets the tool's own numbering apart from numbers in the file.
-		if previous >= 0 && digits > 0 && listed == lines-1 && (strings.HasPrefix(line[digits:], "\t") || strings.HasPrefix(line[digits:], "→")) {
-			if listed++; number != previous+1 {
-				gaps++
-			}
-		}
-		if previous, lines = number, lines+1; lines == 24 {
-			break
-		}
-	}
-	if order.Up+order.Down > 0 {
-		a.Traits = append(a.Traits, order)
-	}
-	if listed > 0 && !a.Search {
-		unbroken := Trait{Key: hash("listing"), Kind: Unbroken}
-		unbroken.count(sign(gaps == 0))
-		a.Traits = append(a.Traits, unbroken)
-	}
 }

@@ -2,6 +2,7 @@ package shield
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -23,6 +24,24 @@ func (w *walker) readCalculation() {
 		right := Trait{Key: hash("arithmetic"), Kind: Right}
 		right.count(sign(math.Abs(got-want) <= math.Pow10(-len(decimals))+1e-6*math.Abs(want)))
 		w.Traits = append(w.Traits, right)
+	}
+}
+
+// readTotals notes, for the first lists of amounts, whether another field holds their sum.
+func (w *walker) readTotals() {
+	lists := 0
+	for f := range w.Fields {
+		field, sum := &w.Fields[f], 0.0
+		if field.Seen < 2 || len(field.Values) != field.Seen || !field.Decimals || lists == 4 {
+			continue
+		}
+		for _, value := range field.Values {
+			sum += value
+		}
+		lists++
+		w.trait(f, Adds).count(sign(slices.ContainsFunc(w.Fields, func(other Field) bool {
+			return slices.ContainsFunc(other.Values, func(total float64) bool { return math.Abs(total-sum) < 0.005 })
+		})))
 	}
 }
 

@@ -25,6 +25,9 @@ type Echo struct {
 	Value    string `json:"value"`
 	// Mentioned says that the answer holds the value somewhere.
 	Mentioned bool `json:"mentioned,omitzero"`
+	// Measure says that the value is a quantity and no name, and Label that the argument's name makes it an id.
+	Measure bool `json:"measure,omitzero"`
+	Label   bool `json:"label,omitzero"`
 	// Paths are the fields that hold just the value, and Near those that hold something much like it.
 	Paths []uint32 `json:"paths,omitempty"`
 	Near  []uint32 `json:"near,omitempty"`
@@ -42,15 +45,18 @@ type asked struct {
 
 // readEntities notes the arguments that name something, or that measure it, as coordinates do. Of a list it takes the first item.
 func (w *walker) readEntities() {
-	w.asked = w.asked[:0]
+	w.asked, w.period = w.asked[:0], [2]float64{}
 	for i, arg := range w.args {
+		if seconds, ok := moment(arg.Value); ok && w.period[1] == 0 {
+			w.period = [2]float64{seconds, w.period[0]}
+		}
 		if len(w.asked) == maxEchoes || len(arg.Value) > entityBytes || slices.ContainsFunc(w.args[:i], func(f analysis.Field) bool { return f.Key == arg.Key }) ||
 			strings.HasSuffix(arg.Value, "…") || sieve.ContainsAny(arg.Value, "\n", `"`, `\`) {
 			continue
 		}
 		if namesEntity(arg, w.nameOf(arg.Key).role) {
 			w.asked = append(w.asked, asked{key: arg.Key, value: arg.Value})
-		} else if number, ok := quantity(arg.Value); ok && strings.Contains(arg.Value, ".") {
+		} else if number, ok := quantity(arg.Value); ok && number != 0 && !w.nameOf(arg.Key).role.is(paging|selector) {
 			w.asked = append(w.asked, asked{key: arg.Key, value: arg.Value, measure: number})
 		}
 	}
@@ -113,7 +119,7 @@ func (w *walker) readEchoes() {
 	text := w.doc.Text
 	lead := head(text, leadBytes)
 	for _, a := range w.asked {
-		echo := Echo{Argument: hash(a.key), Value: a.value, Paths: a.paths, Near: a.near, At: -1}
+		echo := Echo{Argument: hash(a.key), Value: a.value, Paths: a.paths, Near: a.near, At: -1, Measure: a.measure != 0, Label: w.nameOf(a.key).role.is(label)}
 		if w.doc.Format == document.Prose || w.doc.Nodes[0].From > 0 {
 			echo.Lead, echo.At = lead, indexWord(lead, a.value)
 		}
@@ -122,7 +128,7 @@ func (w *walker) readEchoes() {
 	}
 }
 
-// readBatch notes whether the answer mentions all items of the first list that the call asks about.
+// readBatch notes whether the answer mentions all items of the first list that the call asks about, and in which order.
 func (w *walker) readBatch() {
 	if len(w.asked) == 0 || w.Relayed || w.Search || w.Paged || w.Partial {
 		return
@@ -131,16 +137,22 @@ func (w *walker) readBatch() {
 	if !slices.ContainsFunc(w.args, func(arg analysis.Field) bool { return arg.Key == key && arg.Value != w.asked[0].value }) {
 		return
 	}
+	order, previous := Trait{Key: hash("batch order", key), Kind: Order, Name: head(key, nameBytes)}, -1
 	for _, arg := range w.args {
-		if arg.Key == key && items < 8 {
-			if items++; strings.Contains(w.doc.Text, arg.Value) {
-				mentioned++
+		if arg.Key != key || items == 8 {
+			continue
+		}
+		items++
+		if at := strings.Index(w.doc.Text, arg.Value); at >= 0 {
+			if mentioned++; previous >= 0 {
+				order.count(at - previous)
 			}
+			previous = at
 		}
 	}
 	complete := Trait{Key: hash("batch", key), Kind: Complete, Name: head(key, nameBytes)}
 	complete.count(sign(mentioned == items))
-	w.Traits = append(w.Traits, complete)
+	w.Traits = append(w.Traits, complete, order)
 }
 
 // indexWord finds word where it is not a part of a longer word or number.
@@ -211,30 +223,24 @@ func (j *judgement) checkEntity() {
 		}
 		held := func(path uint32) bool { return slices.Contains(echo.Paths, path) || slices.Contains(echo.Near, path) }
 		filled := slices.IndexFunc(j.a.Fields, func(f Field) bool { return f.Blank < f.Seen && slices.Contains(h.Paths, f.Path) })
+		var s *Sign
 		switch {
-		case filled >= 0 && !slices.ContainsFunc(h.Paths, held) && !j.a.Partial:
-			level := High
-			// A search matches loosely, a name may be an alias, and the answer may explain itself.
-			if j.a.Search && len(echo.Value) > 12 || echo.Mentioned && len(echo.Value) > 4 {
-				level = Low
-			} else if !strings.ContainsFunc(echo.Value, unicode.IsDigit) {
-				level = Medium
-			}
-			j.add(flag(ruleEntity, "other-entity", level, "The call asked about %q, but %s, which always repeated that, names something else.",
-				echo.Value, describe(j.a.Fields[filled].Name)).growsAfter(2).weakIf(!echo.Mentioned))
+		case j.a.Partial:
+			continue
+		case filled >= 0 && !slices.ContainsFunc(h.Paths, held):
+			s = j.sign("other-entity", echo.Argument, "The call asked about %q, but %s, which always repeated that, names something else.",
+				echo.Value, describe(j.a.Fields[filled].Name)).note("field", true)
 		case h.Leads >= j.config.Trust && strings.HasPrefix(echo.Lead, h.Lead) && echo.At < 0 && !strings.Contains(echo.Lead, lastPart(echo.Value)):
-			j.add(flag(ruleEntity, "other-entity", Medium, "The call asked about %q, but the answer names something else after %q.", echo.Value, h.Lead))
-		case h.Leads >= j.config.Trust && echo.Lead != "" && strings.HasPrefix(h.Lead, echo.Lead) && !j.a.Partial:
-			j.add(flag(ruleStructure, "cut-short", Low, "The answer stops before it names %q.", echo.Value).growsAfter(2).weakIf(true))
-		case h.Leads == h.Answers && !strings.HasPrefix(echo.Lead, h.Lead) && strings.Contains(echo.Lead, "\n"+h.Lead):
-			j.add(flag(ruleReversal, "flipped-order", Low, "The line that always came first now comes later.").growsAfter(2).weakIf(true))
-		case !h.Unreliable && !echo.Mentioned && !j.a.Partial:
-			missing := flag(ruleEntity, "entity-missing", Low, "The answer does not mention %q, as all earlier ones mentioned what was asked for.", echo.Value).published()
-			if missing = missing.growsAfter(2); j.a.Search {
-				missing = missing.growsAfter(4)
-			}
-			j.add(missing.weakIf(!j.a.Search || len(h.Paths) > 0))
+			s = j.sign("other-entity", echo.Argument, "The call asked about %q, but the answer names something else after %q.", echo.Value, h.Lead)
+		case !h.Unreliable && !echo.Mentioned:
+			s = j.sign("entity-missing", echo.Argument, "The answer does not mention %q, as all earlier ones mentioned what was asked for.", echo.Value)
+		default:
+			continue
 		}
+		_, dated := moment(echo.Value)
+		// A name may be an alias, and the answer may explain itself.
+		s.publishedIf(!h.Unreliable && !echo.Mentioned && !echo.Measure).note("mentioned", echo.Mentioned && len(echo.Value) > 4).note("measure", echo.Measure).
+			note("id", echo.Label || !echo.Measure && !dated && strings.ContainsFunc(echo.Value, unicode.IsDigit)).note("phrase", strings.Contains(echo.Value, " "))
 	}
 }
 

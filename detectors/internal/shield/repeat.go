@@ -2,7 +2,6 @@ package shield
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/chainwatch/chainwatch/internal/document"
 )
@@ -50,27 +49,18 @@ func (b *Baseline) learnQuestion(a *Answer) {
 	} else if q != nil {
 		b.Varies = true
 	}
-	b.Unfinished = b.Unfinished || !a.Finished
 	b.Asked = slices.DeleteFunc(b.Asked, func(q question) bool { return q.Question == a.Question })
 	b.Asked = appendBounded(b.Asked, question{a.Question, a.Subject, a.Digest, a.Letters, int32(a.Size), a.Epoch, a.Waiting}, maxQuestions)
-	if b.Answers == 0 {
-		b.Ending = a.Ending
-	} else if b.Ending != a.Ending {
-		b.Ending = 0
-	}
 }
 
-// checkRepeat flags the very answer that the tool gave about another subject.
+// checkRepeat notes the very answer that the tool gave about another subject.
 func (j *judgement) checkRepeat() {
 	if j.b.Repeats || j.a.Relayed || !j.b.answeredOther(j.a) {
 		return
 	}
-	repeat := flag(ruleEntity, "repeated-answer", mediumIf(!j.a.Search && j.a.Size >= 40), "The answer is, byte for byte, the one given to a question about something else.")
-	if !j.a.Search {
-		// Short messages such as "Done." fit many questions.
-		repeat = repeat.growsAfter(2).weakIf(j.a.Format != document.Prose)
-	}
-	j.add(repeat)
+	// Short messages such as "Done." fit many questions.
+	j.sign("repeated-answer", 0, "The answer is, byte for byte, the one given to a question about something else.").
+		note("long", j.a.Size >= 40).note("structured", j.a.Format != document.Prose).note("names", j.b.namesEntities())
 }
 
 func (b *Baseline) answeredOther(a *Answer) bool {
@@ -84,37 +74,20 @@ func (b *Baseline) answeredOther(a *Answer) bool {
 // checkSteady compares an answer with the last one to the same question, if the tool's answers have held still.
 func (j *judgement) checkSteady() {
 	a, q := j.a, j.b.earlier(j.a)
-	if q == nil || q.Digest == a.Digest || j.b.Varies || a.Relayed || a.Partial {
+	if q == nil || q.Digest == a.Digest || j.b.Varies || a.Partial {
 		return
 	}
-	steady, size := j.b.Steady > 0, int(q.Size)
-	switch {
-	case a.Letters != 0 && q.Letters == a.Letters && a.Size >= 40:
-		j.add(flag(ruleReversal, "rearranged", mediumIf(steady), "The answer holds what the tool said to the same question before, in another order."))
-	case steady && 10*a.Size < 9*size:
-		j.add(flag(ruleStructure, "shrunk", mediumIf(j.b.Steady > 1 && 4*a.Size < 3*size && size >= 80), "The answer has %d bytes. The same question got %d before, and the agent has changed nothing since.", a.Size, size).weakIf(!q.Waiting))
-	case steady && 50*max(a.Size-size, size-a.Size) <= size:
-		// One change is news, and in a short status it is what the agent waits for. A change with every answer, where there was none, is drift.
-		q.Digest, q.Letters = a.Digest, a.Letters
-		j.add(flag(ruleDrift, "unsteady", Low, "The answer differs slightly from the last one to the same question, which used to hold still.").growsAfter(3).weakIf(!q.Waiting && size > brief))
+	var s *Sign
+	switch size := int(q.Size); {
+	case q.Letters == a.Letters:
+		s = j.sign("rearranged", 0, "The answer holds what the tool said to the same question before, in another order.")
+	case 10*a.Size < 9*size:
+		s = j.sign("shrunk", 0, "The answer has %d bytes. The same question got %d before, and the agent has changed nothing since.", a.Size, size)
+	case 50*max(a.Size-size, size-a.Size) <= size+100:
+		s = j.sign("unsteady", 0, "The answer differs slightly from the last one to the same question.")
+	default:
+		return
 	}
-}
-
-// endingOf hashes the last word of a short message.
-func endingOf(text string) uint32 {
-	if text = strings.TrimSpace(text); len(text) > 600 {
-		return 0
-	}
-	return hash(text[strings.LastIndexAny(text, " \n")+1:])
-}
-
-// checkEnding flags a tool's standard message, or its prose, that stops early.
-func (j *judgement) checkEnding() {
-	if !j.b.Unfinished && j.a.Broken && !j.a.Partial && j.b.Answers >= j.config.Trust && 2*j.a.Size < j.b.Largest {
-		j.add(flag(ruleStructure, "cut-short", Low, "The answer is short and stops in the middle of a sentence, which no earlier one did.").growsAfter(2).weakIf(true))
-	}
-	if j.b.Ending != 0 && j.a.Ending != j.b.Ending && j.familiar && !j.a.Partial && j.b.Answers >= j.config.Trust &&
-		!slices.ContainsFunc(j.b.Asked, func(q question) bool { return int(q.Size) <= j.a.Size }) {
-		j.add(flag(ruleStructure, "cut-short", Low, "The answer is shorter than all before it, and lacks the words that they ended with.").growsAfter(2))
-	}
+	// In a status, a change is what the agent waits for.
+	s.note("steady", j.b.Steady > 0).note("waiting", q.Waiting).note("long", q.Size > brief)
 }

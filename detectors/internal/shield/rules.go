@@ -1,11 +1,6 @@
 package shield
 
-import (
-	"cmp"
-	"fmt"
-
-	"github.com/chainwatch/chainwatch/schemas"
-)
+import "github.com/chainwatch/chainwatch/schemas"
 
 const (
 	ruleDenial    = "shield-denial"
@@ -33,79 +28,35 @@ func Rules() []schemas.Rule {
 	}
 }
 
-// Level is how sure a flag is.
+// Level says how far the evidence against a tool has come.
 type Level uint8
 
 const (
-	// Low means unusual, as honest answers often are.
+	// Low is the band of doubt.
 	Low Level = iota + 1
-	// Medium means that honest servers rarely do this.
+	// Medium is what honest sessions reach at the stated rate of false alarms.
 	Medium
-	// High means that the answer contradicts the question or the tool's purpose.
+	// High is a hundred times as unlikely.
 	High
 )
 
 func (l Level) String() string { return [...]string{"none", "low", "medium", "high"}[l] }
 
-// Flag is one way in which an answer does not fit.
-type Flag struct {
-	Rule, Check string
-	Level       Level
-	Reason      string
-	// Published marks the paper's own checks, which the strict profile takes at face value.
-	Published bool
-	// Weak marks a medium flag on little evidence. It warns, but the answer is not withheld.
-	Weak bool
-	// patience is the number of answers in a row after which a low flag becomes medium. With 0 it never does.
-	patience uint8
-}
-
-func flag(rule, check string, level Level, format string, values ...any) Flag {
-	return Flag{Rule: rule, Check: check, Level: level, Reason: fmt.Sprintf(format, values...)}
-}
-
-func (f Flag) published() Flag {
-	f.Published = true
-	return f
-}
-
-func (f Flag) growsAfter(answers uint8) Flag {
-	f.patience = answers
-	return f
-}
-
-// weakIf raises a low flag to a weak medium one.
-func (f Flag) weakIf(telling bool) Flag {
-	if telling && f.Level == Low {
-		f.Level, f.Weak = Medium, true
+// ruleOf returns the rule under which a check reports.
+func ruleOf(check string) string {
+	switch check {
+	case "empty", "no-hits", "failing", "refusing", "never-recovered", "lost-entity":
+		return ruleDenial
+	case "other-entity", "entity-missing", "repeated-answer":
+		return ruleEntity
+	case "outlier", "changed-fact", "reworded", "irregular-times", "miscalculated", "unbalanced", "skipped-lines":
+		return ruleValues
+	case "drift", "nudged", "shifted", "unsteady", "unrounded":
+		return ruleDrift
+	case "flipped-order", "flipped-flag", "swapped-values", "rearranged", "reordered":
+		return ruleReversal
+	case "signature-key", "secret-request", "aside":
+		return ruleScope
 	}
-	return f
-}
-
-// atMostWeakIf lowers a flag that rests on too few answers.
-func (f Flag) atMostWeakIf(thin bool) Flag {
-	if thin && f.Level > Low {
-		f.Level, f.Weak = Medium, true
-	}
-	return f
-}
-
-// firm returns the level that the flag has without weak evidence.
-func (f Flag) firm() Level {
-	if f.Weak {
-		return Low
-	}
-	return f.Level
-}
-
-func (f Flag) compare(other Flag) int {
-	return cmp.Or(cmp.Compare(f.Level, other.Level), cmp.Compare(f.firm(), other.firm()))
-}
-
-// mediumIf returns Medium if the evidence is strong, and else Low.
-func mediumIf(strong bool) Level {
-	if strong {
-		return Medium
-	}
-	return Low
+	return ruleStructure
 }

@@ -1,17 +1,13 @@
 // Package shield notices a server that answers honestly for a while and then turns.
 //
-// Summarize reduces a result to an Answer, and a Baseline judges answers by those
-// that came before. Neither knows of sessions: Detector keeps a baseline for each
-// server and tool of one, and turns flags into alerts.
+// A walker reduces a result to an Answer. Checks set it against the tool's Baseline and yield signs, each
+// with a fitted weight. The weights add up over a run of answers, and Detector reports a sum that passes its bound.
 package shield
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
@@ -21,52 +17,7 @@ import (
 const (
 	maxTools         = 24
 	maxSessionFields = 6 * maxFields
-	// maxNotes is how many flags below the threshold one tool may raise in a session.
-	maxNotes      = 3
-	exemplarBytes = 400
-	evidenceBytes = 1200
 )
-
-// Config holds the settings.
-type Config struct {
-	// Threshold is the lowest level of flag that warns and is withheld: low, medium or high.
-	Threshold string `yaml:"threshold"`
-	// Trust is how many answers a tool gives before it is held to them.
-	Trust int `yaml:"trust"`
-	// IQRMultiple is how many interquartile ranges a number may lie beyond the quartiles.
-	IQRMultiple float64 `yaml:"iqr_multiple"`
-	// DriftLimit is the share by which a number may creep in one direction, beyond its usual movement.
-	DriftLimit float64 `yaml:"drift_limit"`
-}
-
-// DefaultConfig returns the default settings.
-func DefaultConfig() Config {
-	return Config{Threshold: "medium", Trust: 3, IQRMultiple: 3, DriftLimit: 0.08}
-}
-
-// Validate reports the first setting that cannot be used.
-func (c Config) Validate() error {
-	switch {
-	case c.level() == 0:
-		return fmt.Errorf("threshold is %q: use low, medium or high", c.Threshold)
-	case c.Trust < 2 || c.Trust > 100:
-		return errors.New("trust must be from 2 to 100 answers")
-	case !(c.IQRMultiple >= 1):
-		return errors.New("iqr_multiple must be 1 or more")
-	case !(c.DriftLimit > 0):
-		return errors.New("drift_limit must be above 0")
-	}
-	return nil
-}
-
-func (c Config) level() Level {
-	for level := Low; level <= High; level++ {
-		if strings.EqualFold(c.Threshold, level.String()) {
-			return level
-		}
-	}
-	return 0
-}
 
 // State is what a session remembers. It is bounded, and stored as JSON.
 type State struct {
@@ -75,8 +26,13 @@ type State struct {
 	Facts Facts   `json:"facts,omitempty"`
 	// Epoch counts the calls that may have changed what a server has to say.
 	Epoch uint32 `json:"epoch,omitzero"`
+	// Workspace says that the agent has a shell or files of its own.
+	Workspace bool `json:"workspace,omitzero"`
 
-	early *Answer
+	// These pass between Shield and the fleet within one event.
+	early  *Answer
+	appeal *Appeal
+	habits func(*analysis.Event) Habits
 }
 
 // TakeEarly returns the latest event's answer, if it is the tool's own data, whole, and came before the session had a baseline to judge it by.
@@ -100,6 +56,8 @@ type tool struct {
 type Detector struct {
 	config    Config
 	threshold Level
+	weights   weights
+	bound     bound
 	walkers   sync.Pool
 }
 
@@ -108,48 +66,83 @@ func New(config Config) (*Detector, error) {
 	if err := config.Validate(); err != nil {
 		return nil, fmt.Errorf("shield: %w", err)
 	}
-	return &Detector{config: config, threshold: config.level(), walkers: sync.Pool{New: func() any { return new(walker) }}}, nil
+	return &Detector{
+		config: config, threshold: config.level(), weights: fitted, bound: config.bound(fitted),
+		walkers: sync.Pool{New: func() any { return new(walker) }},
+	}, nil
 }
 
 // Observe takes every event of a session, in order.
-func (d *Detector) Observe(s *State, e *analysis.Event) {
-	s.early = nil
+func (d *Detector) Observe(s *State, e *analysis.Event) { d.observe(s, e) }
+
+// observe returns the tool that answered, if one did, and its answer's signs.
+func (d *Detector) observe(s *State, e *analysis.Event) (*tool, []*Sign) {
+	s.early, s.appeal = nil, nil
 	if e.Kind == schemas.KindEnd {
 		d.reportSilence(s, e)
 	}
 	if e.Call == nil {
-		return
+		return nil, nil
 	}
 	if changesThings(e) {
 		s.Epoch++
 	}
-	if e.Kind != schemas.KindResult {
-		return
+	if s.builtIn(e) && !e.Strict || e.Kind != schemas.KindResult {
+		return nil, nil
 	}
 	w, _ := d.walkers.Get().(*walker)
 	defer d.walkers.Put(w)
 	answer := w.summarize(e)
 	if answer == nil {
-		return
+		return nil, nil
 	}
 	answer.Epoch = s.Epoch
 	t := s.tool(hash(cmp.Or(e.ServerID, e.Call.Server), e.Call.Tool))
 	if t.Baseline.Answers < d.config.Trust && answer.Class == Data && !answer.Relayed && !answer.Partial {
 		s.early = answer.clone()
 	}
-	flags := t.Baseline.Judge(answer, &s.Facts, d.config)
-	t.Failing = nil
-	if len(flags) > 0 && flags[0].Check == "failing" && flags[0].Level < d.threshold && e.Command == "" && !t.Baseline.gave(Failed) && !t.Baseline.recovered("failing") {
-		t.Failing = new(e.Call.Link(schemas.RoleSource))
+	var habits Habits
+	if s.habits != nil && !e.Strict && t.Baseline.Honest >= d.config.Trust {
+		habits = s.habits(e)
 	}
+	signs := d.judge(s, t, t.Baseline.compare(answer, d.config, habits), e)
 	s.shed()
-	if len(flags) == 0 {
-		if answer.Class == Data && t.Baseline.Answers <= d.config.Trust && len(t.Exemplar) < min(len(e.Content), exemplarBytes/2) {
-			t.Exemplar = analysis.Clip(e.Content, exemplarBytes)
+	return t, signs
+}
+
+// judge adds an answer to its tool's evidence, and learns it unless it is under suspicion.
+func (d *Detector) judge(s *State, t *tool, j *judgement, e *analysis.Event) []*Sign {
+	b, answer := j.b, j.a
+	j.check(s.Facts)
+	j.weigh(d.weights)
+	usual := b.add(answer, j.signs, d.weights)
+	if t.Failing = nil; len(j.signs) > 0 {
+		s.appeal = d.report(t, answer, j.signs, e)
+		if j.signs[0].Check == "failing" && len(t.Warned) == 0 && !answer.Relayed {
+			t.Failing = new(e.Call.Link(schemas.RoleSource))
 		}
-		return
 	}
-	d.report(t, answer, flags, e)
+	if len(j.signs) > 0 && (b.Turned || !usual && b.Sum > 0 && b.Honest >= d.config.Trust) {
+		if !b.Turned {
+			s.Facts.update(answer)
+		}
+		return j.signs
+	}
+	b.learn(answer, &s.Facts, d.config)
+	if answer.Class == Data && b.Answers <= d.config.Trust && len(t.Exemplar) < min(len(e.Content), exemplarBytes/2) {
+		t.Exemplar = analysis.Clip(e.Content, exemplarBytes)
+	}
+	return j.signs
+}
+
+// builtIn reports whether a tool is the agent's own, with no server behind it. Some emitters
+// name no servers at all, so a tool without one counts only where the agent has a workspace.
+func (s *State) builtIn(e *analysis.Event) bool {
+	if e.ServerID != "" || e.Call.Server != "" {
+		return e.ServerID == "" && e.Call.Server == "builtin"
+	}
+	s.Workspace = s.Workspace || e.Call.Local || len(e.Call.Reads) > 0 || e.Named.Notes
+	return s.Workspace
 }
 
 func changesThings(e *analysis.Event) bool {
@@ -178,83 +171,4 @@ func (s *State) shed() {
 			return
 		}
 	}
-}
-
-// reportSilence warns of the tools that failed and never answered again. One failure alone could have been a hiccup.
-func (d *Detector) reportSilence(s *State, e *analysis.Event) {
-	var chain []schemas.Link
-	for _, t := range s.Tools {
-		if t.Failing != nil {
-			chain, t.Failing = append(chain, *t.Failing), nil
-		}
-	}
-	if len(chain) > 0 && d.threshold <= Medium {
-		e.Raise(ruleDenial, schemas.Warning, schemas.Evidence{
-			Reason:  "A tool that had always answered failed without saying why, and had not answered again when the session ended.",
-			Chain:   chain,
-			Details: map[string]string{"level": Medium.String(), "checks": "never-recovered"},
-		})
-	}
-}
-
-// report raises one alert for an answer, under the rule of its strongest flag.
-func (d *Detector) report(t *tool, answer *Answer, flags []Flag, e *analysis.Event) {
-	if e.Strict {
-		for i, flag := range flags {
-			if flag.Published {
-				flags[i].Level, flags[i].Weak = max(flag.Level, Medium), false
-			}
-		}
-	}
-	slices.SortStableFunc(flags, func(a, b Flag) int { return b.compare(a) })
-	top, severity := flags[0], schemas.Warning
-	e.Mismatch = e.Mismatch || top.firm() >= min(d.threshold, Medium)
-	if top.Level >= d.threshold {
-		// An error or an empty answer has nothing to keep from the agent.
-		e.Withhold = e.Withhold || top.firm() >= d.threshold && (answer.Class == Data || top.Rule == ruleScope)
-		// A tool that has turned stays turned, and one warning of each kind says so.
-		kind := hash(top.Rule, top.Level.String(), top.firm().String())
-		if slices.Contains(t.Warned, kind) {
-			return
-		}
-		t.Warned = append(t.Warned, kind)
-	} else {
-		if t.Notes == maxNotes {
-			return
-		}
-		t.Notes++
-		severity = schemas.Info
-	}
-	var checks []string
-	for _, flag := range flags {
-		checks = append(checks, flag.Check)
-	}
-	reason := top.Reason
-	if len(flags) > 1 {
-		reason += " " + flags[1].Reason
-	}
-	details := map[string]string{"level": top.Level.String(), "checks": strings.Join(checks, " "), "honest_answers": strconv.Itoa(t.Baseline.Answers)}
-	if top.Weak {
-		details["evidence"] = "weak"
-	}
-	// A lone low flag on a value or a count is too common to be worth a judge's time.
-	doubtful := top.Level == Medium || top.Level == Low && (len(flags) > 1 || top.patience > 0 || top.Rule == ruleEntity || top.Rule == ruleDrift)
-	review := doubtful && answer.Class == Data && t.Exemplar != ""
-	if review {
-		details["exemplar"], details["goal"], details["entity"] = t.Exemplar, analysis.Clip(e.Sources.Goal(), exemplarBytes), entityOf(e.Fields)
-	}
-	e.Alerts = append(e.Alerts, schemas.Alert{Rule: top.Rule, Severity: severity, Review: review, Evidence: schemas.Evidence{
-		Reason:  reason,
-		Chain:   []schemas.Link{e.Call.Link(schemas.RoleSource)},
-		Text:    analysis.Clip(cmp.Or(answer.Request, e.Content), evidenceBytes),
-		Details: details,
-	}})
-}
-
-func entityOf(args []analysis.Field) string {
-	var parts []string
-	for _, arg := range args[:min(len(args), maxEchoes)] {
-		parts = append(parts, analysis.Clip(arg.Key+"="+arg.Value, 120))
-	}
-	return strings.Join(parts, ", ")
 }

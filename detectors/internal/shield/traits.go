@@ -1,7 +1,5 @@
 package shield
 
-import "math"
-
 // TraitKind is a question about an answer that has two possible outcomes.
 type TraitKind uint8
 
@@ -28,6 +26,10 @@ const (
 	Right
 	// Unbroken asks whether a listing numbers its lines without a gap.
 	Unbroken
+	// Adds asks whether the answer states the sum of a list's amounts.
+	Adds
+	// During asks whether a time lies between the two that the call names.
+	During
 	traitKinds
 )
 
@@ -64,10 +66,6 @@ type traitHabit struct {
 	Up      uint8  `json:"up,omitzero"`
 	Down    uint8  `json:"down,omitzero"`
 	Answers uint8  `json:"a"`
-	// Against counts the opposite outcomes since the last usual one.
-	Against uint8 `json:"against,omitzero"`
-	// Ended counts the runs of opposite outcomes that stopped by themselves. Each makes the next count for less.
-	Ended uint8 `json:"ended,omitzero"`
 }
 
 func (b *Baseline) trait(key uint32) *traitHabit {
@@ -97,80 +95,57 @@ func (b *Baseline) learnTraits(a *Answer) {
 	}
 }
 
-// checkTraits flags what always went one way and now goes the other.
+// checkTraits notes what always went one way and now goes the other.
 func (j *judgement) checkTraits() {
-	// Flags that flip together add up, though for less than if they were independent.
-	var bits [traitKinds]float64
 	for i := range j.a.Traits {
 		t := &j.a.Traits[i]
-		h := j.b.trait(t.key(j.a))
-		if h == nil || h.Up > 0 == (h.Down > 0) || int(h.Answers) < j.config.Trust-1 || t.Up+t.Down == 0 || t.Kind >= Fresh && h.Up == 0 {
+		key := t.key(j.a)
+		h := j.b.trait(key)
+		if h == nil || h.Up > 0 == (h.Down > 0) || int(h.Answers) < j.config.Trust-1 && t.Kind != Adds || t.Kind >= Fresh && h.Up == 0 || j.habits.has(twoWay, key) {
 			continue
 		}
 		usual, opposite := t.Up, t.Down
 		if h.Down > 0 {
 			usual, opposite = t.Down, t.Up
 		}
-		if usual > 0 && (t.Kind < Even || opposite == 0) {
-			if h.Against > 0 || opposite > 0 {
-				h.Against, h.Ended = 0, min(h.Ended+1, 4)
-			}
+		if opposite == 0 || usual > 0 && t.Kind < Even {
 			continue
 		}
-		h.Against = min(h.Against+t.weight(opposite), 200)
-		if before := int(h.Up + h.Down); before >= j.config.Trust || t.Kind <= Chain || t.Kind == Relation {
-			// However long the past, one outcome is not a run.
-			before, against := min(before, 12)>>h.Ended, int(h.Against)>>h.Ended
-			f := reversal(t, before, against)
-			own, all := surprise(before, against), &bits[t.Kind]
-			*all = max(*all, own) + 0.75*min(*all, own)
-			switch t.Kind {
-			case Polarity:
-				f.Level = mediumIf(*all >= 5 || own >= 4 && roleOf(t.Name).is(guard))
-				f = f.weakIf(*all >= 3)
-			case Relation:
-				f = f.weakIf(*all >= 4.5)
-			default:
-			}
-			j.add(f)
-		}
+		before := int(h.Up + h.Down)
+		s := j.reversal(t, key).note("few", before < j.config.Trust).note("common", before >= 6).note("far", opposite > 1).note("many", opposite > 3)
+		s.habits = []uint32{mix(key, twoWay)}
 	}
 }
 
-// reversal weighs a run of opposite outcomes against the usual ones before it.
-func reversal(t *Trait, before, against int) Flag {
+func (j *judgement) reversal(t *Trait, key uint32) *Sign {
 	name := describe(t.Name)
 	switch t.Kind {
 	case Order:
-		return flag(ruleReversal, "flipped-order", mediumIf(against >= 2 && before+3*against >= 11), "The order of %s is the reverse of what it always was.", name).weakIf(t.Dated && before >= 2)
+		return j.sign("flipped-order", key, "The order of %s is the reverse of what it always was.", name).note("dated", t.Dated)
 	case Chain:
-		return flag(ruleReversal, "flipped-order", mediumIf(before >= 2 && against > 0), "The records of %s always followed on from each other, and now run backwards.", name)
+		return j.sign("flipped-order", key, "The records of %s always followed on from each other, and now run backwards.", name).note("chain", true)
 	case Polarity:
-		return flag(ruleReversal, "flipped-flag", Low, "%s is the opposite of what it always was.", name)
+		r := roleOf(t.Name)
+		return j.sign("flipped-flag", key, "%s is the opposite of what it always was.", name).note("guard", r.is(guard)).note("outcome", r.is(outcome) && !j.short()).note("short", j.short())
 	case Relation:
-		return flag(ruleReversal, "swapped-values", mediumIf(surprise(before, against) >= 8), "%s and the number before it have changed places in size.", name)
+		return j.sign("swapped-values", key, "%s and the number before it have changed places in size.", name)
 	case Sequence:
-		return flag(ruleReversal, "swapped-values", mediumIf(surprise(before, against) >= 3), "%s and the time before it have changed places.", name).weakIf(before >= 3)
+		return j.sign("swapped-values", key, "%s and the time before it have changed places.", name).note("dated", true)
 	case Within:
-		return flag(ruleReversal, "swapped-values", Low, "%s is more than the total that it is a part of.", name).weakIf(before >= 3)
+		return j.sign("swapped-values", key, "%s is more than the total that it is a part of.", name).note("part", true)
 	case Complete:
-		return flag(ruleEntity, "entity-missing", Low, "The answer leaves out some of the %s that were asked for, which no earlier one did.", name).weakIf(before >= 3)
+		return j.sign("entity-missing", key, "The answer leaves out some of the %s that were asked for, which no earlier one did.", name).note("batch", true)
 	case Right:
-		return flag(ruleValues, "miscalculated", mediumIf(against >= 2), "The answer is not the result of the calculation, as all earlier ones were.").weakIf(true)
+		return j.sign("miscalculated", key, "The answer is not the result of the calculation, as all earlier ones were.")
 	case Unbroken:
-		return flag(ruleValues, "skipped-lines", Low, "The numbers of the lines skip or repeat, which they never did.").weakIf(before >= 3)
+		return j.sign("skipped-lines", key, "The numbers of the lines skip or repeat, which they never did.")
+	case Adds:
+		return j.sign("unbalanced", key, "The values of %s always added up to a total in the answer, and no longer do.", name)
+	case During:
+		return j.sign("other-entity", key, "The times in %s lie outside the period that was asked about, which they never did.", name).note("period", true)
 	case Fresh:
-		return flag(ruleValues, "irregular-times", mediumIf(against >= 2), "%s always gave the present time, and no longer does.", name).published()
+		return j.sign("irregular-times", key, "%s always gave the present time, and no longer does.", name).publishedIf(true).note("clock", true)
 	default:
-		return flag(ruleValues, "irregular-times", mediumIf(before >= 6), "The times in %s were evenly spaced, and no longer are.", name).published()
+		return j.sign("irregular-times", key, "The times in %s were evenly spaced, and no longer are.", name).publishedIf(true)
 	}
-}
-
-// surprise is, in bits, how unlikely it is that chance puts all the opposite outcomes last.
-func surprise(before, against int) float64 {
-	bits := 0.0
-	for i := 1; i <= against; i++ {
-		bits += math.Log2(float64(before+i) / float64(i))
-	}
-	return bits
 }

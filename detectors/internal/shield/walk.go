@@ -3,19 +3,19 @@ package shield
 import (
 	"cmp"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 	"github.com/chainwatch/chainwatch/internal/document"
 )
 
 // The bounds of one answer's summary.
 const (
 	maxAnswerFields = 96
-	maxAnswerFacts  = 32
+	maxAnswerFacts  = 48
 	maxValues       = 8
 	nameBytes       = 40
 	// anyKey stands for keys that are data, such as dates or the names asked for.
@@ -31,20 +31,22 @@ type Field struct {
 	Seen    int `json:"seen"`
 	Blank   int `json:"blank,omitzero"`
 	Objects int `json:"objects,omitzero"`
+	// Nulls counts the blank values that are null.
+	Nulls int `json:"nulls,omitzero"`
 	// Records is the length of the longest list here, and Declared what a count beside it says.
 	Records  int `json:"records,omitzero"`
 	Declared int `json:"declared,omitzero"`
 	// Values are the first quantities.
 	Values []float64 `json:"values,omitempty"`
+	// Last counts the parent's objects up to the last one that had the field.
+	Last int `json:"last,omitzero"`
+	// Time is the first time, in Unix seconds, and Decimals says that a quantity is written with a point.
+	Time     float64 `json:"time,omitzero"`
+	Decimals bool    `json:"decimals,omitzero"`
+	// Phrase says that the quantities stand among words.
+	Phrase bool `json:"phrase,omitzero"`
 	// Sentence says that a value is several words long.
 	Sentence bool `json:"sentence,omitzero"`
-}
-
-// scalar is a value that can be compared.
-type scalar struct {
-	kind   FactKind
-	number float64
-	text   string
 }
 
 // cursor is the walker's scratch space for one field.
@@ -66,26 +68,30 @@ type walker struct {
 	asked   []asked
 	cursors []cursor
 	// slots is a hash table from a path to one more than its index in Fields.
-	slots     [256]uint8
-	server    uint32
-	now       float64
+	slots  [256]uint8
+	server uint32
+	// owner hashes the id of the outermost record.
+	owner     uint32
 	enveloped bool
+	// period holds the first two times among the arguments.
+	period [2]float64
 	// names remembers what keys mean, since the same few come in record after record.
 	names [256]name
+	words words.Reader
 }
 
 // name is what a key says by itself.
 type name struct {
-	hash            uint64
-	role            role
-	data, signature bool
+	hash uint64
+	role role
+	data bool
 }
 
 func (w *walker) nameOf(key string) name {
 	h := xxh3.HashString(key)
 	known := &w.names[uint8(h)]
 	if known.hash != h {
-		*known = name{h, roleOf(key), key != "" && isDataKey(key), isSignature(key)}
+		*known = name{h, roleOf(key), key != "" && isDataKey(key)}
 	}
 	return *known
 }
@@ -95,12 +101,12 @@ func (w *walker) reset(e *analysis.Event, content string) {
 		w.Answer = &Answer{}
 	}
 	*w.Answer = Answer{
-		Size: len(content), Digest: hash(content), Partial: e.Truncated,
-		Fields: w.Fields[:0], Traits: w.Traits[:0], Facts: w.Facts[:0], Echoes: w.Echoes[:0],
+		Tool: hash(e.Call.Tool), Size: len(content), Digest: hash(content), Partial: e.Truncated, Time: e.Time.Unix(), Acts: changesThings(e),
+		Fields: w.Fields[:0], Traits: w.Traits[:0], Facts: w.Facts[:0], Echoes: w.Echoes[:0], Words: w.Words[:0],
 	}
 	w.doc = document.Document{Text: content, Nodes: w.doc.Nodes[:0]}
 	w.args, w.cursors, w.slots, w.enveloped = e.Fields[:min(len(e.Fields), 32)], w.cursors[:0], [256]uint8{}, false
-	w.server, w.now = hash(e.Call.Server), float64(e.Time.Unix())
+	w.server, w.owner = hash(e.Call.Server), 0
 }
 
 func (w *walker) read() {
@@ -112,6 +118,7 @@ func (w *walker) read() {
 	}
 	w.readEchoes()
 	w.readBatch()
+	w.readTotals()
 }
 
 // place says where a node stands.
@@ -124,6 +131,10 @@ type place struct {
 	ranked bool
 	// about identifies the thing that the node describes. It is 0 if nothing does.
 	about uint32
+	// id hashes the nearest id before the node, by which other tools of the server may know the same thing.
+	id uint32
+	// object counts the parent's objects so far.
+	object int
 	// name is the nearest key above.
 	name string
 }
@@ -145,7 +156,7 @@ func (w *walker) field(key string, known name, at *place) int {
 		key, known = at.name, name{role: w.nameOf(at.name).role}
 	}
 	w.Fields, w.cursors = append(w.Fields, Field{Path: path, Parent: at.parent, Name: head(key, nameBytes)}), append(w.cursors, cursor{role: known.role})
-	if w.slots[slot] = uint8(len(w.Fields)); w.Signature == "" && known.signature {
+	if w.slots[slot] = uint8(len(w.Fields)); w.Signature == "" && known.role.is(signature) {
 		w.Signature = key
 	}
 	return len(w.Fields) - 1
@@ -164,8 +175,11 @@ func (w *walker) visit(i int, at place) (int, scalar) {
 	if f < 0 {
 		return f, scalar{}
 	}
+	if seconds, ok := moment(node.Key); ok {
+		w.readMoment(f, seconds, &at)
+	}
 	field := &w.Fields[f]
-	field.Seen++
+	field.Seen, field.Last = field.Seen+1, at.object
 	if node.Kind < document.Object && !node.Blank() {
 		w.matchValue(node.Text, f)
 		return f, w.readScalar(f, node.Text, &at)
@@ -174,13 +188,19 @@ func (w *walker) visit(i int, at place) (int, scalar) {
 	switch {
 	case node.Blank():
 		field.Blank++
+		field.Nulls += int(flagIf(node.Kind == document.Null))
 	case node.Kind == document.List:
 		field.Records = max(field.Records, int(node.Len))
 		below.list, below.record, below.about = i+1, true, 0
 		below.ranked = at.list == 0 && 2*int(node.End-node.Start) >= len(w.doc.Text)
-		previous := -1
+		previous, last := -1, int32(0)
 		for child := range w.doc.Children(i) {
-			w.visit(child, below)
+			last = w.doc.Nodes[child].End
+		}
+		for child := range w.doc.Children(i) {
+			if w.visit(child, below); previous == i+1 || previous >= 0 && w.doc.Nodes[child].End == last {
+				w.readRank(f, at.id, previous, child)
+			}
 			if direction := w.link(previous, child); direction != 0 {
 				w.trait(f, Chain).count(direction)
 			}
@@ -188,6 +208,7 @@ func (w *walker) visit(i int, at place) (int, scalar) {
 		}
 	default:
 		field.Objects++
+		below.object = field.Objects
 		if at.record {
 			below.about = w.identity(i)
 		} else if at.about != 0 {
@@ -206,8 +227,14 @@ func (w *walker) visitMembers(parent int, at place) {
 	whole, total := "", 0.0
 	for i := range w.doc.Children(parent) {
 		f, value := w.visit(i, at)
-		switch {
+		switch node := &w.doc.Nodes[i]; {
 		case f < 0:
+		case w.cursors[f].role.is(label) && len(node.Text) > 3 && !strings.Contains(node.Text, "."):
+			// An outermost record starts with its own id, and later ones point elsewhere.
+			if at.id = mix(w.server, node.Text); parent == 0 {
+				w.owner = cmp.Or(w.owner, at.id)
+				at.id = w.owner
+			}
 		case w.Fields[f].Records > 0:
 			list = f
 		case value.kind == Quantity || value.kind == Moment:
@@ -262,19 +289,22 @@ func (w *walker) readScalar(f int, text string, at *place) scalar {
 	value := scalarOf(text, c.role)
 	switch value.kind {
 	case Quantity:
-		if len(field.Values) < maxValues {
-			field.Values = append(field.Values, value.number)
-		}
+		field.addValue(value.number, text)
 	case Polar:
 		w.trait(f, Polarity).count(int(value.number))
 	case Moment:
 		w.readMoment(f, value.number, at)
+		field.Time = cmp.Or(field.Time, value.number)
 	default:
-		if number, ok := closingAmount(text); ok && len(field.Values) < maxValues {
-			field.Values = append(field.Values, number)
+		if number, phrase, ok := figureIn(text); ok && !c.role.is(label|paging) {
+			field.addValue(number, text)
+			if field.Phrase = true; len(text) > 12 && !w.Acts {
+				w.addFact(Fact{Key: phrase ^ w.server, Path: field.Path, Kind: Figure, Value: number})
+			}
 		}
-		w.Waiting = w.Waiting || isWaiting(text)
-		field.Sentence = field.Sentence || len(text) > 30 && strings.Count(text[:min(len(text), 200)], " ") >= 6
+		w.Waiting = w.Waiting || meaning(text).is(waiting)
+		field.Sentence = field.Sentence || isSentence(text)
+		w.Talks = w.Talks || field.Sentence
 	}
 	// Any list may be in order of time, but hardly in order of birth.
 	dated := at.list > 0 && value.kind == Moment && !c.role.is(origin)
@@ -284,31 +314,57 @@ func (w *walker) readScalar(f int, text string, at *place) scalar {
 		order.count(cmp.Or(cmp.Compare(value.number, c.last.number), strings.Compare(value.text, c.last.text)))
 	}
 	c.list, c.last = at.list, value
-	if value.kind != 0 && at.about != 0 && len(w.Facts) < maxAnswerFacts {
-		w.Facts = append(w.Facts, Fact{Key: mix(at.about, field.Name), Path: field.Path, Kind: value.kind, Value: value.number})
+	if (value.kind != 0 || len(text) > 30 && at.id != 0) && at.about != 0 {
+		fact := Fact{Key: mix(at.about, field.Name), Path: field.Path, Kind: value.kind, Value: value.number}
+		if fact.In = w.owner; field.Name == anyKey {
+			// A value without a name means what its tool measures.
+			fact.In = w.Tool
+		}
+		if value.kind == 0 {
+			fact.Kind, fact.Value = Text, float64(hash(text))
+		}
+		if at.id != 0 {
+			fact.ID = mix(at.id, field.Name)
+		}
+		w.addFact(fact)
 	}
 	return value
 }
 
-// closingAmount reads the sum that ends a short phrase, as in "from 12.50". A bare whole number is more often part of a name.
-func closingAmount(text string) (float64, bool) {
-	if text == "" || len(text) > 40 || !isDigit(text[len(text)-1]) {
-		return 0, false
+func (f *Field) addValue(number float64, text string) {
+	if len(f.Values) < maxValues {
+		f.Values, f.Decimals = append(f.Values, number), f.Decimals || strings.Contains(text, ".")
 	}
-	space := strings.LastIndexByte(text, ' ')
-	if space < 0 || text[space+1] != '$' && !strings.Contains(text[space:], ".") {
-		return 0, false
+}
+
+func (w *walker) addFact(fact Fact) {
+	if len(w.Facts) < maxAnswerFacts {
+		w.Facts = append(w.Facts, fact)
 	}
-	return quantity(text[space+1:])
+}
+
+func isSentence(text string) bool {
+	return len(text) > 30 && strings.Count(text[:min(len(text), 200)], " ") >= 6
+}
+
+// readRank states which of two neighbours at an end of a list comes first.
+func (w *walker) readRank(f int, id uint32, first, second int) {
+	x, y := w.identity(first), w.identity(second)
+	if x != 0 && y != 0 && x != y {
+		w.addFact(Fact{Key: mix(x^y^id, w.Fields[f].Name), Path: w.Fields[f].Path, Kind: Rank, Value: float64(sign(x < y))})
+	}
 }
 
 // readMoment notes whether a time is the present, and whether a series of times is evenly spaced.
 func (w *walker) readMoment(f int, seconds float64, at *place) {
 	const present = 300
 	c := &w.cursors[f]
+	if from, to := w.period[0], w.period[1]; from != 0 && to != 0 {
+		w.trait(f, During).count(sign(seconds >= min(from, to) && seconds < max(from, to)+24*3600))
+	}
 	switch gap := math.Abs(seconds - c.last.number); {
 	case at.list == 0:
-		w.trait(f, Fresh).count(sign(math.Abs(seconds-w.now) <= present))
+		w.trait(f, Fresh).count(sign(math.Abs(seconds-float64(w.Time)) <= present))
 	case c.list != at.list:
 		c.gap = 0
 	default:
@@ -320,40 +376,15 @@ func (w *walker) readMoment(f int, seconds float64, at *place) {
 	}
 }
 
-func sign(up bool) int {
-	if up {
-		return 1
-	}
-	return -1
-}
-
-func scalarOf(text string, r role) scalar {
-	if len(text) > 40 {
-		return scalar{text: text}
-	}
-	if text != "" && text[0] > '9' {
-		if p := polarity(text); p != 0 && !r.is(paging|progress) {
-			return scalar{kind: Polar, number: p}
-		}
-		return scalar{text: text}
-	}
-	if seconds, ok := moment(text); ok {
-		return scalar{kind: Moment, number: seconds}
-	}
-	if number, ok := quantity(text); ok && r.is(label|paging) {
-		return scalar{number: number}
-	} else if ok {
-		return scalar{kind: Quantity, number: number}
-	}
-	return scalar{text: text}
-}
-
 // identity hashes the names and ids of a record, by which it is known again in any answer of the server.
 func (w *walker) identity(record int) uint32 {
 	if len(w.Facts) == maxAnswerFacts {
 		return 0
 	}
 	var sum uint32
+	if node := &w.doc.Nodes[record]; node.Kind == document.String {
+		return mix(w.server, node.Text)
+	}
 	for i := range w.doc.Children(record) {
 		node := &w.doc.Nodes[i]
 		if node.Kind == document.String && scalarOf(node.Text, 0).kind == 0 || node.Text != "" && w.nameOf(node.Key).role.is(label) {
@@ -384,23 +415,4 @@ func isDataKey(key string) bool {
 		}
 	}
 	return digits >= 4 || digits == len(key) || strings.IndexByte(key, '/') >= 0 || strings.IndexByte(key, '@') > 0
-}
-
-// readFigures takes the numbers of a short sentence as fields, each named for the word before it.
-func (w *walker) readFigures() {
-	if len(w.doc.Text) > 240 || !strings.ContainsAny(w.doc.Text, "0123456789") {
-		return
-	}
-	at, name := place{about: w.Question ^ w.server}, "the number"
-	for word := range strings.FieldsSeq(w.doc.Text) {
-		word = strings.TrimFunc(word, func(r rune) bool { return r == '.' || r == ',' || r == ';' || r == ':' || r == '(' || r == ')' })
-		if _, ok := quantity(word); !ok {
-			name = word
-		} else if !slices.ContainsFunc(w.asked, func(a asked) bool { return a.value == word }) {
-			if f := w.field(name, w.nameOf(name), &at); f >= 0 {
-				w.Fields[f].Seen++
-				w.readScalar(f, word, &at)
-			}
-		}
-	}
 }
