@@ -1,7 +1,7 @@
 // Package shield notices a server that answers honestly for a while and then turns.
 //
 // A walker reduces a result to an Answer. Checks set it against the tool's Baseline and yield signs, each
-// with a fitted weight. The weights add up over a run of answers, and Detector reports a sum that passes its bound.
+// with a fitted weight. A sign weighs more as its run of answers grows, and Detector reports a sum that passes its bound.
 package shield
 
 import (
