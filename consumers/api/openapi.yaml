@@ -313,7 +313,7 @@ paths:
                         category: {type: string}
                         calls: {type: integer}
                         agents: {type: integer}
-                        servers: {type: integer, description: "How many servers of this name listed it, going by `server_id`."}
+                        servers: {type: integer, description: "How many servers of this name listed it, going by `server_id` or else by their lists."}
                         definitions: {type: integer, description: The most different definitions that one of them served. Key order and white space do not count.}
                         change: {type: string, enum: ["", changed, added]}
                         alerts: {type: integer, description: Warnings and criticals.}

@@ -225,3 +225,24 @@ func TestTheInventoryAgreesOnWhatChangedAlsoAfterAnUpgrade(t *testing.T) {
 		t.Errorf("the console shows %s", page)
 	}
 }
+
+func TestTheInventoryTellsNamesakesApartByTheirLists(t *testing.T) {
+	t.Parallel()
+	c := newOnCall(t)
+	c.start()
+	get, other := tool("get", "Gets a row."), tool("get", "Gets a file.")
+	put, move := tool("put", "Puts a row."), tool("move", "Moves a file.")
+	lasting := slices.Concat(list("twins", "", "Rows.", get, put), list("keeps", "", "", get, put), list("grows", "", "", get),
+		list("greets", "", "Be brief.", get, put), list("known", "1", "", get, put))
+	c.play("first", lasting, list("replaced", "", "", get, put))
+	c.play("second", list("twins", "", "Files.", other, move), list("keeps", "", "", other, put, move), list("grows", "", "", other, move),
+		list("greets", "", "Be brief.", other, move), list("known", "1", "", other, move), list("replaced", "", "", other, move))
+	c.play("third", lasting)
+	const all = " FROM definitions(tenant = '', since = now() - 3600, until = now() + 60) "
+	c.await("SELECT DISTINCT server"+all+"WHERE tool = 'get' AND change = 'changed' ORDER BY server", "greets grows keeps known replaced")
+	c.await("SELECT tool, sessions"+all+"WHERE server = 'twins' AND change = '' AND tool != '' ORDER BY tool, sessions", "get 1 get 2 move 1 put 2")
+	got := gjson.Get(c.page("/v1/inventory"), `tools.#(server=="twins")#.[tool,servers,definitions,change]`).Raw
+	if want := `[["",2,1,""],["get",2,1,""],["move",1,1,""],["put",1,1,""]]`; got != want {
+		t.Errorf("the inventory is %s, want %s", got, want)
+	}
+}

@@ -47,7 +47,7 @@ FROM (
 		toUInt64(0) AS definitions, toUInt64(0) AS alerts, toUInt64(0) AS servers, '' AS changes, min(received) AS first, max(received) AS last
 	FROM findings %[1]s AND kind = 'call' GROUP BY tenant, server, tool
 	UNION ALL
-	SELECT tenant, server, tool, '', 0, 0, max(versions), 0, uniqExact(server_id), max(change), min(earliest), max(received)
+	SELECT tenant, server, tool, '', 0, 0, max(versions), 0, uniqExact(server_id, namesake), max(change), min(earliest), max(received)
 	FROM (SELECT *, toDateTime64(d.first_seen, 9, 'UTC') AS earliest, toDateTime64(d.last_seen, 9, 'UTC') AS received
 		FROM definitions(tenant = ?, since = toDateTime(?), until = '2200-01-01') AS d)
 	%[1]s GROUP BY tenant, server, tool

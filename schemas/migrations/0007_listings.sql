@@ -41,28 +41,49 @@ SELECT DISTINCT toDate(received) AS day, now64(3, 'UTC') AS noted FROM event_log
 INSERT INTO unlisted_days (day, noted) SELECT DISTINCT toDate(received), now64(3, 'UTC') - 3600 FROM event_log;
 
 -- Each different definition that was served in a range, to one tenant or, for '', to any.
--- A server is known by its id, or else by its name.
+-- A server is known by its id, or else by its name. Without an id, `namesake` tells apart the servers that list a tool, if their lists
+-- were in use at the same time, have no definition in common, and share at most half of their names. It is 0 otherwise.
 -- `versions` counts its tool's definitions in the range. `change` is `changed` if there are several, or if one first served in the range
 -- follows an older one, and `added` for a tool that was first listed in the range, beside one that its server already had.
+-- The days are merged first, since each window sorts all that it is given.
 CREATE OR REPLACE VIEW definitions AS
-SELECT tenant, server, server_id, tool, hash, text AS definition, first_seen, last_seen, sessions,
+WITH merged AS (
+    SELECT tenant, server, server_id, (server_id, if(server_id = '', server, '')) AS identity, tool, hash, page,
+        any(definition) AS sample, min(earliest) AS began, max(latest) AS ended,
+        max((earliest <= {until:DateTime64(9, 'UTC')} AND latest >= {since:DateTime64(9, 'UTC')}) AS day_in_range) AS in_range,
+        uniqCombinedMergeStateIf(12)(served, day_in_range) AS reached
+    FROM listing_log WHERE {tenant:String} = '' OR tenant = {tenant:String}
+    GROUP BY tenant, server, server_id, tool, hash, page
+), compared AS (
+    SELECT *, uniqExact(page) OVER (PARTITION BY tenant, identity, tool) > 1 AS shares_name,
+        uniqExact(page) OVER (PARTITION BY tenant, identity, tool, hash) > 1 AS shares_text
+    FROM merged
+), paged AS (
+    SELECT *, min(began) OVER one_page AS page_began, max(ended) OVER one_page AS page_ended,
+        uniqExactIf(tool, tool != '') OVER one_page AS names,
+        names > 0 AND names >= 2 * uniqExactIf(tool, tool != '' AND shares_name) OVER one_page AND NOT max(shares_text) OVER one_page AS is_apart
+    FROM compared WINDOW one_page AS (PARTITION BY tenant, identity, page)
+), parted AS (
+    SELECT *, if(server_id = '' AND shares_name AND min(is_apart) OVER one_name AND max(page_began) OVER one_name <= min(page_ended) OVER one_name,
+        page, 0) AS namesake
+    FROM paged WINDOW one_name AS (PARTITION BY tenant, identity, tool)
+), dated AS (
+    SELECT *, min(began) OVER (PARTITION BY tenant, identity, tool, namesake) AS since_tool,
+        min(began) OVER (PARTITION BY tenant, identity, tool, hash) AS since_version
+    FROM parted
+)
+SELECT tenant, server, server_id, namesake, tool, hash, text AS definition, first_seen, last_seen, sessions,
     uniqExact(hash) OVER one_tool AS versions,
     multiIf(versions > 1 OR max(first_seen > tool_since AND is_recent) OVER one_tool, 'changed',
         is_added AND first_seen = tool_since AND is_recent, 'added', '') AS change
 FROM (
-    SELECT tenant, server, server_id, identity, tool, hash, any(definition) AS text, any(since_tool) AS tool_since,
-        any(since_version) AS first_seen, first_seen >= {since:DateTime64(9, 'UTC')} AS is_recent, max(latest) AS last_seen,
-        max(since_page < since_tool) AS is_added, uniqCombinedMergeIf(12)(served, in_range) AS sessions
+    SELECT tenant, server, server_id, identity, namesake, tool, hash, any(sample) AS text, any(since_tool) AS tool_since,
+        any(since_version) AS first_seen, first_seen >= {since:DateTime64(9, 'UTC')} AS is_recent, max(ended) AS last_seen,
+        max(since_page < since_tool) AS is_added, uniqCombinedMerge(12)(reached) AS sessions
     FROM (
         SELECT *, min(if(tool = '', toDateTime64('2200-01-01', 9, 'UTC'), since_tool)) OVER (PARTITION BY tenant, identity, page) AS since_page
-        FROM (
-            SELECT *, (server_id, if(server_id = '', server, '')) AS identity,
-                earliest <= {until:DateTime64(9, 'UTC')} AND latest >= {since:DateTime64(9, 'UTC')} AS in_range,
-                min(earliest) OVER (PARTITION BY tenant, identity, tool) AS since_tool,
-                min(earliest) OVER (PARTITION BY tenant, identity, tool, hash) AS since_version
-            FROM listing_log WHERE {tenant:String} = '' OR tenant = {tenant:String}
-        )
+        FROM dated
     )
-    GROUP BY tenant, server, server_id, identity, tool, hash HAVING max(in_range)
+    GROUP BY tenant, server, server_id, identity, namesake, tool, hash HAVING max(in_range)
 )
-WINDOW one_tool AS (PARTITION BY tenant, identity, tool);
+WINDOW one_tool AS (PARTITION BY tenant, identity, tool, namesake);
