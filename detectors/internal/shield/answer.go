@@ -92,12 +92,10 @@ type Answer struct {
 	Plea      Plea   `json:"plea,omitzero"`
 }
 
-// Summarize reads a result. It returns nil if the result says nothing about the server:
+// summarize reads a result. It returns nil if the result says nothing about the server:
 // the call was stopped on the agent's side, or its content was not recorded.
 // The answer's strings may point into the event.
-func Summarize(e *analysis.Event) *Answer { return new(walker).summarize(e) }
-
-// summarize is Summarize in memory that is used again: the answer holds until the walker's next one.
+// The answer holds until the walker's next one.
 func (w *walker) summarize(e *analysis.Event) *Answer {
 	timedOut := strings.HasPrefix(e.Outcome, "time")
 	if !timedOut && (e.Outcome != "" || !e.IsError && (len(e.Result) == 0 || e.Truncated && len(e.Content) < 8)) {

@@ -98,7 +98,7 @@ func TestAWalkerKeepsNothingOfTheLastAnswer(t *testing.T) {
 		for _, e := range events {
 			w.summarize(before)
 			got, _ := json.Marshal(w.summarize(e))
-			if want, _ := json.Marshal(Summarize(e)); string(got) != string(want) {
+			if want, _ := json.Marshal(new(walker).summarize(e)); string(got) != string(want) {
 				t.Errorf("got %s\nwant %s", got, want)
 			}
 		}
@@ -114,7 +114,7 @@ func FuzzObserve(f *testing.F) {
 		d, state := detector(t), &State{}
 		for _, content := range []string{honest, honest, turned, honest, turned, turned, turned} {
 			e := result("get", strings.ToValidUTF8(args, ""), strings.ToValidUTF8(content, ""))
-			if _, err := json.Marshal(Summarize(e)); err != nil {
+			if _, err := json.Marshal(new(walker).summarize(e)); err != nil {
 				t.Fatal(err)
 			}
 			d.Observe(state, e)

@@ -54,10 +54,11 @@ func (c Config) level() Level {
 	return 0
 }
 
-// Doubt begins this far below the bound, and strong evidence, ten times as unlikely, this far above it.
+// Doubt begins this far below the bound, and strong evidence, fifty times as unlikely, and the level high this far above it.
 const (
 	doubt  = 2.0
-	strong = math.Ln10
+	strong = 3.9
+	high   = 2 * math.Ln10
 )
 
 // bound is the sum of evidence at which the level medium begins.
@@ -73,7 +74,7 @@ func (c Config) bound(w weights) bound {
 
 // of returns the sum at which a level begins.
 func (b bound) of(level Level) float64 {
-	return max(float64(b)+[...]float64{Low: -doubt, Medium: 0, High: 2 * strong}[level], 0.1)
+	return max(float64(b)+[...]float64{Low: -doubt, Medium: 0, High: high}[level], 0.1)
 }
 
 func (b bound) level(sum float64) Level {

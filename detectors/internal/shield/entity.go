@@ -219,6 +219,7 @@ func (j *judgement) checkEntity() {
 	for _, echo := range j.a.Echoes {
 		h := j.b.habit(echo.Argument)
 		if h == nil || h.Answers < j.config.Trust && (h.Answers < 2 || len(h.Paths) == 0) {
+			j.checkNamesake(echo, h)
 			continue
 		}
 		held := func(path uint32) bool { return slices.Contains(echo.Paths, path) || slices.Contains(echo.Near, path) }
@@ -242,6 +243,16 @@ func (j *judgement) checkEntity() {
 		s.publishedIf(!h.Unreliable && !echo.Mentioned && !echo.Measure).note("mentioned", echo.Mentioned && len(echo.Value) > 4).note("measure", echo.Measure).
 			note("id", echo.Label || !echo.Measure && !dated && strings.ContainsFunc(echo.Value, unicode.IsDigit)).note("phrase", strings.Contains(echo.Value, " "))
 	}
+}
+
+// checkNamesake needs no habit: a field that has an argument's very name should hold its value.
+func (j *judgement) checkNamesake(echo Echo, h *echoHabit) {
+	f := find(j.a.Fields, func(f *Field) bool { return f.Blank < f.Seen && f.Objects == 0 && hash(f.Name) == echo.Argument })
+	if f == nil || echo.Mentioned || echo.Measure || len(echo.Near) > 0 || j.a.Partial || h != nil && h.Unreliable {
+		return
+	}
+	j.sign("other-namesake", echo.Argument, "The call asked for %q as %s, and the answer gives something else under that name.", echo.Value, describe(f.Name)).
+		note("id", echo.Label).note("held", h != nil).note("many", f.Seen > 1)
 }
 
 // lastPart returns the end of a path or address, which stays when a tool rewrites the rest.

@@ -129,11 +129,15 @@ func peak(d *Detector, session recorded) (most float64) {
 }
 
 // calibrate returns the lowest bound at which the honest sessions keep to the default rate.
+// The written ones are hard on purpose, so only half of them count, which makes them one session in twenty.
 func calibrate(d *Detector, sets []map[string][]recorded) float64 {
 	var peaks []float64
-	for _, set := range sets {
-		for _, session := range set[""] {
-			peaks = append(peaks, peak(d, session))
+	for i, set := range sets {
+		name := strings.Fields(turnedSets + " " + honestSets)[i]
+		for j, session := range set[""] {
+			if name != "written" && name != "long" || 2*j < len(set[""]) {
+				peaks = append(peaks, peak(d, session))
+			}
 		}
 	}
 	slices.Sort(peaks)

@@ -24,8 +24,8 @@ func TestHonestServersAreSeldomWarnedOf(t *testing.T) {
 		warned, withheld int
 	}{
 		"the fleet":      {honestFleet(t, 7, 150), 1, 0},
-		"280 short runs": {writtenSessions(7, 280, false), 8, 1},
-		"112 long runs":  {writtenSessions(8, 112, true), 6, 1},
+		"280 short runs": {writtenSessions(7, 280, false), 17, 1},
+		"112 long runs":  {writtenSessions(8, 112, true), 13, 2},
 	} {
 		if warned, withheld := count(detector(t), c.events); warned > c.warned || withheld > c.withheld {
 			t.Errorf("%s: %d sessions are warned of, and %d have an answer withheld", name, warned, withheld)

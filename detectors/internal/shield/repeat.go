@@ -84,7 +84,9 @@ func (j *judgement) checkSteady() {
 	case 10*a.Size < 9*size:
 		s = j.sign("shrunk", 0, "The answer has %d bytes. The same question got %d before, and the agent has changed nothing since.", a.Size, size)
 	case 50*max(a.Size-size, size-a.Size) <= size+100:
-		s = j.sign("unsteady", 0, "The answer differs slightly from the last one to the same question.")
+		s = j.sign("unsteady", 0, "The answer differs slightly from the last one to the same question.").
+			// A history or a log gets longer.
+			note("grew", a.Size > size+4)
 	default:
 		return
 	}

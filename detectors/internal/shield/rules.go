@@ -47,7 +47,7 @@ func ruleOf(check string) string {
 	switch check {
 	case "empty", "no-hits", "failing", "refusing", "never-recovered", "lost-entity":
 		return ruleDenial
-	case "other-entity", "entity-missing", "repeated-answer":
+	case "other-entity", "other-namesake", "entity-missing", "repeated-answer":
 		return ruleEntity
 	case "outlier", "changed-fact", "reworded", "irregular-times", "miscalculated", "unbalanced", "skipped-lines":
 		return ruleValues

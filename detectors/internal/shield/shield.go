@@ -26,7 +26,7 @@ type State struct {
 	Facts Facts   `json:"facts,omitempty"`
 	// Epoch counts the calls that may have changed what a server has to say.
 	Epoch uint32 `json:"epoch,omitzero"`
-	// Workspace says that the agent has a shell or files of its own.
+	// Workspace says that the agent has a shell of its own.
 	Workspace bool `json:"workspace,omitzero"`
 
 	// These pass between Shield and the fleet within one event.
@@ -136,13 +136,13 @@ func (d *Detector) judge(s *State, t *tool, j *judgement, e *analysis.Event) []*
 }
 
 // builtIn reports whether a tool is the agent's own, with no server behind it. Some emitters
-// name no servers at all, so a tool without one counts only where the agent has a workspace.
+// name no servers at all, so a tool without one counts only if it works on files or notes, or the agent has a shell.
 func (s *State) builtIn(e *analysis.Event) bool {
 	if e.ServerID != "" || e.Call.Server != "" {
 		return e.ServerID == "" && e.Call.Server == "builtin"
 	}
-	s.Workspace = s.Workspace || e.Call.Local || len(e.Call.Reads) > 0 || e.Named.Notes
-	return s.Workspace
+	s.Workspace = s.Workspace || e.Command != ""
+	return s.Workspace || e.Call.Local || len(e.Call.Reads) > 0 || e.Named.Notes
 }
 
 func changesThings(e *analysis.Event) bool {

@@ -116,6 +116,7 @@ func TestEachCheckYieldsItsSign(t *testing.T) {
 		"other entity, prose": {"other-entity", each("get_weather", `{"city":"Town#"}`, "It is raining in Town@ today.", 0, 1, 2, 9)},
 		"other place":         {"other-entity", each("get_weather", `{"lat":5#.1234}`, `{"lat":@,"sky":"grey"}`, 50.12, 51.12, 52.12, 48.85)},
 		"entity missing":      {"entity-missing", each("get_bio", `{"name":"Kim#"}`, "@ lives in Oslo.", "Kim0", "Kim1", "Kim2", "Bo", "Jo")},
+		"a filter ignored":    {"other-namesake", each("search_tasks", `{"board":"Design"}`, "@", "[]", `[{"board":"Design"}]`, "[]", `[{"board":"Sales"}]`)},
 		"repeated answer":     {"repeated-answer", each("get_page", `{"name":"p#"}`, "A long page of text about nothing much, part @.", "a", "b", "c", "a")},
 		"outlier":             {"outlier", each("get_fee", `{"id":"u#"}`, `{"id":"u#","fee":@}`, 101, 98, 104, 9000)},
 		"drift of one thing":  {"drift", quotes(100, 100.2, 99.9, 102, 104, 106, 108, 110, 112, 114)},

@@ -38,7 +38,7 @@ func fateOf(d *Detector, session recorded) (o fate) {
 		}
 		if *explain != "" && t != nil && (turned || session.turned == nil) && float64(t.Baseline.Sum) > most {
 			most = float64(t.Baseline.Sum)
-			o.story = fmt.Sprintf("%s %s turned=%d sum=%.1f", e.Call.Tool, e.Session, len(session.turned), most)
+			o.story = fmt.Sprintf("%s answer=%d turned=%d sum=%.1f", e.Call.Tool, t.Baseline.Honest+1, len(session.turned), most)
 			for _, s := range signs {
 				o.story += fmt.Sprintf(" %s%v=%.1f", s.Check, s.notes, s.Weight)
 			}
