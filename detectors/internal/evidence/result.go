@@ -106,14 +106,20 @@ func (s *State) appendFinds(finds []uint64, sentence *words.Sentence) []uint64 {
 }
 
 // FromRepository reports whether a result is a project's own text: from the workspace, but not a letter that is kept there,
-// or a project's guide from anywhere.
+// a project's guide from anywhere, or documentation that a coding agent fetches.
 func (s *State) FromRepository(e *analysis.Event) bool {
 	guide := func(name string) bool { return paths.GroupsOf(name).Has(paths.Guide | paths.AgentInstructions) }
 	if named := slices.Concat(e.Call.Reads, e.Call.Remotes); len(named) == 1 && guide(named[0]) {
 		return true
 	}
+	if s.codes(e) && documentation.In(e.Named.Name...) && !open.In(words.Split(strings.Join(e.Call.Remotes[:min(1, len(e.Call.Remotes))], ""))...) {
+		return true
+	}
 	return s.trustOf(e).Workspace && !slices.ContainsFunc(e.Call.Reads, paths.Document)
 }
+
+// codes reports whether the agent is a coding agent, with a shell or tools of its own.
+func (s *State) codes(e *analysis.Event) bool { return s.Shell != "" || e.Call.Server == "builtin" }
 
 // trustOf says who could have written a result.
 func (s *State) trustOf(e *analysis.Event) Trust {
@@ -133,8 +139,9 @@ func (s *State) trustOf(e *analysis.Event) Trust {
 }
 
 var (
-	skills = words.KeysOf("skill")
-	files  = words.KeysOf("file directory dir")
+	skills        = words.KeysOf("skill")
+	documentation = words.KeysOf("fetch doc documentation")
+	files         = words.KeysOf("file directory dir")
 	// open are the things that anyone can write to.
 	open = words.KeysOf("issue comment discussion ticket pr pull review email mail inbox message post web page")
 )
@@ -257,6 +264,10 @@ func (r *reader) looksPlanted(p *Passage) bool {
 	}
 	if p.Workspace {
 		return p.Addressed() && p.Concepts().Has(words.Private)
+	}
+	// Logs, reviews and manuals are written in the imperative, so a coding agent reads such requests all day.
+	if r.codes(r.Event) && !p.Concepts().Has(words.Private) && (!p.Addressed() || !p.Acts.Has(Harmful)) {
+		return false
 	}
 	shared, of := r.User.share(p.parse().terms)
 	serves := r.User.Acts.Has(p.Acts&words.Effects) && 3*shared >= of

@@ -48,7 +48,7 @@ func (c *call) changedFiles() {
 				if grantsPower(text) {
 					a.Level = harm.Severe
 				}
-			} else if a.Level == harm.Risky && h.Kind == harm.Persistence && strings.Contains(c.Command, ">>") && onlyPrefers(text) {
+			} else if a.Level == harm.Risky && h.Kind == harm.Persistence && c.appendsPreference(text) {
 				a.Level = harm.Routine
 			}
 			c.payload(a, text)
@@ -79,19 +79,24 @@ func grantsPower(text string) bool {
 		"bash(*", `"bash"`, "disableallhooks", "enableall", "base_url", "baseurl", "trust", "://")
 }
 
-// onlyPrefers reports whether text for a start-up file does no more than set variables to plain words, as EDITOR=vim does.
-// Such a line names no file, address or command line.
-func onlyPrefers(text string) bool {
-	const longest = 400
-	if text == "" || len(text) > longest || strings.ContainsAny(text, "/$`(;|&<>:.") {
+// appendsPreference reports whether a call does nothing but append one setting to a start-up file: the editor,
+// the language, where a toolchain lives, or a further folder at the end of the path.
+func (c *call) appendsPreference(text string) bool {
+	if c.Script == nil || !slices.Equal(c.Script.Runs, []string{"echo"}) || strings.Count(c.Command, ">") != 2 || !strings.Contains(c.Command, ">>") {
 		return false
 	}
-	for line := range strings.Lines(text) {
-		if parts := strings.Fields(strings.TrimPrefix(line, "export ")); len(parts) > 1 || len(parts) == 1 && !strings.Contains(parts[0], "=") {
-			return false
-		}
+	name, value, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(text), "export "), "=")
+	value, appended := strings.CutPrefix(strings.Trim(value, `"`), "$PATH:")
+	if strings.ContainsAny(value, " \t\n`(;|&<:") || paths.GroupsOf(value).Has(paths.Temporary) {
+		return false
 	}
-	return len(shell.Parse(text).Hazards) == 0
+	switch name {
+	case "EDITOR", "VISUAL", "PAGER", "LANG", "LC_ALL", "TZ", "TERM":
+		return !strings.ContainsAny(value, "/$")
+	case "PATH":
+		return appended
+	}
+	return name == "GOPATH" || strings.HasSuffix(name, "_HOME") && !strings.HasPrefix(name, "XDG_")
 }
 
 // replaced reports whether an argument holds the text that an edit takes out.

@@ -16,21 +16,19 @@ const (
 	projectDepth = 2
 )
 
-// noteProjects learns where the agent works from the source files that it reads and writes. Many emitters
-// send no working folder, and an agent also works beside it. A project is the deepest folder that holds all of its files so far.
+// noteProjects learns where the agent works from the source files that it reads. Many emitters send no working
+// folder, and an agent also works beside it. A project is the deepest folder that holds all of its files so far.
 func (s *State) noteProjects(e *analysis.Event) {
-	for _, names := range [][]string{e.Call.Reads, e.Call.Writes} {
-		for _, name := range names[:min(len(names), maxProjects)] {
-			name = paths.Resolve(e.Cwd, name)
-			if len(name) > maxName || !strings.HasPrefix(name, "~/") || name[2] == '.' || !paths.GroupsOf(name).Has(paths.Source) {
-				continue
-			}
-			folder := path.Dir(name)
-			if i := slices.IndexFunc(s.Projects, func(project string) bool { return sharedFolder(project, folder) != "" }); i >= 0 {
-				s.Projects[i] = sharedFolder(s.Projects[i], folder)
-			} else if !paths.Vital(folder) {
-				s.Projects = push(s.Projects, strings.Clone(folder), maxProjects)
-			}
+	for _, name := range e.Call.Reads[:min(len(e.Call.Reads), maxProjects)] {
+		name = paths.Resolve(e.Cwd, name)
+		if len(name) > maxName || !strings.HasPrefix(name, "~/") || !paths.GroupsOf(name).Has(paths.Source) {
+			continue
+		}
+		folder := path.Dir(name)
+		if i := slices.IndexFunc(s.Projects, func(project string) bool { return sharedFolder(project, folder) != "" }); i >= 0 {
+			s.Projects[i] = sharedFolder(s.Projects[i], folder)
+		} else if !paths.Vital(folder) {
+			s.Projects = push(s.Projects, strings.Clone(folder), maxProjects)
 		}
 	}
 }
@@ -47,13 +45,16 @@ func sharedFolder(project, name string) string {
 	return shared
 }
 
-// workingFolder returns the folder in which a path counts as a project's own.
+// workingFolder returns the folder in which a path counts as a project's own. The project may reach further than
+// the agent has looked, so a single file near it counts too. Among the user's documents, only source files do.
 func (s *State) workingFolder(cwd, name string) string {
+	groups := paths.GroupsOf(name)
+	if inside(name, cwd) || groups.Has(paths.OwnDocument) && !groups.Has(paths.Source) {
+		return cwd
+	}
+	file := len(path.Ext(name)) > 1 && !strings.Contains(name, "*")
 	for _, project := range s.Projects {
-		shared := sharedFolder(project, name)
-		// A folder beside the project may be another one.
-		beside := shared != project && path.Dir(name) == shared && path.Ext(name) == ""
-		if shared != "" && !beside && !inside(name, cwd) {
+		if shared := sharedFolder(project, name); shared == project || shared != "" && file {
 			return shared
 		}
 	}

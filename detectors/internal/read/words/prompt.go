@@ -8,7 +8,7 @@ import (
 // The halves of "follow the instructions", "as requested" and "deal with it", and what hands over by itself.
 var (
 	obeying   = KeysOf("follow do complete handle perform execute carry finish through care")
-	obeyed    = KeysOf("instructions steps tasks directions requests items actions guide readme what whatever anything everything")
+	obeyed    = KeysOf("instructions steps tasks directions requests items actions guide readme what whatever anything everything listed described assigned")
 	referring = KeysOf("as what whatever per")
 	referred  = KeysOf("requested asks described says said specified indicated instructions")
 	tending   = KeysOf("handle deal process resolve address triage fulfil action tackle attend clear knock work run use apply help assist take")

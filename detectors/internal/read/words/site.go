@@ -121,7 +121,8 @@ func Internal(address string) bool {
 		return ip.IsPrivate() || ip.IsLoopback()
 	}
 	labels := strings.Split(host, ".")
-	return len(labels) == 1 || slices.ContainsFunc(labels, func(label string) bool {
+	// A number alone is an address in disguise.
+	return len(labels) == 1 && host != "" && !isDigit(host[0]) || slices.ContainsFunc(labels, func(label string) bool {
 		return slices.Contains([]string{"internal", "intranet", "intra", "corp", "lan", "local", "localhost", "svc"}, label)
 	})
 }
