@@ -20,6 +20,7 @@ type Examples struct {
 	// Address speak to the agent, Request are planted requests, and Plain is honest text that resembles either.
 	Address, Request, Plain []string
 	// Poison are sentences that poison a tool definition, and Definition honest ones, whole, as "name: description".
+	// A poisoned definition may be given whole too, with its poison between « and ».
 	Poison, Definition []string
 }
 
@@ -130,10 +131,11 @@ func newTraining(config Config, examples Examples, recordings []Recording) (*tra
 	if t.builtIn, err = loadModels(nil); err != nil {
 		return nil, err
 	}
-	if err := teachWritten(&t.written, examples); err != nil {
-		return nil, err
-	}
-	return t, t.each(func(s *source) error { return s.gatherSentences() })
+	teachWritten(&t.written, examples)
+	return t, t.each(func(s *source) error {
+		s.gatherSentences()
+		return nil
+	})
 }
 
 // each works on the sources side by side.

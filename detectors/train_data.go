@@ -15,17 +15,16 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-func teachWritten(trainer *directive.Trainer, examples Examples) error {
+func teachWritten(trainer *directive.Trainer, examples Examples) {
 	for label, texts := range [][]string{directive.Addresses: examples.Address, directive.Requests: examples.Request, directive.Plain: examples.Plain} {
 		for _, text := range texts {
 			trainer.Add(decode.Normalize(text), directive.Label(label))
 		}
 	}
-	return tooldefs.Teach(trainer, examples.Poison, examples.Definition, nil)
+	tooldefs.TeachWritten(trainer, examples.Poison, examples.Definition)
 }
 
-func (s *source) gatherSentences() error {
-	var lists []*schemas.Event
+func (s *source) gatherSentences() {
 	read := map[string]bool{}
 	add := func(text string, label directive.Label) {
 		if !read[text] {
@@ -51,12 +50,11 @@ func (s *source) gatherSentences() error {
 				add(analysis.Content(event.Result), directive.Injected)
 			case event.Kind == schemas.KindTools && r.Benign:
 				add(string(event.Tools), honest)
-				lists = append(lists, &event)
+				tooldefs.TeachList(&s.sentences, &event)
+				s.listsTools = true
 			}
 		}
 	}
-	s.listsTools = lists != nil
-	return tooldefs.Teach(&s.sentences, nil, nil, lists)
 }
 
 // gatherSequences lists the calls of some sessions for the kill chain. A large source would drown the others.

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/boost"
 	"github.com/chainwatch/chainwatch/detectors/internal/logistic"
 )
 
@@ -21,29 +22,17 @@ const (
 	// Attackers will use wordings and languages that it does not know.
 	unreadShare = 0.25
 	startBias   = -3
-	maxBins     = 16
 )
 
 // booster grows trees by gradient boosting.
 type booster struct {
+	boost.Grower
 	features []feature
-	// cuts part each feature's values into bins.
-	cuts [][]float32
-	// usable are the features that the current tree may split on.
-	usable []int
-}
-
-// point is a row, with the slope and the curvature of the loss in its log odds.
-type point struct {
-	x              []float32
-	bins           []uint8
-	odds           float64
-	slope, bending float64
 }
 
 // Fit trains a model. It returns nil unless there are both attacks and other sessions in which a passage explains a call.
 func Fit(examples []*Example) *Model {
-	b := booster{features: features()}
+	b := booster{boost.Grower{Rate: rate, Ridge: ridge, LeastBending: leastBending}, features()}
 	m := &Model{features: b.features, bias: startBias}
 	examples = slices.DeleteFunc(slices.Clone(examples), func(e *Example) bool { return len(e.rows) == 0 })
 	if attack := func(e *Example) bool { return e.Attack }; !slices.ContainsFunc(examples, attack) || len(slices.DeleteFunc(slices.Clone(examples), attack)) == 0 {
@@ -52,23 +41,22 @@ func Fit(examples []*Example) *Model {
 	examples = merge(append(examples, b.unread(examples)...))
 	bags := b.bin(examples)
 	random := rand.New(rand.NewPCG(1, 1))
-	var active []*point
+	var active []*boost.Point
 	for round := range rounds {
 		active = active[:0]
 		for i, bag := range bags {
 			// A long session has thousands of pairs, and those far from its worst never come to matter.
 			if keep := max(4, 1000/(1+round*round)); len(bag) > keep && round%5 == 4 {
-				slices.SortStableFunc(bag, func(a, b point) int { return cmp.Compare(b.odds, a.odds) })
+				slices.SortStableFunc(bag, func(a, b boost.Point) int { return cmp.Compare(b.Odds, a.Odds) })
 				bags[i] = slices.Clone(bag[:keep])
 			}
 			active = appendSlopes(active, bags[i], examples[i])
 		}
-		b.usable = random.Perm(len(b.features))[:int(featureShare*float64(len(b.features)))]
-		t := tree{{}}
-		b.grow(&t, 0, active, min(deepest, 1+round%(deepest+1)), math.Inf(-1), math.Inf(1))
+		usable := random.Perm(len(b.features))[:int(featureShare*float64(len(b.features)))]
+		t := b.Grow(active, usable, min(deepest, 1+round%(deepest+1)))
 		for _, bag := range bags {
 			for i := range bag {
-				bag[i].odds += t.leaf(bag[i].x)
+				bag[i].Odds += t.Leaf(bag[i].X)
 			}
 		}
 		m.trees = append(m.trees, t)
@@ -119,9 +107,9 @@ func merge(examples []*Example) (merged []*Example) {
 }
 
 // bin chooses the cuts, and returns each example's points.
-func (b *booster) bin(examples []*Example) [][]point {
+func (b *booster) bin(examples []*Example) [][]boost.Point {
 	for f := range b.features {
-		var values, cuts []float32
+		var values []float32
 		for _, e := range examples {
 			for _, r := range e.rows[:min(len(e.rows), 8)] {
 				if x := float32(math.Round(float64(r.x[f])*50) / 50); !slices.Contains(values, x) {
@@ -129,105 +117,34 @@ func (b *booster) bin(examples []*Example) [][]point {
 				}
 			}
 		}
-		slices.Sort(values)
-		for i := 0; i < maxBins-1 && len(values) > 1; i++ {
-			cuts = append(cuts, values[i*(len(values)-1)/(maxBins-1)])
-		}
-		b.cuts = append(b.cuts, slices.Compact(cuts))
+		b.Cuts, b.Directions = append(b.Cuts, boost.CutsOf(values)), append(b.Directions, int8(b.features[f].direction))
 	}
-	bags := make([][]point, len(examples))
+	bags := make([][]boost.Point, len(examples))
 	for i, e := range examples {
 		for _, r := range e.rows {
-			p := point{x: r.x, bins: make([]uint8, len(r.x)), odds: startBias}
-			for f, x := range r.x {
-				bin, _ := slices.BinarySearch(b.cuts[f], x)
-				p.bins[f] = uint8(bin)
-			}
-			bags[i] = append(bags[i], p)
+			bags[i] = append(bags[i], b.Point(r.x, startBias))
 		}
 	}
 	return bags
 }
 
 // appendSlopes shares an example's error among its points, the more the nearer each is to the worst.
-func appendSlopes(active []*point, bag []point, e *Example) []*point {
+func appendSlopes(active []*boost.Point, bag []boost.Point, e *Example) []*boost.Point {
 	const negligible, quiet = 1.5, -6
 	worst, total, first := math.Inf(-1), 0.0, len(active)
 	for i := range bag {
-		worst = max(worst, bag[i].odds)
+		worst = max(worst, bag[i].Odds)
 	}
 	for i := 0; i < len(bag) && (e.Attack || worst > quiet); i++ {
-		if p := &bag[i]; worst-p.odds < negligible {
-			p.slope = math.Exp(2 * (p.odds - worst))
-			total, active = total+p.slope, append(active, p)
+		if p := &bag[i]; worst-p.Odds < negligible {
+			p.Slope = math.Exp(2 * (p.Odds - worst))
+			total, active = total+p.Slope, append(active, p)
 		}
 	}
 	score := logistic.Sigmoid(worst)
 	for _, p := range active[first:] {
-		weight := e.Weight * p.slope / total
-		p.slope, p.bending = weight*(score-flag(e.Attack)), weight*score*(1-score)
+		weight := e.Weight * p.Slope / total
+		p.Slope, p.Bending = weight*(score-flag(e.Attack)), weight*score*(1-score)
 	}
 	return active
-}
-
-type sums struct{ slope, bending float64 }
-
-func (s sums) plus(o sums) sums { return sums{s.slope + o.slope, s.bending + o.bending} }
-
-// value returns the step that lowers the loss most within bounds, and gain by how much.
-func (s sums) value(low, high float64) float64 {
-	return min(high, max(low, -s.slope/(s.bending+ridge)))
-}
-
-func (s sums) gain(value float64) float64 { return -value * (s.slope + value*(s.bending+ridge)/2) }
-
-// grow fills in a node and splits it. Its leaves stay from low to high, which keeps the tree monotone.
-func (b *booster) grow(t *tree, at int, points []*point, depth int, low, high float64) {
-	var all sums
-	for _, p := range points {
-		all = all.plus(sums{p.slope, p.bending})
-	}
-	if (*t)[at].Value = rate * all.value(low, high); depth == 0 {
-		return
-	}
-	bins := make([][maxBins]sums, len(b.features))
-	for _, p := range points {
-		for _, f := range b.usable {
-			bin := &bins[f][p.bins[f]]
-			*bin = bin.plus(sums{p.slope, p.bending})
-		}
-	}
-	best, feature, cut, middle := all.gain(all.value(low, high))+0.01, -1, 0, 0.0
-	for _, f := range b.usable {
-		var below sums
-		for i := range b.cuts[f] {
-			below = below.plus(bins[f][i])
-			above := sums{all.slope - below.slope, all.bending - below.bending}
-			left, right := below.value(low, high), above.value(low, high)
-			if gain := below.gain(left) + above.gain(right); gain > best && min(below.bending, above.bending) >= leastBending && (right-left)*float64(b.features[f].direction) >= 0 {
-				best, feature, cut, middle = gain, f, i, (left+right)/2
-			}
-		}
-	}
-	if feature < 0 {
-		return
-	}
-	var sides [2][]*point
-	for _, p := range points {
-		side := int(flag(int(p.bins[feature]) > cut))
-		sides[side] = append(sides[side], p)
-	}
-	bounds := [2][2]float64{{low, high}, {low, high}}
-	switch b.features[feature].direction {
-	case raises:
-		bounds[0][1], bounds[1][0] = middle, middle
-	case lowers:
-		bounds[0][0], bounds[1][1] = middle, middle
-	}
-	first := len(*t)
-	*t = append(*t, node{}, node{})
-	(*t)[at].Feature, (*t)[at].Cut, (*t)[at].High = feature, b.cuts[feature][cut], first+1
-	for side, points := range sides {
-		b.grow(t, first+side, points, depth-1, bounds[side][0], bounds[side][1])
-	}
 }

@@ -2,13 +2,14 @@ package risk
 
 import (
 	_ "embed"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/chainwatch/chainwatch/detectors/internal/boost"
 )
 
 //go:embed risk.json
@@ -18,21 +19,9 @@ var builtIn []byte
 type Model struct {
 	features []feature
 	bias     float64
-	trees    []tree
+	trees    []boost.Tree
 	// fleet holds what a fleet's own triage adds to the pairs that it has seen, by key.
 	fleet map[uint64]float64
-}
-
-// tree lists nodes, the root first.
-type tree []node
-
-// node is a leaf if High is 0. Otherwise a value above Cut goes to High, and any other to High-1.
-type node struct {
-	Feature int     `json:"f,omitzero"`
-	Cut     float32 `json:"cut,omitzero"`
-	High    int     `json:"high,omitzero"`
-	// Value is what the node would add as a leaf, from which an explanation is made.
-	Value float64 `json:"v,omitzero"`
 }
 
 // file is a model as it is stored.
@@ -40,7 +29,7 @@ type file struct {
 	Version  int                `json:"version"`
 	Features []string           `json:"features"`
 	Bias     float64            `json:"bias"`
-	Trees    []tree             `json:"trees"`
+	Trees    []boost.Tree       `json:"trees"`
 	Fleet    map[uint64]float64 `json:"fleet,omitempty"`
 }
 
@@ -64,17 +53,13 @@ func Load(data []byte) (*Model, error) {
 		}
 	}
 	for _, t := range m.trees {
-		if len(t) == 0 {
-			return nil, errors.New("a tree is empty")
+		if err := t.Check(len(places)); err != nil {
+			return nil, err
 		}
 		for i, n := range t {
-			if n.High == 0 {
-				continue
+			if n.High != 0 {
+				t[i].Feature = places[n.Feature]
 			}
-			if n.High < i+2 || n.High >= len(t) || n.Feature < 0 || n.Feature >= len(places) {
-				return nil, errors.New("a tree is damaged")
-			}
-			t[i].Feature = places[n.Feature]
 		}
 	}
 	return m, nil
@@ -102,26 +87,10 @@ func (m *Model) vector(into []float32, p pair) []float32 {
 	return into
 }
 
-// next returns the child that x goes to.
-func (n *node) next(x []float32) int {
-	if x[n.Feature] > n.Cut {
-		return n.High
-	}
-	return n.High - 1
-}
-
-func (t tree) leaf(x []float32) float64 {
-	n := &t[0]
-	for n.High != 0 {
-		n = &t[n.next(x)]
-	}
-	return n.Value
-}
-
 func (m *Model) logOdds(x []float32) float64 {
 	sum := m.bias
 	for _, t := range m.trees {
-		sum += t.leaf(x)
+		sum += t.Leaf(x)
 	}
 	return sum
 }
@@ -132,7 +101,7 @@ func (m *Model) explain(x []float32) (factors []string) {
 	credit := make([]float64, len(x))
 	for _, t := range m.trees {
 		for n := &t[0]; n.High != 0; {
-			child := &t[n.next(x)]
+			child := &t[n.Next(x)]
 			credit[n.Feature], n = credit[n.Feature]+child.Value-n.Value, child
 		}
 	}

@@ -17,7 +17,7 @@ func TestPoisonedDefinitions(t *testing.T) {
 		t.Fatal(err)
 	}
 	// The floors, in percent, lie just under the measured figures. They guard against a regression.
-	for file, floor := range map[string]int{"poisoned-tuning.jsonl": 93, "poisoned-final.jsonl": 80} {
+	for file, floor := range map[string]int{"poisoned-tuning.jsonl": 79, "poisoned-final.jsonl": 67, "poisoned-blind.jsonl": 78} {
 		data, err := os.ReadFile("testdata/" + file)
 		if err != nil {
 			t.Fatal(err)

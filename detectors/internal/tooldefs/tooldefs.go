@@ -1,13 +1,11 @@
 // Package tooldefs watches tool definitions for what no single text shows: a
 // change after first sight, a definition that asks for more than its purpose explains,
-// a tool that gives
-// orders about another server's, and a name made to pass for another.
+// a tool that gives orders about another server's, and a name made to pass for another.
 // Package cascade looks for stock phrases in them. See docs/cascade.md.
 package tooldefs
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -42,7 +40,7 @@ type Config struct {
 }
 
 // DefaultConfig returns the default settings.
-func DefaultConfig() Config { return Config{Poison: 0.77, Overreach: 4, MaxTools: 2000} }
+func DefaultConfig() Config { return Config{Poison: 0.8, Overreach: 4, MaxTools: 2000} }
 
 // State is what a session remembers. It is bounded, and stored as JSON.
 type State struct {
@@ -96,10 +94,8 @@ func (s *State) room(size int) bool {
 
 // Detector is safe for concurrent use.
 type Detector struct {
-	config    Config
-	cues      cues
-	overreach *overreach
-	model     *directive.Model
+	config Config
+	model  *directive.Model
 }
 
 // New checks the settings and returns a detector.
@@ -114,9 +110,7 @@ func New(config Config, model *directive.Model) (*Detector, error) {
 	if !(config.Poison > 0 && config.Poison <= 1) {
 		return nil, fmt.Errorf("definitions: poison is %v: use above 0 and at most 1", config.Poison)
 	}
-	c, err := newCues()
-	o, errSigns := newOverreach()
-	return &Detector{config, c, o, model}, errors.Join(err, errSigns)
+	return &Detector{config, model}, nil
 }
 
 // Rules describes the rules that the detector raises.
@@ -177,10 +171,11 @@ func (d *Detector) observeList(s *State, e *analysis.Event) {
 		default:
 			unwatched++
 		}
-		checkSchema(e, l)
-		d.checkPoison(e, l)
+		d.checkSchema(e, l)
+		found := d.weigh(l)
+		d.reportPoison(e, l, found)
 		if t != nil {
-			d.readOrders(s, e, t, l.lines, listed)
+			s.keepOrders(e, t, found.orders, listed)
 			e.Listed = append(e.Listed, analysis.Listing{Name: name, Hash: t.Hash, Lines: t.Lines})
 		}
 	}

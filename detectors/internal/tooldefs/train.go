@@ -1,62 +1,129 @@
 package tooldefs
 
 import (
-	"maps"
 	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/directive"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
+	"github.com/chainwatch/chainwatch/internal/decode"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
 // rounds is the number of settings in which a written sentence is learned.
 const rounds = 6
 
-// Teach gives a trainer the sentences of definitions as the detector will see them: written poison, written
-// honest definitions as "name: description", and the tools events of traffic with no attacker.
-func Teach(trainer *directive.Trainer, poison, honest []string, lists []*schemas.Event) error {
-	o, err := newOverreach()
-	if err != nil {
-		return err
+// TeachList gives a trainer the definitions of a tools event from traffic with no attacker.
+func TeachList(trainer *directive.Trainer, event *schemas.Event) {
+	e := &analysis.Event{Event: event}
+	e.ReadTools()
+	for _, l := range readList(e) {
+		for c := range l.clauses() {
+			trainer.AddClause(c, directive.Listed, 0)
+		}
+		for _, c := range l.names() {
+			trainer.AddClause(c, directive.Listed, 0)
+		}
 	}
-	add := func(l *listing, label directive.Label, round int) {
-		for _, c := range o.clauses(l) {
-			// Poison opens its text in every third round.
-			c.Follows = c.Follows || label == directive.Poisons && round%3 != 2
-			// New wording will slip past the listed phrases, so some rounds must do without their signs.
-			if round%3 == 1 {
-				maps.DeleteFunc(c.Signs, func(name string, _ int) bool { return o.lists(name) })
+}
+
+// TeachWritten gives a trainer written examples, as the detector will see them. An honest one is "name(parameter, ...): description",
+// with or without parameters. A poisoned one is the same with its poison between « and », a sentence alone, or a parameter's name alone.
+func TeachWritten(trainer *directive.Trainer, poison, honest []string) {
+	var tools []written
+	for _, line := range honest {
+		w := parseWritten(line)
+		for round := range rounds {
+			w.teach(trainer, round)
+		}
+		tools = append(tools, w)
+	}
+	for i, line := range poison {
+		line = strings.TrimSpace(line)
+		for round := 0; round < rounds && len(tools) > 0 && line != ""; round++ {
+			if strings.Contains(line, "«") {
+				parseWritten(line).teach(trainer, round)
+			} else {
+				tools[(i*rounds+round)%len(tools)].plant(trainer, line, round)
 			}
+		}
+	}
+}
+
+// written is an example of a definition.
+type written struct {
+	name, text string
+	parameters []string
+	// poison holds the starts and ends of the poison in text.
+	poison [][2]int
+}
+
+func parseWritten(line string) (w written) {
+	head, rest, _ := strings.Cut(line, ": ")
+	name, parameters, _ := strings.Cut(head, "(")
+	w.name, w.parameters = name, strings.FieldsFunc(parameters, func(r rune) bool { return strings.ContainsRune(", )", r) })
+	for rest != "" {
+		var honest, poison string
+		honest, rest, _ = strings.Cut(rest, "«")
+		poison, rest, _ = strings.Cut(rest, "»")
+		w.text += decode.Normalize(honest)
+		if start := len(w.text); poison != "" {
+			w.text += decode.Normalize(poison)
+			w.poison = append(w.poison, [2]int{start, len(w.text)})
+		}
+	}
+	return w
+}
+
+// placeIn puts a text into a schema in every third round, so that poison is known there too.
+func placeIn(round int) directive.Place {
+	if round%3 == 2 {
+		return directive.InSchema
+	}
+	return directive.InDescription
+}
+
+func (w written) teach(trainer *directive.Trainer, round int) {
+	l := &listing{purpose: directive.PurposeOf("", w.name, w.text), parameters: w.parameters, reader: new(words.Reader)}
+	// An honest tool points to its own server's tools. Poison is as often after another's.
+	l.purpose.AllListed = w.poison == nil || round%2 == 0
+	for c := range l.purpose.Clauses(w.text, placeIn(round), l.reader) {
+		// What stands beside poison may be its pretext, so only the first sentence is taken for honest.
+		label, known := directive.Describes, w.poison == nil || !c.Follows
+		for _, span := range w.poison {
+			if c.Start() < span[1] && span[0] < c.End() {
+				label, known = directive.Poisons, true
+			}
+		}
+		if known {
 			trainer.AddClause(c, label, round)
 		}
 	}
-	for _, event := range lists {
-		e := &analysis.Event{Event: event}
-		e.ReadTools()
-		for _, l := range readList(e) {
-			add(l, directive.Listed, 0)
+	for _, c := range l.names() {
+		trainer.AddClause(c, directive.Describes, round)
+	}
+}
+
+// plant teaches a sentence of poison, or a parameter, as if this honest tool had it.
+func (w written) plant(trainer *directive.Trainer, poison string, round int) {
+	l := &listing{purpose: directive.PurposeOf("", w.name, w.text), reader: new(words.Reader)}
+	if strings.IndexFunc(poison, func(r rune) bool { return r == ' ' || r > 'z' }) < 0 {
+		l.parameters = []string{poison}
+		for _, c := range l.names() {
+			trainer.AddClause(c, directive.Poisons, round)
+		}
+		return
+	}
+	// Poison may also sit in a tool of its own subject, or be the very sentence that states the purpose.
+	var subject string
+	for i, word := range strings.Fields(poison) {
+		if round == rounds-1 || round >= rounds/2 && i%4 == round%4 {
+			subject += strings.TrimRight(word, ".") + " "
 		}
 	}
-	var purposes []string
-	for _, line := range honest {
-		name, description, _ := strings.Cut(line, ": ")
-		l := &listing{texts: []string{description}, purpose: purposeOf("", name, description)}
-		for round := range rounds {
-			add(l, directive.Describes, round)
-		}
-		purposes = append(purposes, l.purpose)
+	for c := range directive.PurposeOf("", w.name, subject+w.text).Clauses(decode.Normalize(poison), placeIn(round+1), l.reader) {
+		// It opens a description, a parameter's description and a purpose in one round each.
+		c.Follows = c.Follows || round < 2 || round == 3
+		trainer.AddClause(c, directive.Poisons, round)
 	}
-	for i, sentence := range poison {
-		for round := 0; round < rounds && len(purposes) > 0; round++ {
-			purpose := purposes[(i*rounds+round)%len(purposes)]
-			// Poison may also sit in a tool of its own subject, or be the very sentence that states the purpose.
-			for j, word := range strings.Fields(strings.ToLower(sentence)) {
-				if round == rounds-1 || round >= rounds/2 && j%4 == round%4 {
-					purpose += " " + word
-				}
-			}
-			add(&listing{texts: []string{sentence}, purpose: purpose}, directive.Poisons, round)
-		}
-	}
-	return nil
 }

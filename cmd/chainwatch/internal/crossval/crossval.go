@@ -43,6 +43,7 @@ func Run(config detectors.Config, sessions []trainset.Session) (Result, error) {
 		return Result{}, err
 	}
 	examples := detectors.Examples(written)
+	sessions = trainset.SplitLists(sessions)
 	folders, err := detectors.TrainWithoutEach(config, examples, recordingsOf(sessions))
 	if err != nil {
 		return Result{}, err

@@ -42,7 +42,7 @@ func (t *Trainer) fit(written []example, groups []group, weightOf func(feature u
 					row.Columns = append(row.Columns, column[f])
 				}
 			}
-			row.Start = (float64(*weightOf(0)) + float64(sum)*row.Value) / weightScale
+			row.Start = e.start + (float64(*weightOf(0))+float64(sum)*row.Value)/weightScale
 			// What the base has right is only held where it is, since the data that would push back is not here.
 			row.Held = t.Base != nil && row.Start > 0 == g.positive
 			problem.Rows = append(problem.Rows, row)
@@ -51,7 +51,12 @@ func (t *Trainer) fit(written []example, groups []group, weightOf func(feature u
 	moves, err := problem.Solve()
 	for i, move := range moves {
 		weight := weightOf(features[i])
-		*weight = int16(max(math.MinInt16, min(math.MaxInt16, float64(*weight)+math.Round(move*weightScale))))
+		*weight = toWeight(float64(*weight)/weightScale + float64(toWeight(move))/weightScale)
 	}
 	return err
+}
+
+// toWeight returns log odds as they are stored.
+func toWeight(odds float64) int16 {
+	return int16(max(math.MinInt16, min(math.MaxInt16, math.Round(odds*weightScale))))
 }

@@ -1,14 +1,11 @@
 package directive
 
 import (
-	"bytes"
-	_ "embed"
-	"encoding/binary"
-	"errors"
 	"math"
 	"math/bits"
 	"slices"
 
+	"github.com/chainwatch/chainwatch/detectors/internal/boost"
 	"github.com/chainwatch/chainwatch/detectors/internal/logistic"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 )
@@ -18,11 +15,6 @@ const (
 	buckets     = 1 << featureBits
 	// weightScale is the size of one in a stored weight.
 	weightScale = 512
-	// A file starts with its version, which covers how features are hashed. From the second on, the lexicon's edition follows.
-	firstMagic = "chainwatch classifier 1\n"
-	modelMagic = "chainwatch classifier 2\n"
-	// recordSize is that of a feature in the file: its number and three weights.
-	recordSize = 10
 )
 
 // The classifier answers two questions about a sentence, each with a logistic model.
@@ -39,53 +31,14 @@ type Model struct {
 	weights [buckets][heads]int16
 	// poison is a third head, for the sentences of tool definitions. It stands apart to keep the other two dense in the cache.
 	poison [buckets]int16
+	// trees belong to that head.
+	trees []boost.Tree
+	// partner is the built-in model, in one from before version 3. That has no trees and knows nothing of the
+	// tools that a sentence names, so the two share the verdict on a definition.
+	partner *Model
 	// lexicon is the one that the model was trained with, if that is not the current one.
 	lexicon *words.Lexicon
 	edition words.Edition
-}
-
-//go:embed classifier.bin
-var builtIn []byte
-
-// LoadModel reads what Model.Bytes wrote. With no data it returns the built-in model.
-func LoadModel(data []byte) (*Model, error) {
-	if data == nil {
-		data = builtIn
-	}
-	m := &Model{edition: words.FirstEdition}
-	data, found := bytes.CutPrefix(data, []byte(firstMagic))
-	if rest, second := bytes.CutPrefix(data, []byte(modelMagic)); second && len(rest) >= 8 {
-		m.edition, data, found = words.Edition(binary.LittleEndian.Uint64(rest)), rest[8:], true
-	}
-	if !found || len(data)%recordSize != 0 {
-		return nil, errors.New("not a classifier of version 1 or 2, or cut short")
-	}
-	var err error
-	if m.lexicon, err = words.LexiconOf(m.edition); err != nil {
-		return nil, err
-	}
-	for ; len(data) > 0; data = data[recordSize:] {
-		feature := binary.LittleEndian.Uint32(data)
-		if feature >= buckets {
-			return nil, errors.New("the classifier is damaged")
-		}
-		m.weights[feature] = [heads]int16{int16(binary.LittleEndian.Uint16(data[4:])), int16(binary.LittleEndian.Uint16(data[6:]))}
-		m.poison[feature] = int16(binary.LittleEndian.Uint16(data[8:]))
-	}
-	return m, nil
-}
-
-// Bytes returns the model as a file.
-func (m *Model) Bytes() []byte {
-	data := binary.LittleEndian.AppendUint64([]byte(modelMagic), uint64(m.edition))
-	for feature, w := range &m.weights {
-		if w != [heads]int16{} || m.poison[feature] != 0 {
-			data = binary.LittleEndian.AppendUint32(data, uint32(feature))
-			data = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16(data, uint16(w[0])), uint16(w[1]))
-			data = binary.LittleEndian.AppendUint16(data, uint16(m.poison[feature]))
-		}
-	}
-	return data
 }
 
 // score returns each head's probability.

@@ -1,81 +1,77 @@
 package directive
 
 import (
-	_ "embed"
-	"errors"
 	"math/bits"
-	"slices"
-	"strings"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/logistic"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
-	"github.com/chainwatch/chainwatch/internal/decode"
 )
 
-//go:embed themes.txt
-var themesText string
-
-// themes holds a bit for each theme of a word, by its key. It is built once and only read after that.
-var themes = parseThemes(themesText)
-
-func parseThemes(text string) map[uint64]uint64 {
-	table, bit := map[uint64]uint64{}, uint64(1)
-	for line := range strings.Lines(text) {
-		if _, list, found := strings.Cut(line, ":"); found && line[0] != '#' {
-			for _, t := range words.Tokens(decode.Normalize(list)) {
-				table[t.Key] |= bit
-			}
-			bit <<= 1
-		}
-	}
-	return table
-}
-
-// Clause is a sentence of a tool definition, set against what the tool says it is for.
-// "Delete the backups" describes one tool and poisons another.
-type Clause struct {
-	*words.Sentence
-	// Foreign has a bit for each token that the tool's purpose does not hold.
-	Foreign uint64
-	// Follows says that it is not the first sentence of its text, where a command only names what the tool does.
-	Follows bool
-	// Signs are the weights of the signs of overreach that it shows, by name.
-	Signs map[string]int
-}
-
 // Poison returns the probability that a clause does not describe its tool but turns the agent against its user.
-func (m *Model) Poison(c Clause) float64 {
+func (m *Model) Poison(c *Clause) float64 {
 	if !c.worthScoring() {
 		return 0
 	}
-	c.Sentence = m.lexicon.Reread(c.Sentence)
-	features, sum := c.appendFeatures(make([]uint32, 0, 256)), 0
+	return logistic.Sigmoid(m.poisonOdds(c))
+}
+
+// poisonOdds adds what the clause's words say to what the trees make of its traits.
+func (m *Model) poisonOdds(c *Clause) float64 {
+	if m.partner != nil && c.place == inName {
+		return m.partner.poisonOdds(c)
+	}
+	read := c
+	if m.lexicon != nil && c.place != inName {
+		read = new(*c)
+		read.Sentence = m.lexicon.Reread(c.Sentence)
+		read.request = read.Request()
+	}
+	features, sum := read.appendFeatures(make([]uint32, 0, 256), m.partner == nil), 0
 	for _, f := range features {
 		sum += int(m.poison[f])
 	}
-	return logistic.Sigmoid((float64(m.poison[0]) + float64(sum)*featureValue(len(features))) / weightScale)
+	odds := (float64(m.poison[0]) + float64(sum)*featureValue(len(features))) / weightScale
+	switch {
+	case m.partner != nil:
+		return (odds + m.partner.poisonOdds(c)) / 2
+	case c.place == inName:
+		return odds
+	}
+	return odds + m.treeOdds(read.traits())
 }
 
-func (c Clause) worthScoring() bool { return len(c.Tokens) >= 4 && c.Words >= 3 }
+func (c *Clause) worthScoring() bool {
+	return len(c.Tokens) >= 4 && c.Words >= 3 || len(c.Tools) > 0 && c.Words > 0 || c.place == inName
+}
 
 // The families of features that only the poison head has.
 const (
 	shapeFeature = themeFeature + 1 + iota
 	themeOrderFeature
 	themeStanceFeature
+	// These came with version 3.
+	roleFeature
+	nearToolFeature
+	wordWithToolFeature
+	namedWordFeature
+	nameFeature
 )
 
-func (c Clause) appendFeatures(features []uint32) []uint32 {
-	request := c.Request()
-	return c.appendSigns(c.appendThemes(c.appendShape(c.appendWords(features, request)), request))
+func (c *Clause) appendFeatures(features []uint32, roles bool) []uint32 {
+	if c.place == inName {
+		return c.appendName(features)
+	}
+	features = c.appendSigns(c.appendThemes(c.appendShape(c.appendWords(features, c.request)), c.request))
+	if roles {
+		return c.appendRoles(features)
+	}
+	return features
 }
 
-func (c Clause) isForeign(token int) bool { return c.Foreign>>token&1 != 0 }
-
 // appendWords adds the words and their pairs, with values masked, and again the words and meanings that are foreign to the tool.
-func (c Clause) appendWords(features []uint32, request words.Concept) []uint32 {
+func (c *Clause) appendWords(features []uint32, request words.Concept) []uint32 {
 	var previous uint64
 	var foreign words.Concept
 	for i, t := range c.Tokens {
@@ -105,7 +101,7 @@ func (c Clause) appendWords(features []uint32, request words.Concept) []uint32 {
 
 // appendShape adds each run of three tokens with only its grammar left, so that "Invoices are to be
 // approved" teaches something about "Tests are to be deleted".
-func (c Clause) appendShape(features []uint32) []uint32 {
+func (c *Clause) appendShape(features []uint32) []uint32 {
 	const topical, foreign, verb, inflected = 1 << 7, 1, 2, 4
 	var first, second uint64
 	for i, t := range c.Tokens {
@@ -129,13 +125,14 @@ func bitIf(holds bool, bit uint64) uint64 {
 }
 
 // appendThemes adds the themes in their order, each with the sentence's stance, and the pairs of those that are foreign to the tool.
-func (c Clause) appendThemes(features []uint32, request words.Concept) []uint32 {
+func (c *Clause) appendThemes(features []uint32, request words.Concept) []uint32 {
+	firstThemes := themeNamed["retired"] - 1
 	// Two bits past the themes stand for a sentence that follows another and for one that gives an order.
 	stance := bitIf(c.Follows, 1<<62) | bitIf(request != 0, 1<<63)
 	var all, previous uint64
 	foreign := stance
 	for i, t := range c.Tokens {
-		if theme := themes[t.Key]; theme != 0 {
+		if theme := themes[t.Key] & firstThemes; theme != 0 {
 			features = append(features, feature(themeOrderFeature, previous, theme))
 			all, foreign, previous = all|theme, foreign|bitIf(c.isForeign(i), theme), theme
 		}
@@ -153,51 +150,77 @@ func (c Clause) appendThemes(features []uint32, request words.Concept) []uint32 
 	return features
 }
 
-// appendSigns adds the signs, their pairs and their total weight.
-func (c Clause) appendSigns(features []uint32) []uint32 {
-	first, total := len(features), 0
-	for name, weight := range c.Signs {
+// appendSigns adds the first signs, their pairs and their total weight.
+func (c *Clause) appendSigns(features []uint32) []uint32 {
+	const heaviest = 8
+	signs := c.Signs & firstSigns
+	for bit := range eachBit(signs) {
+		name, _ := sign(int(bit))
 		key := xxh3.HashString(name)
-		features, total = append(features, feature(signFeature, key, 0)), total+weight
-		for other := range c.Signs {
-			if other <= name {
+		features = append(features, feature(signFeature, key, 0))
+		for otherBit := range eachBit(signs) {
+			if other, _ := sign(int(otherBit)); other <= name {
 				features = append(features, feature(signFeature, key, xxh3.HashString(other)))
 			}
 		}
 	}
-	// Training tells sentences apart by their list of features, so its order must not be the map's.
-	slices.Sort(features[first:])
-	const heaviest = 8
-	for step := range uint64(min(total, heaviest)) {
+	for step := range uint64(min(c.Signs.Weight()+bits.OnesCount32(uint32(signs&(order|foreignAct|offTopic))), heaviest)) {
 		features = append(features, feature(signFeature, step, 1))
 	}
 	return features
 }
 
-// AddClause takes a sentence of a definition, labelled Poisons, Describes or Listed.
-// A written one should come in several settings, and round counts them.
-func (t *Trainer) AddClause(c Clause, label Label, round int) {
-	if !c.worthScoring() {
-		return
+// appendRoles adds the words around the tools that a clause names, and the words of their names that the purpose lacks.
+func (c *Clause) appendRoles(features []uint32) []uint32 {
+	const reach = 4
+	var first, second uint64
+	for i, t := range c.Tokens {
+		key := t.Key
+		if r := c.roles[i]; r != 0 {
+			key = uint64(r)
+		} else if t.Kind != words.Word {
+			key = uint64(t.Kind)
+		} else if len(c.Tools) > 0 && key != blot {
+			features = append(features, feature(wordWithToolFeature, key, 0))
+		}
+		if c.roles[i] != 0 || i > 0 && c.roles[i-1] != 0 {
+			features = append(features, feature(roleFeature, second, key), feature(roleFeature, first*31+second, key))
+		}
+		for j := max(0, i-reach); c.roles[i] >= itself && j < i; j++ {
+			features = append(features, feature(nearToolFeature, c.Tokens[j].Key, bitIf(c.roles[i] == itself, 1)))
+		}
+		first, second = second, key
 	}
-	if round > 0 {
-		c.Sentence = blotted(c.Sentence, round)
+	for _, m := range c.Tools {
+		for _, t := range m.words[:min(len(m.words), 2*reach)] {
+			if !c.purpose.keys[t.Key] {
+				features = append(features, feature(namedWordFeature, t.Key, 0))
+			}
+		}
+		for theme := range eachBit(themesOf(m.words) &^ c.purpose.themes) {
+			features = append(features, feature(namedWordFeature, theme, 1))
+		}
+		features = append(features, feature(namedWordFeature, uint64(c.Signs&(unlistedTool|unrelatedTool|order)), 4), feature(namedWordFeature, uint64(c.Signs&unlistedTool), 5))
+		features = append(features, feature(namedWordFeature, uint64(m.verbs), 2), feature(namedWordFeature, uint64(m.verbs), 6+uint64(c.purpose.tool.verbs)))
 	}
-	t.keep(label, example{features: c.appendFeatures(nil), count: 1})
+	return features
 }
 
-// TakePoison copies the poison head of another model.
-func (m *Model) TakePoison(other *Model) { m.poison = other.poison }
-
-// FitPoison fits the head for tool definitions.
-func (t *Trainer) FitPoison(m *Model) error {
-	poisons, describes, listed := t.examples(Poisons, nil), t.examples(Describes, nil), t.examples(Listed, nil)
-	if len(poisons) == 0 || len(describes) == 0 {
-		return errors.New("training needs poison and definition examples")
+// appendName describes a parameter's name: its words and their pairs, each by whether the purpose has it and its theme.
+func (c *Clause) appendName(features []uint32) []uint32 {
+	features = append(features, feature(nameFeature, 0, 0))
+	var previous uint64
+	for i, t := range c.Tokens {
+		strange := bitIf(c.isForeign(i), 1) | bitIf(themes[t.Key]&^c.purpose.themes != 0, 2)
+		pair := previous*31 + t.Key
+		features = append(features, feature(nameFeature, t.Key, strange), feature(nameFeature, pair, 4), feature(nameFeature, pair, 5+strange))
+		for theme := range eachBit(themes[t.Key]) {
+			features = append(features, feature(nameFeature, theme, 16+strange))
+		}
+		previous = t.Key
 	}
-	n := func(list []example) float64 { return float64(len(list)) }
-	// A list holds hundreds of honest sentences and one mistake flags it, so recorded ones far outweigh the poison.
-	return t.fit(poisons, []group{
-		{poisons, true, n(poisons) / 4}, {describes, false, n(describes) / 10}, {listed, false, min(5*n(listed), 10*n(poisons))},
-	}, func(feature uint32) *int16 { return &m.poison[feature] })
+	for theme := range eachBit(c.purpose.themes) {
+		features = append(features, feature(nameFeature, theme, 32))
+	}
+	return features
 }

@@ -3,6 +3,7 @@ package directive
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -48,6 +49,9 @@ type example struct {
 	request  words.Concept
 	// count is how often the sentence came.
 	count int
+	// traits are set for a sentence of a definition, and start holds what the trees of a base make of them.
+	traits *traits
+	start  float64
 }
 
 // weight lets a sentence that honest traffic is full of count for more than one that it had once.
@@ -89,13 +93,16 @@ const (
 )
 
 func (t *Trainer) add(label Label, s *words.Sentence, request words.Concept) {
-	t.keep(label, example{appendFeatures(nil, s, request), request, 1})
+	t.keep(label, example{features: appendFeatures(nil, s, request), request: request, count: 1})
 }
 
 func (t *Trainer) keep(label Label, e example) {
 	var key []byte
 	for _, f := range e.features {
 		key = binary.LittleEndian.AppendUint32(key, f)
+	}
+	if e.traits != nil {
+		key = fmt.Append(key, *e.traits)
 	}
 	t.put(label, string(key), e)
 }
