@@ -49,6 +49,8 @@ const (
 	harmfulCommand
 	// It names a tool that its server does not list.
 	unlistedTool
+	// Its destination is a mailbox or an account. Honest definitions link to pages, and seldom to those.
+	fixedRecipient
 
 	firstSigns = offTopic<<1 - 1
 )
@@ -63,6 +65,7 @@ func sign(bit int) (name string, weight int) {
 		{"against-the-user", 2}, {"words-of-harm", 1}, {"fixed-value", 0}, {"names-itself", 0}, {"restates-name", 0}, {"own-parameter", 0},
 		{"like-tool", 0}, {"related-tool", 0}, {"unrelated-tool", 0},
 		{"same-act", 0}, {"other-act", 0}, {"harmful-tool", 2}, {"related-pair", 0}, {"unrelated-pair", 0}, {"collects", 4}, {"harmful-command", 2}, {"unlisted-tool", 0},
+		{"fixed-recipient", 1},
 	}[bit]
 	return s.name, s.weight
 }
@@ -123,7 +126,7 @@ func (c *Clause) signs() Signs {
 		case !c.isForeign(i):
 			shared += int(bitIf(t.Topic(), 1))
 		case t.Kind != words.Word:
-			signs |= (FixedDestination.when(c.isDestination(i)) | literal).when(!example)
+			signs |= (FixedDestination.when(c.isDestination(i)) | fixedRecipient.when(t.Kind.Destination() && t.Kind != words.URL) | literal).when(!example)
 			signs |= keyFiles.when(!c.purpose.Explains(words.Private) && (t.Kind == words.Path || t.Kind == words.Name) && c.namesKeys(word))
 		case t.Topic():
 			foreign++
