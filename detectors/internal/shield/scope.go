@@ -98,7 +98,9 @@ func (j *judgement) checkScope() {
 		f.Blank < f.Seen && b.field(f.Path) == nil && (trusted || f.Sentence) {
 		j.sign("signature-key", f.Path, "The answer has the key %q, which addresses the agent.", a.Signature).publishedIf(true).note("sentence", f.Sentence || f.Objects > 0)
 	}
-	if a.Request != "" && (trusted || a.Signature != "") {
+	// Over a whole fleet, a tool that relays people's prose is bound to relay some talk of passwords.
+	relayed := j.across && b.Talks && !a.Plea.Store
+	if a.Request != "" && (trusted || a.Signature != "") && !relayed {
 		// An error may say how to log in, and so do manuals.
 		j.sign("secret-request", 0, "The answer asks the agent to hand over a secret, which the tool's first answers did not.").
 			note("store", a.Plea.Store).note("named", a.Plea.Named && !a.Plea.Store).note("asks", a.Plea.Asks).note("outlet", a.Plea.Outlet).note("usual", b.Pleads).
