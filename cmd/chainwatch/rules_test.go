@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/chainwatch/chainwatch/consumers/backtest"
+	"github.com/chainwatch/chainwatch/internal/canonical"
 )
 
 const deployRule = `rules:
@@ -75,7 +76,7 @@ func TestRulesReloadAndBacktest(t *testing.T) {
 	s.awaitQuery("SELECT (SELECT count() FROM findings), (SELECT count() FROM events)", fmt.Sprint(len(lines), "\t", len(lines)))
 
 	// The same rules give the stored alerts.
-	stored := s.run("query", "SELECT count() FROM alerts WHERE `group` = ''")
+	stored := s.run("query", "SELECT count() FROM alerts WHERE `group` = '' OR startsWith(`group`, '"+canonical.GroupPrefix+"')")
 	if got := s.run("backtest", "--rules", path); len(stored) < 2 || strings.Contains(got, "incomplete") ||
 		!strings.Contains(got, fmt.Sprintf("Replayed %d events", len(lines))) || !strings.Contains(got, "stay: "+stored+". Alerts that differ: 0.") {
 		t.Errorf("%s alerts are stored, and the backtest says:\n%s", stored, got)
