@@ -13,6 +13,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/bus/bustest"
+	"github.com/chainwatch/chainwatch/internal/canonical"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -73,7 +74,7 @@ func (r *trial) scan(events []schemas.Event) map[string]int {
 	for line := range bytes.Lines(output) {
 		var a schemas.Alert
 		// This cluster has no fleet role.
-		if must(r.t, json.Unmarshal(line, &a)); a.Group != "" {
+		if must(r.t, json.Unmarshal(line, &a)); a.Group != "" && !canonical.IsGroup(a.Group) {
 			continue
 		}
 		if alerts[a.Session+" "+a.Rule+" "+a.ID] = 1; a.Severity == schemas.Critical {
