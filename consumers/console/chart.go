@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/termtext"
+	"github.com/chainwatch/chainwatch/internal/textcut"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -86,7 +86,7 @@ func newChart(rows []*row, traces []trace) chart {
 	for i, t := range traces {
 		way := newArrow(at[t.from], at[t.to])
 		if i == 0 {
-			way.Label = incident.Clip(t.value, 56)
+			way.Label = textcut.Clip(t.value, 56)
 		}
 		drawn.Arrows = append(drawn.Arrows, way)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/textcut"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -219,7 +220,7 @@ func (r *row) fill(values []string) {
 	default:
 		r.Heading, input = string(event.Kind), event.Text
 	}
-	r.Gist = incident.Clip(cmp.Or(gist, input), gistBytes)
+	r.Gist = textcut.Clip(cmp.Or(gist, input), gistBytes)
 	size := len(event.Args) + len(event.Tools) + len(event.Text) + len(event.Instructions)
 	r.Input = excerpt(input, r.planted, values, limit)
 	if r.result != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/textcut"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -74,7 +75,7 @@ func (s *sorter) forward(ctx context.Context, alerts []schemas.Alert) error {
 		}
 		// An emitter chooses these, and each change of an incident repeats them for up to ten alerts.
 		for _, name := range []*string{&entry.Agent, &entry.Host, &entry.User, &entry.Server, &entry.Tool} {
-			*name = incident.Clip(*name, maxName)
+			*name = textcut.Clip(*name, maxName)
 		}
 		value, err := json.Marshal(incident.Input{V: incident.Version, At: time.Now().UTC(), Alert: &entry})
 		if err != nil {

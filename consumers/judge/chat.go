@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/internal/decode"
-	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/model"
 	"github.com/chainwatch/chainwatch/internal/redact"
+	"github.com/chainwatch/chainwatch/internal/textcut"
 	"github.com/chainwatch/chainwatch/internal/verdict"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -63,7 +63,7 @@ type exhibit struct {
 func exhibitOf(alert *schemas.Alert, redactor *redact.Redactor) exhibit {
 	show := func(text string) string {
 		// Evidence may be decoded or joined from pieces, and so show a secret that its event did not.
-		text = redactor.Text(alert.Tenant, decode.Normalize(incident.Clip(text, readBytes)))
+		text = redactor.Text(alert.Tenant, decode.Normalize(textcut.Clip(text, readBytes)))
 		// A marker's fingerprint tells a model nothing, and would make the verdict depend on the redaction key.
 		return strings.TrimSpace(fmt.Sprintf("%.*s", fieldRunes, redact.Blank(text)))
 	}

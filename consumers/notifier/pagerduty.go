@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/textcut"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -29,12 +30,12 @@ func (p pagerDuty) bodies(m *message) []any {
 		}
 	}
 	payload := object{
-		"summary": incident.Clip(m.title(), 1024), "source": "chainwatch", "severity": m.Severity,
+		"summary": textcut.Clip(m.title(), 1024), "source": "chainwatch", "severity": m.Severity,
 		"timestamp": m.Time, "group": inert(m.Tenant, 80), "custom_details": m.details(),
 	}
 	if m.Incident != nil {
 		lead := m.Incident.Lead()
-		payload["summary"] = incident.Clip(m.title()+". "+inert(m.Incident.Summary, 900), 1024)
+		payload["summary"] = textcut.Clip(m.title()+". "+inert(m.Incident.Summary, 900), 1024)
 		payload["source"], payload["class"] = cmp.Or(inert(cmp.Or(lead.Host, lead.Agent), 120), "chainwatch"), lead.Rule
 	}
 	trigger := event("trigger", m.Severity)

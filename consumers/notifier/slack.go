@@ -3,7 +3,7 @@ package notifier
 import (
 	"strings"
 
-	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/textcut"
 )
 
 type object = map[string]any
@@ -11,7 +11,7 @@ type object = map[string]any
 // slackBodies puts all that an attacker may have written in plain_text objects, which Slack does not parse.
 func slackBodies(m *message) []any {
 	plain := func(text string, limit int) object {
-		return object{"type": "plain_text", "text": incident.Clip(text, limit), "emoji": false}
+		return object{"type": "plain_text", "text": textcut.Clip(text, limit), "emoji": false}
 	}
 	heading := strings.ToUpper(string(m.Severity)) + ": " + m.title()
 	blocks := []object{{"type": "header", "text": plain(heading, 150)}}

@@ -4,13 +4,15 @@ package canonical
 import (
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/zeebo/xxh3"
 
 	"github.com/chainwatch/chainwatch/internal/redact"
+	"github.com/chainwatch/chainwatch/internal/textcut"
 )
+
+const maxPath = 200
 
 // Definition writes a definition as lines of "path: sentence", so that a change
 // shows as a few lines, and key order and white space count for nothing.
@@ -33,7 +35,7 @@ func Definition(definition string) []string {
 			}
 		case inside == '{' && n%2 == 1:
 			key := strings.ReplaceAll(token.String(), ": ", ":")
-			path = clip(strings.TrimPrefix(outer[len(outer)-1]+"."+key, "."))
+			path = textcut.Clip(strings.TrimPrefix(outer[len(outer)-1]+"."+key, "."), maxPath)
 		default:
 			lines = sentences(lines, path, token.String())
 		}
@@ -49,18 +51,6 @@ func sentences(lines []string, path, text string) []string {
 		lines = append(lines, path+": "+strings.TrimSpace(sentence))
 	}
 	return lines
-}
-
-func clip(path string) string {
-	const maxPath, mark = 200, "…"
-	if len(path) <= maxPath {
-		return path
-	}
-	end := maxPath - len(mark)
-	for end > 0 && !utf8.RuneStart(path[end]) {
-		end--
-	}
-	return path[:end] + mark
 }
 
 // Hash is the same for the same lines in any order.

@@ -9,7 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/chainwatch/chainwatch/internal/canonical"
-	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/textcut"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -90,7 +90,7 @@ func (l *listing) appendRows(rows []Logged[listingRow]) []Logged[listingRow] {
 	lines, room := map[string][]string{}, maxLineBytes
 	add := func(name, text string, read func(string) []string) {
 		if _, found := lines[name]; !found {
-			names, texts = append(names, name), append(texts, incident.Clip(text, shownBytes))
+			names, texts = append(names, name), append(texts, textcut.Clip(text, shownBytes))
 		}
 		own := []string{text}
 		if room > 0 && len(text) <= maxCanonicalBytes {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/chainwatch/chainwatch/internal/canonical"
+	"github.com/chainwatch/chainwatch/internal/textcut"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -204,7 +205,7 @@ func (c *Case) addSource(source string) {
 }
 
 func (c *Case) countSource(source string) {
-	if source = Clip(source, maxSourceBytes); source == "" || !c.Sources.add(Digest(source)) {
+	if source = textcut.Clip(source, maxSourceBytes); source == "" || !c.Sources.add(Digest(source)) {
 		return
 	}
 	c.Incident.SourceCount++

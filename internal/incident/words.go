@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
-	"unicode/utf8"
 
+	"github.com/chainwatch/chainwatch/internal/textcut"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -14,7 +14,7 @@ import (
 func summarize(incident *Incident) string {
 	lead := incident.Lead()
 	var text strings.Builder
-	text.WriteString(strings.TrimRight(Clip(lead.Evidence.Reason, 600), ". "))
+	text.WriteString(strings.TrimRight(textcut.Clip(lead.Evidence.Reason, 600), ". "))
 	if text.Len() == 0 {
 		text.WriteString(lead.Title)
 	}
@@ -23,31 +23,19 @@ func summarize(incident *Incident) string {
 	case incident.SessionCount > 1:
 		fmt.Fprintf(&text, " It involves %d sessions.", incident.SessionCount)
 		if incident.SourceCount > 1 {
-			fmt.Fprintf(&text, " It came through %s.", Clip(incident.someSources(5), 600))
+			fmt.Fprintf(&text, " It came through %s.", textcut.Clip(incident.someSources(5), 600))
 		}
 	case lead.Agent != "":
-		fmt.Fprintf(&text, " The agent is %s", Clip(lead.Agent, 80))
+		fmt.Fprintf(&text, " The agent is %s", textcut.Clip(lead.Agent, 80))
 		if lead.User != "" {
-			fmt.Fprintf(&text, ", run by %s", Clip(lead.User, 80))
+			fmt.Fprintf(&text, ", run by %s", textcut.Clip(lead.User, 80))
 		}
 		if lead.Host != "" {
-			fmt.Fprintf(&text, " on %s", Clip(lead.Host, 80))
+			fmt.Fprintf(&text, " on %s", textcut.Clip(lead.Host, 80))
 		}
 		text.WriteString(".")
 	}
 	return text.String()
-}
-
-// Clip cuts text to at most limit bytes, between characters, and marks the cut.
-func Clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	end := max(0, limit-len("…"))
-	for end > 0 && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return text[:end] + "…"
 }
 
 // ToolName writes a tool with its server, where there is one.

@@ -3,10 +3,10 @@ package analysis
 import (
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/chainwatch/chainwatch/internal/textcut"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -60,12 +60,7 @@ func Clip(text string, limit int) string {
 	if len(text) <= limit {
 		return strings.Clone(text)
 	}
-	const mark = "…"
-	end := max(0, limit-len(mark))
-	for end > 0 && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return text[:end] + mark
+	return textcut.Clip(text, limit)
 }
 
 // Shorten is Clip for a name, which must still tell things apart. A long one ends in a hash of the whole.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/termtext"
+	"github.com/chainwatch/chainwatch/internal/textcut"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -38,7 +39,7 @@ func table(heading string, rows [][]string) string {
 
 // field writes a named text, wrapped, unless it is empty.
 func field(out *strings.Builder, name, text string) {
-	for _, line := range termtext.Wrap(incident.Clip(text, 16*width), width-nameWidth-2) {
+	for _, line := range termtext.Wrap(textcut.Clip(text, 16*width), width-nameWidth-2) {
 		fmt.Fprintf(out, "  %-*s%s\n", nameWidth, name, line)
 		name = ""
 	}
@@ -48,7 +49,7 @@ func field(out *strings.Builder, name, text string) {
 func Incidents(all []incident.Incident) string {
 	var rows [][]string
 	for _, i := range all {
-		who := incident.Clip(i.Agent, 24)
+		who := textcut.Clip(i.Agent, 24)
 		if i.SessionCount > 1 {
 			who = fmt.Sprintf("%d sessions", i.SessionCount)
 		}
@@ -96,7 +97,7 @@ func alert(out *strings.Builder, entry *incident.Entry) {
 	}
 	field(out, "Value", entry.Evidence.Value)
 	field(out, "Text", entry.Evidence.Text)
-	for line := range strings.Lines(incident.Clip(entry.Evidence.Diff, 16*width)) {
+	for line := range strings.Lines(textcut.Clip(entry.Evidence.Diff, 16*width)) {
 		field(out, "Change", line)
 	}
 }
@@ -113,7 +114,7 @@ func Session(s *incident.Session) string {
 		}
 	}
 	field(&out, "Agent", agent)
-	field(&out, "Asked", incident.Clip(asked, 4*width))
+	field(&out, "Asked", textcut.Clip(asked, 4*width))
 	if s.Omitted > 0 {
 		field(&out, "Left out", fmt.Sprintf("%d events far from any alert; --events gives all", s.Omitted))
 	}
@@ -132,7 +133,7 @@ func Session(s *incident.Session) string {
 	var rows [][]string
 	for _, step := range s.Steps {
 		rows = append(rows, []string{fmt.Sprint(step.Index), step.Stage.Name(), marks[step.CallID],
-			incident.Clip(incident.ToolName(step.Server, step.Tool), 40), incident.Clip(step.Summary, 60)})
+			textcut.Clip(incident.ToolName(step.Server, step.Tool), 40), textcut.Clip(step.Summary, 60)})
 	}
 	if len(rows) > 0 {
 		out.WriteString("\n" + table("CALL STAGE ALERT TOOL SUMMARY", rows))
@@ -147,7 +148,7 @@ func Suppressions(all []incident.Suppression) string {
 		var fields []string
 		for _, f := range s.Fields() {
 			if f.Value != "" {
-				fields = append(fields, f.Name+"="+incident.Clip(f.Value, 60))
+				fields = append(fields, f.Name+"="+textcut.Clip(f.Value, 60))
 			}
 		}
 		ends := s.Expires.UTC().Format(moment)
