@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/internal/verdict"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -83,7 +84,8 @@ func (d *Detector) report(t *tool, answer *Answer, signs []*Sign, e *analysis.Ev
 	}
 	review := severity == schemas.Info && answer.Class == Data && t.Exemplar != ""
 	if review {
-		details["exemplar"], details["goal"], details["entity"] = t.Exemplar, analysis.Clip(e.Sources.Goal(), exemplarBytes), entityOf(e.Fields)
+		details[verdict.DetailExemplar], details[verdict.DetailEntity] = t.Exemplar, entityOf(e.Fields)
+		details[verdict.DetailGoal] = analysis.Clip(e.Sources.Goal(), exemplarBytes)
 	}
 	text := e.Content
 	if rule == ruleScope {

@@ -35,6 +35,9 @@ func (b *Baseline) run(check string) *run {
 
 // weigh adds the circumstances that all signs share, and keeps the heaviest sign of each check, heaviest first.
 func (j *judgement) weigh(w weights) {
+	if len(j.signs) == 0 {
+		return
+	}
 	a, b := j.a, j.b
 	q := b.earlier(a)
 	count, published := map[string]int{}, map[string]bool{}
@@ -69,7 +72,7 @@ func (j *judgement) weigh(w weights) {
 		return !first
 	})
 	// Signs that come together often have one cause.
-	for _, s := range j.signs[min(1, len(j.signs)):] {
+	for _, s := range j.signs[1:] {
 		s.Weight = w.of(s.note("second", true))
 	}
 }
