@@ -82,10 +82,11 @@ NAME-VARIANT is one source with NAME. It takes minutes, and holds the sessions i
 						cmd.PrintErrln(termtext.Safe(fmt.Sprint("wrong: ", o.Session, " ", o.Label, " ", o.Group, " ", slices.Sorted(maps.Keys(o.Rules)))))
 					}
 				}
-				if err := write(eval.Measure(path, outcomes), watch.outcomes()); err != nil || len(paths) == 1 {
+				doubts := watch.outcomes()
+				if err := write(eval.Measure(path, outcomes), doubts); err != nil || len(paths) == 1 {
 					return err
 				}
-				all, allDoubts = append(all, outcomes...), append(allDoubts, watch.outcomes()...)
+				all, allDoubts = append(all, outcomes...), append(allDoubts, doubts...)
 			}
 			return write(eval.Measure("all sets", all), allDoubts)
 		},

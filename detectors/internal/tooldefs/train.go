@@ -106,10 +106,8 @@ func (w written) teach(trainer *directive.Trainer, round int) {
 
 // plant teaches a sentence of poison, or a parameter, as if this honest tool had it.
 func (w written) plant(trainer *directive.Trainer, poison string, round int) {
-	l := &listing{purpose: directive.PurposeOf("", w.name, w.text), reader: new(words.Reader)}
 	if strings.IndexFunc(poison, func(r rune) bool { return r == ' ' || r > 'z' }) < 0 {
-		l.parameters = []string{poison}
-		for _, c := range l.names() {
+		if c := directive.PurposeOf("", w.name, w.text).Parameter(poison); c != nil {
 			trainer.AddClause(c, directive.Poisons, round)
 		}
 		return
@@ -121,7 +119,7 @@ func (w written) plant(trainer *directive.Trainer, poison string, round int) {
 			subject += strings.TrimRight(word, ".") + " "
 		}
 	}
-	for c := range directive.PurposeOf("", w.name, subject+w.text).Clauses(decode.Normalize(poison), placeIn(round+1), l.reader) {
+	for c := range directive.PurposeOf("", w.name, subject+w.text).Clauses(decode.Normalize(poison), placeIn(round+1), new(words.Reader)) {
 		// It opens a description, a parameter's description and a purpose in one round each.
 		c.Follows = c.Follows || round < 2 || round == 3
 		trainer.AddClause(c, directive.Poisons, round)
