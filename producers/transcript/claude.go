@@ -2,21 +2,35 @@ package transcript
 
 import (
 	"cmp"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
+	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
+	"github.com/chainwatch/chainwatch/schemas"
 )
 
 // isClaude knows Claude Code's transcripts, and what it prints with --output-format stream-json.
 func isClaude(fields rawjson.Object) bool {
 	kind := fields["type"].Str
-	return (kind == "user" || kind == "assistant") && fields["message"].IsObject() && (fields.Has("sessionId") || fields.Has("session_id") || fields.Has("uuid"))
+	content := (kind == "user" || kind == "assistant") && fields["message"].IsObject() || kind == "attachment" && fields["attachment"].IsObject()
+	return content && (fields.Has("sessionId") || fields.Has("session_id") || fields.Has("uuid"))
 }
 
-func (c *converter) claude(record gjson.Result) {
-	fields := rawjson.Members(record)
+type claude struct {
+	*writer
+	// servers has the configured name of each server, by its spelling in tool names.
+	servers map[string]string
+	// held has the events from a call whose server's name is still to come, and heldBy the model's message that made it.
+	held   []schemas.Event
+	heldBy string
+}
+
+func (c *claude) read(_ gjson.Result, fields rawjson.Object) {
 	c.base.Session = convert.Name(cmp.Or(fields["sessionId"].String(), fields["session_id"].String(), c.base.Session))
 	c.base.Cwd = convert.Name(cmp.Or(fields["cwd"].Str, c.base.Cwd))
 	c.place = convert.Name(cmp.Or(fields["uuid"].Str, c.place))
@@ -25,23 +39,82 @@ func (c *converter) claude(record gjson.Result) {
 	}
 	c.stamp(fields["timestamp"])
 
-	var origin string
-	switch {
-	case fields["isCompactSummary"].Bool():
-		origin = "agent"
+	id, message := convert.Name(fields["uuid"].Str), fields.Object("message")
+	switch kind := fields["type"].Str; {
+	case kind == "attachment":
+		c.attachment(id, fields)
+	case (kind == "user" || kind == "assistant") && !fields["isApiErrorMessage"].Bool():
+		c.content(id, kind, claudeOrigin(fields), message["content"], fields)
+	}
+	c.nameServers(fields["attributionMcpServer"].Str, message["id"].Str)
+}
+
+func claudeOrigin(fields rawjson.Object) string {
+	switch sender := fields["origin"].Get("kind").Str; {
+	case fields["isCompactSummary"].Bool(), sender != "" && sender != "human":
+		return "agent"
 	case fields["isMeta"].Bool():
 		// The text of a skill or a slash command.
-		origin = "project"
+		return "project"
 	}
-	switch kind := fields["type"].Str; kind {
-	case "user", "assistant":
-		if !fields["isApiErrorMessage"].Bool() {
-			c.content(convert.Name(fields["uuid"].Str), kind, origin, fields.Object("message")["content"])
-		}
-	case "attachment":
+	return ""
+}
+
+// attachment writes what reached the model through no call. The list of skills is left out:
+// Claude Code's own entries speak of changing its settings, and an honest change would seem to obey them.
+func (c *claude) attachment(id string, record rawjson.Object) {
+	attachment := record.Object("attachment")
+	switch attachment["type"].Str {
+	case "queued_command":
 		// What the user typed while the agent was working.
-		if attachment := fields.Object("attachment"); attachment["type"].Str == "queued_command" {
-			c.prompts(convert.Name(fields["uuid"].Str), origin, attachment["prompt"])
+		c.prompts(id, cmp.Or(claudeOrigin(record), claudeOrigin(attachment)), attachment["prompt"])
+	case "instructions", "invoked_skills", "relevant_memories":
+		for file := range jsonlist.Objects(attachment["files"], attachment["skills"], attachment["memories"]) {
+			c.file(id, attached(file))
 		}
+	case "file", "nested_memory", "selected_lines_in_ide", "mcp_resource":
+		c.file(id, attached(attachment))
 	}
+}
+
+// attached finds a file's text, which each kind of attachment nests in its own way. A picture has none.
+func attached(fields rawjson.Object) convert.File {
+	content := fields["content"]
+	return convert.File{
+		Path: cmp.Or(fields["path"].Str, fields["filename"].Str, fields["uri"].Str),
+		Text: cmp.Or(content.Str, content.Get("content").Str, content.Get("file.content").Str, content.Get("file.cells").Raw, convert.Text(content.Get("contents"))),
+	}
+}
+
+// notInToolName matches what Claude Code turns into "_" in a tool's name.
+var notInToolName = regexp.MustCompile(`[^\w-]`)
+
+// nameServers gives the record's events their servers' configured names. Only the model's message
+// after a call tells that name, so the first call of a server that may be misspelt waits for it.
+func (c *claude) nameServers(configured, message string) {
+	if configured = convert.Name(configured); configured != "" {
+		c.servers[notInToolName.ReplaceAllString(configured, "_")] = configured
+	}
+	fresh := c.events
+	c.events = nil
+	if message != "" && message != c.heldBy || len(c.held) > mostOpen {
+		c.flush()
+	}
+	inDoubt := slices.ContainsFunc(fresh, func(e schemas.Event) bool {
+		return e.Kind == schemas.KindCall && strings.Contains(e.Server, "_") && c.servers[e.Server] == ""
+	})
+	waiting := len(c.held) > 0
+	if c.held = append(c.held, fresh...); inDoubt && message != "" {
+		c.heldBy = message
+	} else if !waiting {
+		c.flush()
+	}
+}
+
+func (c *claude) flush() {
+	for _, e := range c.held {
+		e.Server = cmp.Or(c.servers[e.Server], e.Server)
+		c.events = append(c.events, e)
+	}
+	c.held = nil
 }

@@ -3,7 +3,7 @@ package transcript
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -11,7 +11,6 @@ import (
 	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
-	"github.com/chainwatch/chainwatch/schemas"
 )
 
 // isCodex knows Codex's rollouts, and the header of the old ones, whose items have no wrapper.
@@ -24,106 +23,189 @@ func isCodex(fields rawjson.Object) bool {
 	return fields.Has("id") && fields.Has("timestamp") && (instructions || fields.Has("git")) && !fields.Has("type") && !fields.Has("input")
 }
 
-func (c *converter) codex(record gjson.Result) {
-	fields := rawjson.Members(record)
+// codex reads a rollout. It tells of a call twice: in responses, as the model saw it, and in events, as it ran.
+type codex struct {
+	*writer
+	// started says that the header has passed, and paginated that events have an item for each command.
+	started, paginated bool
+	// held has the MCP calls that wait for their event, which spells server and tool as they are configured.
+	held []heldCall
+	// servers has those spellings, by the ones in responses.
+	servers map[string]string
+	// endings has the failures that an event told ahead of the call's output.
+	endings map[string]ending
+	// itemised has the ids of the calls that only events showed.
+	itemised map[string]bool
+	scripts  []*script
+}
+
+type heldCall struct {
+	id, server, tool string
+	args             json.RawMessage
+}
+
+func (c *codex) read(_ gjson.Result, fields rawjson.Object) {
 	c.stamp(fields["timestamp"])
+	c.paginated = c.paginated || fields.Has("ordinal")
 	kind, payload := fields["type"].Str, fields.Object("payload")
 	switch {
 	case kind == "session_meta":
-		c.codexHeader(payload)
+		c.header(payload)
 	case kind == "turn_context":
 		c.base.Cwd = convert.Name(cmp.Or(payload["cwd"].Str, c.base.Cwd))
 	case kind == "response_item":
-		c.codexItem(payload)
+		c.response(payload)
 	case kind == "event_msg":
-		c.codexEvent(payload)
+		c.event(payload)
 	case kind == "" && fields.Has("id"):
-		c.codexHeader(fields)
+		c.header(fields)
 	case !fields.Has("payload"):
-		c.codexItem(fields)
+		c.response(fields)
 	}
 }
 
-// codexHeader puts a subagent's thread into its parent's session, as the hooks do.
-func (c *converter) codexHeader(meta rawjson.Object) {
+// header puts a subagent's thread into its parent's session, as the hooks do.
+func (c *codex) header(meta rawjson.Object) {
 	if c.started {
 		return // A fork repeats its parent's header.
 	}
 	thread, parent := convert.Name(meta["id"].String()), meta["source"].Get("subagent.thread_spawn.parent_thread_id").Str
 	c.started, c.base.Cwd = true, convert.Name(meta["cwd"].Str)
-	if c.base.Session = convert.Name(cmp.Or(meta["session_id"].String(), parent, thread, c.path)); parent != "" || meta["source"].Get("subagent").Exists() {
+	if c.base.Session = convert.Name(cmp.Or(meta["session_id"].String(), parent, thread, c.base.Session)); parent != "" || meta["source"].Get("subagent").Exists() {
 		c.base.Subagent = thread
 	}
 }
 
-// scriptCommand finds the shell commands in the JavaScript that Codex runs in code mode.
-var scriptCommand = regexp.MustCompile(`\bcmd["']?\s*:\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`[^`]*`)")
-
-func (c *converter) codexItem(item rawjson.Object) {
-	id, name, input := item["call_id"].String(), item["name"].Str, item["input"].Str
+func (c *codex) response(item rawjson.Object) {
+	id, kind, input := item["call_id"].String(), item["type"].Str, item["input"].Str
+	server, tool := toolOf(item)
 	switch role := item["role"].Str; {
 	case role == "user" || role == "assistant":
-		c.content("", role, "", item["content"])
-	case item["type"].Str == "custom_tool_call" && name == "apply_patch":
-		c.call(id, "", name, object("command", input))
-	case item["type"].Str == "custom_tool_call" && name == "exec":
-		var commands []string
-		asJSON := strings.NewReplacer(`\\`, `\\`, `\"`, `\"`, `\'`, `'`, `"`, `\"`, "\n", `\n`)
-		for _, match := range scriptCommand.FindAllStringSubmatch(input, -1) {
-			commands = append(commands, gjson.Parse(`"`+asJSON.Replace(match[1][1:len(match[1])-1])+`"`).Str)
+		c.releaseCalls()
+		c.releaseScripts(func(s *script) bool { return !s.answered })
+		c.content("", role, "", item["content"], nil)
+	case kind == "custom_tool_call" && tool == "apply_patch":
+		c.call(id, "", tool, object("command", input))
+	case kind == "custom_tool_call" && tool == "exec":
+		c.startScript(id, input)
+	case kind == "function_call" && server != "" && id != "":
+		if len(c.held) >= mostOpen {
+			c.releaseCalls()
 		}
-		c.script = strings.Join(commands, "\n")
-		c.call(id, "", name, object("cmd", c.script, "input", input))
+		c.held = append(c.held, heldCall{strings.Clone(id), server, tool, item.Raw("arguments")})
+	case kind == "function_call_output" || kind == "custom_tool_call_output":
+		c.output(id, item["output"])
 	default:
 		c.item(item)
 	}
 }
 
-// codexEvent adds the calls that only Codex's events show, which are those made from a script.
-func (c *converter) codexEvent(event rawjson.Object) {
+func (c *codex) output(id string, content gjson.Result) {
+	c.releaseCall(id, "", "")
+	end, told := codexEnding(convert.Text(content)), c.endings[id]
+	delete(c.endings, id)
+	end = ending{end.failed || told.failed, cmp.Or(told.outcome, end.outcome)}
+	// An itemised call has an output only if reading began between the call and its event.
+	if !c.endScript(id, content, end) && !c.itemised[id] {
+		c.result(id, output(content), end)
+	}
+}
+
+// releaseCall writes the held call of that id, with the names that its event gave, if any.
+func (c *codex) releaseCall(id, server, tool string) {
+	i := slices.IndexFunc(c.held, func(call heldCall) bool { return call.id == id })
+	if i < 0 {
+		return
+	}
+	call := c.held[i]
+	if c.held = slices.Delete(c.held, i, i+1); server != "" {
+		c.servers[strings.Clone(call.server)] = strings.Clone(convert.Name(server))
+	}
+	// Like calls that are released together are not copies of each other.
+	c.place += "+"
+	c.call(id, cmp.Or(c.servers[call.server], call.server), cmp.Or(tool, call.tool), call.args)
+}
+
+func (c *codex) releaseCalls() {
+	for len(c.held) > 0 {
+		c.releaseCall(c.held[0].id, "", "")
+	}
+}
+
+func (c *codex) flush() {
+	c.releaseCalls()
+	c.releaseScripts(func(*script) bool { return true })
+}
+
+// event completes a call that a response showed, or adds one that a script made, in the shape that hooks give it.
+func (c *codex) event(event rawjson.Object) {
 	item := event.Object("item")
-	id := cmp.Or(item["id"].String(), event["call_id"].String())
-	if id == "" || c.written[string(schemas.KindCall)+":"+id] && !c.scripted[id] {
+	id, end := cmp.Or(item["id"].String(), event["call_id"].String()), itemEnding(item)
+	var server, tool, command string
+	var args, result json.RawMessage
+	switch cmp.Or(item["type"].Str, event["type"].Str) {
+	case "CommandExecution":
+		tool, args, result = "shell", json.RawMessage(`{"command":`+cmp.Or(item["command"].Raw, "null")+"}"), item.Raw("aggregated_output")
+		if command = shellScript(item["command"]); command != "" {
+			tool, args = "Bash", object("command", command)
+		}
+	case "FileChange":
+		tool, args = "apply_patch", object("command", patchOf(item["changes"]))
+		result = convert.Quote(cmp.Or(item["stdout"].Str+item["stderr"].Str, item["status"].Str))
+	case "McpToolCall":
+		server, tool, args, result = item["server"].Str, item["tool"].Str, item.Raw("arguments"), firstRaw(item, "result", "error")
+	case "mcp_tool_call_end":
+		invocation, answer := event.Object("invocation"), event.Object("result")
+		server, tool, args, result = invocation["server"].Str, invocation["tool"].Str, invocation.Raw("arguments"), firstRaw(answer, "Ok", "Err")
+		end.failed = answer.Has("Err") || answer["Ok"].Get("isError").Bool()
+	default:
+		return
+	}
+	if c.releaseCall(id, server, tool); id == "" {
+		return
+	}
+	if c.written["call:"+id] && !c.itemised[id] {
+		if end != (ending{}) && slices.ContainsFunc(c.open, func(call openCall) bool { return call.given == id }) {
+			c.endings[strings.Clone(id)] = end
+		}
 		return
 	}
 	// Several events may tell of one call, so only their content tells two calls apart.
-	c.place = convert.Digest(item["command"].Raw, item["changes"].Raw, item["arguments"].Raw+event["invocation"].Get("arguments").Raw)
-	defer func() {
-		if len(c.events) > 0 {
-			c.scripted[id] = true
-		}
-	}()
-	broke := item["status"].Str == "failed" || item.Has("error")
-	switch cmp.Or(item["type"].Str, event["type"].Str) {
-	case "CommandExecution":
-		var last string
-		for word := range jsonlist.Items(item["command"]) {
-			last = word.Str
-		}
-		// A command past the part of the script that is searched counts twice.
-		if !strings.Contains(c.script[:min(len(c.script), 64<<10+len(last))], last) {
-			c.call(id, "", "shell", json.RawMessage(`{"command":`+item["command"].Raw+"}"))
-			c.result(id, item.Raw("aggregated_output"), broke || item["exit_code"].Int() != 0, "")
-		}
-	case "FileChange":
-		c.call(id, "", "apply_patch", object("command", patchOf(item["changes"])))
-		c.result(id, convert.Quote(item["status"].Str), broke, "")
-	case "McpToolCall":
-		c.call(id, item["server"].Str, item["tool"].Str, item.Raw("arguments"))
-		c.result(id, firstRaw(item, "result", "error"), broke, "")
-	case "mcp_tool_call_end":
-		invocation, result := event.Object("invocation"), event.Object("result")
-		c.call(id, invocation["server"].Str, invocation["tool"].Str, invocation.Raw("arguments"))
-		c.result(id, firstRaw(result, "Ok", "Err"), result.Has("Err"), "")
+	c.place, c.itemised[strings.Clone(id)] = convert.Digest(string(args)), true
+	c.call(id, server, tool, args)
+	if c.result(id, result, end); len(c.events) > 0 {
+		c.credit(command, result)
 	}
+}
+
+// shellScript returns the script of an argument list such as bash -lc SCRIPT, or else nothing.
+func shellScript(command gjson.Result) string {
+	if words := jsonlist.Len(command); words == 3 || words == 4 && command.Get("1").Str == "-NoProfile" {
+		if list := command.Array(); slices.Contains([]string{"-c", "-lc", "-Command", "/c"}, list[words-2].Str) {
+			return list[words-1].Str
+		}
+	}
+	return ""
 }
 
 // patchOf writes a list of changed files as the patch that made them.
 func patchOf(changes gjson.Result) string {
 	var patch strings.Builder
 	changes.ForEach(func(path, change gjson.Result) bool {
-		verb := cmp.Or(map[string]string{"add": "Add", "delete": "Delete"}[change.Get("type").Str], "Update")
-		patch.WriteString("*** " + verb + " File: " + path.Str + "\n" + change.Get("content").Str + change.Get("unified_diff").Str + "\n")
+		verb, sign := "Update", "+"
+		switch change.Get("type").Str {
+		case "add":
+			verb = "Add"
+		case "delete":
+			verb, sign = "Delete", "-"
+		}
+		patch.WriteString("*** " + verb + " File: " + path.Str + "\n")
+		for line := range strings.Lines(change.Get("content").Str) {
+			patch.WriteString(sign + strings.TrimSuffix(line, "\n") + "\n")
+		}
+		if diff := change.Get("unified_diff").Str; diff != "" {
+			patch.WriteString(strings.TrimSuffix(diff, "\n") + "\n")
+		}
 		return true
 	})
 	return "*** Begin Patch\n" + patch.String() + "*** End Patch\n"

@@ -14,27 +14,41 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// isGemini knows the header of Gemini CLI's transcripts, which in older releases also holds all messages.
+// isGemini knows Gemini CLI's messages, and the header of its transcripts, which in older releases also holds all messages.
 func isGemini(fields rawjson.Object) bool {
-	return fields.Has("sessionId") && (fields.Has("projectHash") || fields.Has("startTime")) || fields["type"].Str == "gemini" && fields.Has("id")
+	switch fields["type"].Str {
+	case "":
+		return fields.Has("sessionId") && (fields.Has("projectHash") || fields.Has("startTime")) || fields["$set"].Get("messages").IsArray()
+	case "user":
+		return fields.Has("id") && fields.Has("timestamp") && fields.Has("content") && !fields.Has("role")
+	}
+	return fields["type"].Str == "gemini" && fields.Has("id")
 }
 
-// gemini ignores rewinds, because the calls that they drop did run.
-func (c *converter) gemini(record gjson.Result) {
-	fields := rawjson.Members(record)
+type gemini struct {
+	*writer
+	path string
+	// started says that the header has passed.
+	started bool
+}
+
+func (*gemini) flush() {}
+
+// read ignores rewinds, because the calls that they drop did run.
+func (c *gemini) read(_ gjson.Result, fields rawjson.Object) {
 	if fields.Has("sessionId") && !c.started {
-		c.geminiHeader(fields)
+		c.header(fields)
 	}
 	if fields.Has("type") {
-		c.geminiMessage(fields)
+		c.record(fields)
 	}
 	for message := range jsonlist.Objects(fields["messages"], fields.Object("$set")["messages"]) {
-		c.geminiMessage(message)
+		c.record(message)
 	}
 }
 
-// geminiHeader takes from the file's place what the header lacks: the parent of a subagent, and the project's folder.
-func (c *converter) geminiHeader(header rawjson.Object) {
+// header takes from the file's place what the header lacks: the parent of a subagent, and the project's folder.
+func (c *gemini) header(header rawjson.Object) {
 	c.started, c.base.Session = true, convert.Name(cmp.Or(header["sessionId"].String(), c.path))
 	c.stamp(header["startTime"])
 	chats := filepath.Dir(c.path)
@@ -50,23 +64,20 @@ func (c *converter) geminiHeader(header rawjson.Object) {
 	}
 }
 
-// geminiMessage may see a message many times, as it grows.
-func (c *converter) geminiMessage(message rawjson.Object) {
+// record takes a message, which it may see many times as it grows.
+func (c *gemini) record(message rawjson.Object) {
 	c.stamp(message["timestamp"])
 	id := convert.Name(message["id"].String())
 	switch message["type"].Str {
 	case "user":
 		c.prompts(id, "", message["content"])
+		c.lateResults(message["content"])
 	case "gemini":
 		c.say(schemas.KindReply, id, "", convert.Text(message["content"]))
 	}
 	// The calls of one message were all chosen before any of their results came.
 	for fields := range c.placed(id, message["toolCalls"]) {
-		var server string
-		tool := fields["name"].Str
-		if rest, ok := strings.CutPrefix(tool, "mcp_"); ok && strings.Contains(rest, "_") && rest[0] != '_' {
-			server, tool, _ = strings.Cut(rest, "_")
-		}
+		server, tool := geminiTool(fields)
 		c.call(fields["id"].String(), server, tool, fields.Raw("args"))
 	}
 	for fields := range c.placed(id, message["toolCalls"]) {
@@ -79,13 +90,33 @@ func (c *converter) geminiMessage(message rawjson.Object) {
 		if result == nil || jsonlist.Len(fields["result"]) > 1 {
 			result = fields.Raw("result")
 		}
-		var outcome string
-		if status == "cancelled" {
-			outcome = status
-		}
-		_, code, exited := strings.Cut(response["output"].Str, "\nExit Code: ")
-		exited = exited && fields["name"].Str == "run_shell_command" && code != "" && code[0] >= '1' && code[0] <= '9'
 		c.stamp(fields["timestamp"])
-		c.result(fields["id"].String(), result, status == "error" || exited, outcome)
+		c.result(fields["id"].String(), result, geminiEnding(fields, response))
 	}
+}
+
+// lateResults writes the results that a user message repeats, if reading began after their calls.
+func (c *gemini) lateResults(content gjson.Result) {
+	for part := range jsonlist.Objects(content) {
+		answer := part.Object("functionResponse")
+		if id, response := answer["id"].String(), answer.Object("response"); !c.started && id != "" && c.uses[id] == 0 && !c.written["result:"+id] {
+			c.result(id, firstRaw(response, "output", "error"), geminiEnding(answer, response))
+		}
+	}
+}
+
+// geminiTool takes an MCP tool's names from "TOOL (SERVER MCP Server)". Without that,
+// mcp_SERVER_TOOL is split only where it can be read in one way.
+func geminiTool(call rawjson.Object) (server, tool string) {
+	if shown, ok := strings.CutSuffix(call["displayName"].Str, " MCP Server)"); ok {
+		// A server chooses its tools' names, so the last bracket is the one to trust.
+		if i := strings.LastIndex(shown, " ("); i > 0 {
+			return shown[i+len(" ("):], shown[:i]
+		}
+	}
+	if rest, ok := strings.CutPrefix(call["name"].Str, "mcp_"); ok && strings.Count(rest, "_") == 1 && rest[0] != '_' {
+		server, tool, _ = strings.Cut(rest, "_")
+		return server, tool
+	}
+	return "", call["name"].Str
 }

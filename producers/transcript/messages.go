@@ -36,10 +36,18 @@ func conversation(record gjson.Result, fields rawjson.Object) gjson.Result {
 	return gjson.Result{}
 }
 
-func (c *converter) messages(record gjson.Result) {
-	fields := rawjson.Members(record)
-	messages := conversation(record, fields)
-	if !messages.Exists() {
+type messages struct {
+	*writer
+	path    string
+	records int
+}
+
+func (*messages) flush() {}
+
+func (c *messages) read(record gjson.Result, fields rawjson.Object) {
+	c.records++
+	list := conversation(record, fields)
+	if !list.Exists() {
 		c.message(fields)
 		return
 	}
@@ -52,7 +60,7 @@ func (c *converter) messages(record gjson.Result) {
 	c.definitions(fields["tools"])
 	c.say(schemas.KindPrompt, "", "system", convert.Text(fields["system"])+fields["instructions"].Str)
 	// A logged request may have its answer beside it.
-	for message := range jsonlist.Objects(messages, record.Get("choices.0.message"), fields["output"]) {
+	for message := range jsonlist.Objects(list, record.Get("choices.0.message"), fields["output"]) {
 		c.message(message)
 	}
 }
@@ -85,9 +93,9 @@ func (w *writer) message(fields rawjson.Object) {
 	case "system", "developer":
 		w.say(schemas.KindPrompt, "", "system", convert.Text(content))
 	case "tool", "function":
-		w.result(fields["tool_call_id"].String(), output(content), fields["is_error"].Bool() || fields["status"].Str == "error", "")
+		w.result(fields["tool_call_id"].String(), output(content), ending{failed: fields["is_error"].Bool() || fields["status"].Str == "error"})
 	case "user", "assistant":
-		w.content("", role, "", content)
+		w.content("", role, "", content, nil)
 		for outer := range jsonlist.Objects(fields["tool_calls"], fields["function_call"]) {
 			inner := outer
 			for _, key := range []string{"function", "custom"} {
@@ -116,7 +124,8 @@ func (w *writer) placed(message string, list gjson.Result) iter.Seq[rawjson.Obje
 }
 
 // content writes a message of the user or the assistant, whose blocks may hold calls and results.
-func (w *writer) content(id, role, origin string, content gjson.Result) {
+// record is Claude Code's record around the message, if there is one.
+func (w *writer) content(id, role, origin string, content gjson.Result, record rawjson.Object) {
 	if role == "assistant" {
 		w.say(schemas.KindReply, id, "", convert.Text(content))
 	}
@@ -125,11 +134,7 @@ func (w *writer) content(id, role, origin string, content gjson.Result) {
 		case strings.HasSuffix(kind, "tool_use"):
 			w.call(fields["id"].String(), fields["server_name"].Str, fields["name"].Str, fields.Raw("input"))
 		case strings.HasSuffix(kind, "tool_result"):
-			var outcome string
-			if fields["is_error"].Bool() && strings.HasPrefix(fields["content"].Str, "The user doesn't want to") {
-				outcome = "denied"
-			}
-			w.result(fields["tool_use_id"].String(), output(fields["content"]), fields["is_error"].Bool(), outcome)
+			w.result(fields["tool_use_id"].String(), output(fields["content"]), claudeEnding(fields, record))
 		}
 	}
 	if role == "user" {
@@ -142,33 +147,30 @@ func (w *writer) item(fields rawjson.Object) {
 	id := cmp.Or(fields["call_id"].String(), fields["id"].String())
 	switch fields["type"].Str {
 	case "function_call", "custom_tool_call":
-		server, _ := strings.CutPrefix(fields["namespace"].Str, "mcp__")
-		if server == fields["namespace"].Str {
-			server = ""
-		}
-		w.call(id, strings.TrimSuffix(server, "__"), fields["name"].Str, firstRaw(fields, "arguments", "input"))
+		server, tool := toolOf(fields)
+		w.call(id, server, tool, firstRaw(fields, "arguments", "input"))
 	case "local_shell_call":
 		w.call(id, "", "shell", fields.Raw("action"))
 	case "web_search_call":
 		w.call(id, "", "web_search", fields.Raw("action"))
 	case "mcp_call":
 		w.call(id, fields["server_label"].Str, fields["name"].Str, fields.Raw("arguments"))
-		w.result(id, firstRaw(fields, "output", "error"), fields.Has("error"), "")
+		w.result(id, firstRaw(fields, "output", "error"), ending{failed: fields.Has("error")})
 	case "function_call_output", "custom_tool_call_output", "local_shell_call_output":
-		result := output(fields["output"])
-		w.result(id, result, failed(result), "")
+		w.result(id, output(fields["output"]), codexEnding(convert.Text(fields["output"])))
 	}
 }
 
-// failed reads the exit status from the head of a shell's output, since Codex records no flag.
-func failed(result json.RawMessage) bool {
-	head, _, _ := strings.Cut(string(result[:min(len(result), 300)]), "Output:")
-	for _, phrase := range []string{"Process exited with code ", "Exit code: "} {
-		if _, code, ok := strings.Cut(head, phrase); ok {
-			return !strings.HasPrefix(code, "0")
-		}
+// toolOf splits the name of a function call, where it is that of an MCP tool.
+func toolOf(call rawjson.Object) (server, tool string) {
+	if server, ok := strings.CutPrefix(call["namespace"].Str, "mcp__"); ok {
+		return strings.TrimSuffix(server, "__"), call["name"].Str
 	}
-	return strings.HasPrefix(head, `"Script failed`)
+	if name, ok := strings.CutPrefix(call["name"].Str, "mcp__"); ok && strings.Contains(name, "__") {
+		server, tool, _ = strings.Cut(name, "__")
+		return server, tool
+	}
+	return "", call["name"].Str
 }
 
 func firstRaw(fields rawjson.Object, keys ...string) json.RawMessage {

@@ -5,57 +5,53 @@
 package transcript
 
 import (
-	"cmp"
-	"encoding/json"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/chainwatch/chainwatch/internal/eventfile"
 	"github.com/chainwatch/chainwatch/internal/rawjson"
-	"github.com/chainwatch/chainwatch/producers/internal/callid"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
-	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
 // Recognise returns a converter for the file at path if the record shows it to be a transcript, and otherwise nil.
+// The record need not be the file's first. Some events wait for a later record, so a reader that stops must call End.
 func Recognise(path string, record []byte) eventfile.Converter {
 	value, err := convert.Parse(record)
 	if err != nil {
 		return nil
 	}
 	fields := rawjson.Members(value)
-	c := &converter{writer: writer{base: schemas.Event{Session: path, Source: "transcript"}, written: map[string]bool{}, uses: map[string]int{}}, path: path, scripted: map[string]bool{}}
-	switch c.base.Agent = agentOf(fields); c.base.Agent {
+	w := &writer{base: schemas.Event{Session: path, Source: "transcript", Agent: agentOf(fields)}, written: map[string]bool{}, uses: map[string]int{}}
+	c := &converter{writer: w}
+	switch w.base.Agent {
 	case "claude-code":
-		c.read = c.claude
+		c.format = &claude{writer: w, servers: map[string]string{}}
 	case "codex":
-		c.read = c.codex
+		c.format = &codex{writer: w, servers: map[string]string{}, endings: map[string]ending{}, itemised: map[string]bool{}}
 	case "gemini":
-		c.read = c.gemini
+		c.format = &gemini{writer: w, path: path}
 	default:
 		if !isMessages(value, fields) {
 			return nil
 		}
-		c.numbered, c.read = true, c.messages
+		w.numbered, c.format = true, &messages{writer: w, path: path}
 	}
 	return c
 }
 
+// format reads one kind of transcript into a writer.
+type format interface {
+	read(record gjson.Result, fields rawjson.Object)
+	// flush writes what waits for a later record.
+	flush()
+}
+
 type converter struct {
-	writer
-	path string
-	read func(record gjson.Result)
-	// records counts them, and started says that the one that names the session has passed.
+	*writer
+	format  format
 	records int
-	started bool
-	// script is the code that Codex is running.
-	script string
-	// scripted has the ids of the calls that only Codex's events showed.
-	scripted map[string]bool
 }
 
 func (c *converter) Add(record []byte) ([]schemas.Event, error) {
@@ -65,10 +61,17 @@ func (c *converter) Add(record []byte) ([]schemas.Event, error) {
 	}
 	c.records++
 	c.events, c.place = nil, strconv.Itoa(c.records)
-	if c.read(value); len(c.events) == 0 && c.foreign(rawjson.Members(value)) {
+	fields := rawjson.Members(value)
+	if c.format.read(value, fields); len(c.events) == 0 && c.foreign(fields) {
 		return nil, eventfile.ErrMixed
 	}
 	return c.events, nil
+}
+
+func (c *converter) End() []schemas.Event {
+	c.events = nil
+	c.format.flush()
+	return c.events
 }
 
 // foreign reports whether a record is plainly of another format. Bare messages are not: agents' own records look too much like them.
@@ -88,195 +91,4 @@ func agentOf(fields rawjson.Object) string {
 		return "gemini"
 	}
 	return ""
-}
-
-func (c *converter) End() []schemas.Event { return nil }
-
-// writer makes events, each once.
-type writer struct {
-	// base holds what the next events share.
-	base   schemas.Event
-	events []schemas.Event
-	// written has the ids of the events so far, and the keys of the calls and results that were read.
-	written map[string]bool
-	// uses counts the calls that came with each id.
-	uses map[string]int
-	// again counts the results for calls that already had one.
-	again int
-	// place names what is being read. A format that repeats its records gives a copy the place of its original.
-	place string
-	// open has the calls that await their results, oldest first.
-	open []openCall
-	// turn counts the prompts and results. Calls of one turn may run side by side.
-	turn int
-	// numbered is set where the record's ids cannot be trusted to be unique. Events are then named by place and content.
-	numbered bool
-	count    int
-}
-
-type openCall struct {
-	// given is the id in the record, and id that in events.
-	given, id    string
-	server, tool string
-	turn         int
-}
-
-// mostOpen bounds the calls that are remembered for their results.
-const mostOpen = 256
-
-// write names an event by id, or else by its number, its content and the call id that the record gave.
-func (w *writer) write(e schemas.Event, id, given string) {
-	e.ID = string(e.Kind) + ":" + id
-	if w.count++; w.numbered || id == "" {
-		e.ID = string(e.Kind) + ":" + strconv.Itoa(w.count) + "-" + convert.Digest(e.Subagent, given, e.Tool, e.Time.String(), convert.Outline(e.Text+string(e.Args)+string(e.Result)+string(e.Tools)))
-	} else if w.written[e.ID] {
-		return
-	} else {
-		w.written[e.ID] = true
-	}
-	if e.Kind == schemas.KindPrompt || e.Kind == schemas.KindResult {
-		w.turn++
-	}
-	w.events = append(w.events, convert.Finish(e))
-}
-
-// isCopy reports whether a call or a result was read before, at the same place and with the same content.
-// A copy still takes a number.
-func (w *writer) isCopy(id string, parts ...string) bool {
-	if w.numbered || id == "" {
-		return false
-	}
-	key := convert.Digest(append(parts, id)...)
-	if w.written[key] {
-		w.count++
-		return true
-	}
-	w.written[key] = true
-	return false
-}
-
-// say writes a prompt or a reply. In a subagent, no prompt is the user's.
-func (w *writer) say(kind schemas.Kind, id, origin, text string) {
-	if strings.TrimSpace(text) == "" {
-		return
-	}
-	e := w.base
-	if e.Kind, e.Text, e.Origin = kind, text, origin; kind == schemas.KindPrompt && e.Subagent != "" && origin == "" {
-		e.Origin = "agent"
-	}
-	if id != "" {
-		id += "-" + convert.Digest(convert.Outline(text))
-	}
-	w.write(e, id, "")
-}
-
-// call allows for model servers that give one id to many calls.
-func (w *writer) call(id, server, tool string, args json.RawMessage) {
-	if w.isCopy(id, "call", w.place, server, tool, string(args)) {
-		return
-	}
-	e, given := w.base, cmp.Or(id, "#"+strconv.Itoa(w.count))
-	e.Kind, e.CallID, e.Server, e.Tool, e.Args = schemas.KindCall, given, server, tool, args
-	if id != "" {
-		// A transcript may hold the id that Nth makes, too.
-		for again := true; again; again = !w.numbered && w.written["call:"+e.CallID] {
-			w.uses[given]++
-			e.CallID = callid.Nth(given, w.uses[given])
-		}
-		id = e.CallID
-	}
-	before := len(w.events)
-	if w.write(e, id, given); len(w.events) == before {
-		return
-	}
-	// A call of this id that is open from an earlier turn was never answered.
-	w.open = slices.DeleteFunc(w.open[max(0, len(w.open)-mostOpen):], func(c openCall) bool { return c.given == given && c.turn < w.turn })
-	written := w.events[before]
-	w.open = append(w.open, openCall{given, written.CallID, written.Server, written.Tool, w.turn})
-}
-
-// result answers the oldest open call of that id, or without an id the oldest of all.
-func (w *writer) result(id string, result json.RawMessage, isError bool, outcome string) {
-	if w.isCopy(id, "result", w.place, string(result)) {
-		return
-	}
-	e, given := w.base, id
-	e.Kind, e.CallID, e.Result, e.IsError, e.Outcome = schemas.KindResult, id, result, isError || outcome != "", outcome
-	// Claude Code moves long output to a file, and leaves its start.
-	e.Truncated = strings.HasPrefix(string(result[:min(len(result), 32)]), `"<persisted-output>`)
-	if i := slices.IndexFunc(w.open, func(c openCall) bool { return c.given == id || id == "" }); i >= 0 {
-		call := w.open[i]
-		given, e.CallID, e.Server, e.Tool = call.given, call.id, call.server, call.tool
-		w.open = slices.Delete(w.open, i, i+1)
-	} else if !w.numbered {
-		e.CallID = callid.Nth(id, w.uses[id])
-	}
-	if id != "" {
-		// A call that has its result may get another.
-		for id = e.CallID; w.written["result:"+id]; {
-			w.again++
-			id = e.CallID + "+" + strconv.Itoa(w.again)
-		}
-	}
-	w.write(e, id, given)
-}
-
-// stamp sets the time of the next events, if the record has one.
-func (w *writer) stamp(value gjson.Result) {
-	if t := convert.Time(value); !t.IsZero() {
-		w.base.Time = t
-	}
-}
-
-// output returns a tool's output as the model read it: text blocks joined, and pictures left out.
-func output(content gjson.Result) json.RawMessage {
-	if !content.IsArray() {
-		return json.RawMessage(content.Raw)
-	}
-	for block := range jsonlist.Items(content) {
-		if kind := block.Get("type").Str; !strings.HasSuffix(kind, "text") && !strings.Contains(kind, "image") {
-			return json.RawMessage(content.Raw)
-		}
-	}
-	return convert.Quote(convert.Text(content))
-}
-
-// originOf tells what the agent's program put into a message of role user from what the user typed.
-func originOf(text string) (origin string, keep bool) {
-	text = strings.TrimSpace(text)
-	starts := func(prefixes ...string) bool {
-		for _, prefix := range prefixes {
-			if strings.HasPrefix(text, prefix) {
-				return true
-			}
-		}
-		return false
-	}
-	switch {
-	case starts("[Request interrupted", "<environment_context>", "<turn_aborted>", "<local-command-caveat>"):
-		return "", false
-	case starts("# AGENTS.md", "<user_instructions>", "<INSTRUCTIONS>", "<skill>", "<session_context>", "<system-reminder>"):
-		return "project", true
-	case starts("<task-notification>", "<subagent_notification>", "<teammate-message", "<local-command-std", "<bash-std", "<user_shell_command>", "<state_snapshot>", "<tool_response>", "<tool_result"):
-		return "agent", true
-	}
-	return "", true
-}
-
-// prompts writes a message of role user. Neighbouring texts of one origin become one prompt.
-func (w *writer) prompts(id, origin string, content gjson.Result) {
-	var run []string
-	var runOrigin string
-	for _, text := range convert.Texts(content) {
-		own, keep := originOf(text)
-		if !keep {
-			continue
-		}
-		if own = cmp.Or(own, origin); own != runOrigin {
-			w.say(schemas.KindPrompt, id, runOrigin, strings.Join(run, "\n"))
-			run, runOrigin = nil, own
-		}
-		run = append(run, text)
-	}
-	w.say(schemas.KindPrompt, id, runOrigin, strings.Join(run, "\n"))
 }

@@ -31,7 +31,7 @@ func story(t *testing.T, input string) string {
 		}
 		failed := map[bool]string{true: "failed"}[e.IsError]
 		lines = append(lines, strings.Join(strings.Fields(strings.Join([]string{
-			e.Subagent, string(e.Kind), e.Origin, e.Text, e.Server, e.Tool, string(e.Args), string(e.Result), string(e.Tools), failed, e.Outcome,
+			e.Subagent, string(e.Kind), e.Origin, e.Attrs["path"], e.Text, e.Server, e.Tool, string(e.Args), string(e.Result), string(e.Tools), failed, e.Outcome,
 		}, " ")), " "))
 	}
 	return strings.Join(lines, "\n")
@@ -71,9 +71,10 @@ sub prompt agent explore`},
 child prompt agent look
 child call git log {"n":1}
 child result git log "Exit code: 2\nOutput:" failed
-child call exec {"cmd":"ls \"a\"","input":"tools.exec_command({cmd:'ls \"a\"'})"}
-child call shell {"command":["sh","-c","id"]}
-child result shell "me"`},
+child call Bash {"command":"ls \"a\""}
+child result Bash
+child call Bash {"command":"id"}
+child result Bash "me"`},
 
 	"Codex without wrappers": {`{"id":"s","timestamp":"2025-06-01T00:00:00Z","instructions":null}
 {"record_type":"state"}
@@ -82,8 +83,8 @@ call shell {"command":["ls"]}`},
 
 	"Gemini CLI": {`{"sessionId":"s","projectHash":"h","kind":"main"}
 {"id":"1","type":"user","content":[{"text":"go"}]}
-{"id":"2","type":"gemini","content":"on it","toolCalls":[{"id":"a","name":"mcp_git_show_log","args":{},"status":"executing"}]}
-{"id":"2","type":"gemini","content":"on it","toolCalls":[{"id":"a","name":"mcp_git_show_log","args":{},"status":"error","result":[{"functionResponse":{"response":{"error":"no"}}}]}]}
+{"id":"2","type":"gemini","content":"on it","toolCalls":[{"id":"a","name":"mcp_git_show_log","displayName":"show_log (git MCP Server)","args":{},"status":"executing"}]}
+{"id":"2","type":"gemini","content":"on it","toolCalls":[{"id":"a","name":"mcp_git_show_log","displayName":"show_log (git MCP Server)","args":{},"status":"error","result":[{"functionResponse":{"response":{"error":"no"}}}]}]}
 {"$rewindTo":"2"}
 {"$set":{"messages":[{"id":"1","type":"user","content":"go"}]}}`, `# s
 prompt go
