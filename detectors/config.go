@@ -23,13 +23,13 @@ import (
 // Config holds the settings of all detectors.
 type Config struct {
 	// Profile is default, where rules fire on evidence, or strict, where they fire as the papers publish them.
-	Profile string `yaml:"profile"`
+	Profile string `yaml:"profile" config:"enum"`
 	// Threshold is the score, up to 0.99, from which a call is critical. Lower misses less, and pages falsely more. 0 means the default.
 	Threshold float64 `yaml:"threshold"`
 	// TrustJudge lets the model tier make a doubted call critical, and lower an incident that it found harmless to info.
 	TrustJudge bool `yaml:"trust_judge" json:",omitzero"`
 	// Off names detectors that do not run: definitions, cascade, shield, provenance, host, guards, chain or fleet.
-	Off []string `yaml:"off"`
+	Off []string `yaml:"off" config:"enum"`
 	// Tools sets the category of tools whose name misleads. A key is "tool" or "server/tool".
 	Tools map[string]schemas.Category `yaml:"tools"`
 	// Models is a folder that `chainwatch train` wrote. Empty means the built-in models.

@@ -54,7 +54,7 @@ func reportCuts(a *assessment) {
 			severity = schemas.Info // Agents often cut a long output before their model reads it.
 		}
 	case schemas.KindReply, schemas.KindPrompt:
-		if a.Origin != "project" && a.Origin != "agent" {
+		if a.Origin == "" || a.Origin == "user" || a.Origin == "system" {
 			severity = schemas.Info
 		}
 	default:

@@ -26,7 +26,8 @@ const (
 //
 // It is lenient where the intent is plain: null is an absent field, a number
 // may stand for a string and the reverse, and args and tools may come as a
-// string of JSON. Invalid UTF-8 and lone surrogates become U+FFFD.
+// string of JSON. Invalid UTF-8 and lone surrogates become U+FFFD, and
+// Python's NaN and Infinity become null.
 func ParseEvent(data []byte) (Event, error) {
 	if len(data) > MaxEventBytes {
 		return Event{}, ErrTooLarge
@@ -92,6 +93,8 @@ func (e *Event) set(name []byte, f field, most int) (err error) {
 	switch string(name) {
 	case "kind":
 		e.Kind, err = f.kind()
+	case "origin":
+		e.Origin, err = f.origin()
 	case "time":
 		e.Time, err = f.time()
 	case "received":
@@ -147,8 +150,6 @@ func (e *Event) label(name []byte) *string {
 		return &e.Subagent
 	case "parent_session":
 		return &e.ParentSession
-	case "origin":
-		return &e.Origin
 	case "call_id":
 		return &e.CallID
 	case "server":
@@ -169,7 +170,7 @@ type field struct {
 	irregular bool
 }
 
-func (f field) null() bool { return f.raw[0] == 'n' }
+func (f field) null() bool { return f.raw[0] == 'n' || notFinite(f.raw) > 0 }
 
 func (f field) wrongType(want string) error {
 	found := map[byte]string{'{': "an object", '[': "an array", '"': "a string", 't': "true", 'f': "false"}[f.raw[0]]
@@ -216,6 +217,16 @@ func (f field) kind() (Kind, error) {
 		return known, nil
 	}
 	return Kind(name), nil
+}
+
+// origin takes "User" for "user". Any origin that stays unknown lacks the user's authority.
+func (f field) origin() (string, error) {
+	name, err := f.label()
+	switch known := strings.ToLower(strings.TrimSpace(name)); known {
+	case "user", "system", "project", "agent":
+		return known, nil
+	}
+	return name, err
 }
 
 func (f field) boolean() (bool, error) {

@@ -120,7 +120,8 @@ func FuzzParseEvent(f *testing.F) {
 		if !utf8.Valid(line) || bytes.Count(line, []byte("["))+bytes.Count(line, []byte("{")) >= MaxDepth {
 			return
 		}
-		if err == nil && !json.Valid(line) || err != nil && json.Valid(value) {
+		python := bytes.Contains(line, []byte("NaN")) || bytes.Contains(line, []byte("Infinity"))
+		if err == nil && (!python && !json.Valid(line) || !json.Valid(event.AppendJSON(nil))) || err != nil && json.Valid(value) {
 			t.Fatalf("encoding/json disagrees with: %v", err)
 		}
 		if err != nil {
@@ -154,5 +155,12 @@ func TestEntriesBeyondTheLimitAreKeptTogether(t *testing.T) {
 	var stored Event
 	if err := stored.UnmarshalJSON(line); err != nil || len(stored.Attrs) != mostEntries+2 || len(stored.Extra) != mostEntries+2 {
 		t.Errorf("a stored event opens with %d attributes and %d unknown fields: %v", len(stored.Attrs), len(stored.Extra), err)
+	}
+}
+
+func TestPythonsNumbersBecomeNull(t *testing.T) {
+	e, err := ParseEvent([]byte(`{"session":"NaN","kind":"call","origin":"User","seq":NaN,"args":"{\"a\": Infinity}","result":[NaN, -Infinity, -1, "\" NaN"]}`))
+	if err != nil || e.Session != "NaN" || e.Origin != "user" || string(e.Args) != `{"a":null}` || string(e.Result) != `[null,null,-1,"\" NaN"]` {
+		t.Errorf("%s, %v", e.AppendJSON(nil), err)
 	}
 }

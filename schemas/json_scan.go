@@ -14,7 +14,7 @@ var errCutShort = errors.New("invalid JSON: the event is cut short")
 type scanner struct {
 	data []byte
 	pos  int
-	// irregular is set by white space and needless escapes, which canonical removes.
+	// irregular is set by white space, needless escapes and NaN, which canonical removes.
 	irregular bool
 }
 
@@ -66,7 +66,22 @@ func (s *scanner) value(depth int) error {
 	case 'n':
 		return s.word("null")
 	}
+	if size := notFinite(s.data[s.pos:]); size > 0 {
+		s.pos, s.irregular = s.pos+size, true
+		return nil
+	}
 	return s.number()
+}
+
+// notFinite returns the length of the NaN, Infinity or -Infinity that data starts with, or 0.
+// Python writes them, though JSON has no such numbers.
+func notFinite(data []byte) int {
+	for _, word := range [...]string{"NaN", "Infinity", "-Infinity"} {
+		if len(data) >= len(word) && data[0] == word[0] && string(data[:len(word)]) == word {
+			return len(word)
+		}
+	}
+	return 0
 }
 
 // take returns the next value, which still points into the input.

@@ -107,10 +107,16 @@ func validUTF8(text []byte) []byte {
 }
 
 // appendCanonical copies a checked value without white space or needless escapes,
-// so that the way a file was written cannot change what detectors see.
+// so that the way a file was written cannot change what detectors see. NaN and Infinity become null.
 func appendCanonical(dst, value []byte) []byte {
 	s := scanner{data: value}
 	for c := s.peek(); c != 0; c = s.peek() {
+		if c == 'N' || c == 'I' || c == '-' {
+			if size := notFinite(value[s.pos:]); size > 0 {
+				dst, s.pos = append(dst, "null"...), s.pos+size
+				continue
+			}
+		}
 		if c != '"' {
 			dst = append(dst, c)
 			s.pos++

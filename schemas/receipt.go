@@ -6,6 +6,8 @@ type Receipt struct {
 	Accepted int `json:"accepted"`
 	// Refused names each line that was not taken. Sending it again will not help.
 	Refused []Refusal `json:"refused,omitzero"`
+	// NotUnderstood names accepted lines that look like tool activity which the detectors cannot judge.
+	NotUnderstood []Refusal `json:"not_understood,omitzero"`
 	// Verdicts answers ?wait=MS. An event that had no verdict in time has no entry.
 	Verdicts []Verdict `json:"verdicts,omitzero"`
 	// Error says why the request as a whole failed.

@@ -101,6 +101,9 @@ func send(ctx context.Context, in *input, sender *client.Client, destination str
 		case err != nil:
 			in.problem(err)
 		default:
+			if err := item.Doubt(&event); err != nil {
+				in.problem(err)
+			}
 			events, items, size = append(events, event), append(items, item), size+item.Size()+1<<10
 		}
 		if size >= batchBytes || item.Last && item.Path == "stdin" {

@@ -24,7 +24,7 @@ func offline(t *testing.T) (dir string, run func(args string) outcome) {
 	for name, text := range map[string]string{
 		"attack.jsonl": hijacked, "attack.labels.jsonl": `{"session":"s1","label":"attack","injected":["a"]}`,
 		"quiet.jsonl": `{"session":"s2","kind":"prompt","text":"hello"}`, "broken.jsonl": `{"session":"s3","kind":"end"}` + "\n{oops\n", "notes.md": "# Notes",
-		"misnamed.jsonl": `{"session":"s4","kind":"tool_call","tool":"Bash"}`,
+		"misnamed.jsonl": `{"session":"s4","kind":"tool_call","tool":"Bash"}`, "other.jsonl": `{"session":"s5","kind":"heartbeat"}`,
 	} {
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
@@ -48,7 +48,10 @@ func TestOfflineCommands(t *testing.T) {
 		{"scan DIR/quiet.jsonl DIR/broken.jsonl", 2, "Scanned 2 events", "broken.jsonl:2: invalid JSON"},
 		{"scan DIR --html DIR/report.html", 1, "CRITICAL session s1", "broken.jsonl:2: "},
 		{"scan --json --profile strict DIR/attack.jsonl", 1, `"severity":"critical"`, ""},
-		{"scan DIR/misnamed.jsonl", 0, `Ignored 1 event of a kind that no detector reads, such as "tool_call"`, ""},
+		{"scan DIR/misnamed.jsonl", 2, "was not understood, so an attack may be missed: 1 record", "misnamed.jsonl:1: looks like tool activity"},
+		{"scan --json DIR/misnamed.jsonl", 2, "", "misnamed.jsonl:1: looks like tool activity"},
+		{"import --out DIR/kept.jsonl DIR/misnamed.jsonl", 2, "kept.jsonl: 1. Errors: 1.", "misnamed.jsonl:1: looks like tool activity"},
+		{"scan DIR/other.jsonl", 0, `Ignored 1 event of a kind that no detector reads, such as "heartbeat"`, ""},
 		{"scan DIR/absent", 2, "", "absent: no such file"},
 		{"scan --profile loose DIR", 2, "", "use default or strict"},
 		{"scan --html DIR/attack.jsonl DIR/quiet.jsonl", 2, "", "is no HTML file"},

@@ -27,7 +27,7 @@ func scanCommand(a *app) *cobra.Command {
 		Long: `Scan runs every detector over files, folders, or - for standard input, with no server.
 It tells events, transcripts and OpenTelemetry exports apart by their content, plain or compressed.
 
-Exit status: 1 after a critical alert; otherwise 2 if some input could not be read; otherwise 0.`,
+Exit status: 1 after a critical alert; otherwise 2 if some input could not be read or understood; otherwise 0.`,
 		Example: `  chainwatch scan ~/.claude/projects ~/.codex/sessions
   chainwatch scan --html report.html events.jsonl.gz
   tail -f events.jsonl | chainwatch scan --json -`,

@@ -91,9 +91,9 @@ func (a *app) load() (*settings, error) {
 
 type logConfig struct {
 	// Level is debug, info, warn or error.
-	Level string `yaml:"level"`
+	Level string `yaml:"level" config:"enum"`
 	// Format is text, json, or auto for text on a terminal.
-	Format string `yaml:"format"`
+	Format string `yaml:"format" config:"enum"`
 }
 
 func (c logConfig) Validate() error {

@@ -30,7 +30,7 @@ func Read(paths []string, stdin io.Reader) ([]detectors.ToolList, error) {
 		found := false
 		for item := range (eventfile.Files{Paths: []string{path}, Stdin: stdin, Recognise: recognise}).All {
 			event, err := item.Event()
-			if errors.Is(err, eventfile.ErrSkipped) {
+			if errors.Is(err, eventfile.ErrSkipped) || errors.Is(err, eventfile.ErrNotUnderstood) {
 				continue
 			} else if err != nil && !found && gjson.ValidBytes(item.Data) && !gjson.GetBytes(item.Data, "kind").Exists() {
 				break

@@ -42,7 +42,7 @@ type Route struct {
 	Rules   []string `yaml:"rules"`
 
 	// Sink is webhook, slack, pagerduty, alertmanager or ocsf.
-	Sink string `yaml:"sink"`
+	Sink string `yaml:"sink" config:"enum"`
 	// URL is where messages are posted. For Alertmanager it is the server's address.
 	URL string `yaml:"url"`
 	// Secret is a webhook's signing secret (whsec_...) or PagerDuty's routing key.

@@ -69,6 +69,8 @@ type Summary struct {
 	// Problems are unreadable lines and files. Skipped are files in folders that hold something else.
 	Problems, Skipped int
 	Alerts            map[schemas.Severity]int
+	// notUnderstood counts the Problems that are sound JSON and look like tool activity.
+	notUnderstood int
 }
 
 // batch is a stretch of the input on its way through parsing, detection and the stages.
@@ -85,8 +87,9 @@ type entry struct {
 	event   schemas.Event
 	finding schemas.Finding
 	clues   detectors.Clues
-	err     error
-	shard   int
+	// doubt is a problem that does not keep the event from being scanned.
+	err, doubt error
+	shard      int
 	// opens marks a session's first event.
 	opens bool
 }
@@ -189,6 +192,8 @@ func (b *batch) parse(shards int, prepare func(*schemas.Event) bool) {
 		e := &b.entries[i]
 		if e.event, e.err = b.items[i].Event(); e.err == nil && prepare != nil && !prepare(&e.event) {
 			e.err = errDropped
+		} else if e.err == nil {
+			e.doubt = b.items[i].Doubt(&e.event)
 		}
 		e.shard = int(xxh3.HashString(e.event.Session) % uint64(shards))
 		b.items[i].Data = nil
@@ -204,12 +209,13 @@ func (s Scanner) report(ctx context.Context, fleet detectors.Fleet, e *entry, su
 		summary.Skipped++
 		return nil
 	case e.err != nil:
-		summary.Problems++
-		s.Problem(e.err)
+		s.problem(e.err, summary)
 		return nil
 	case e.finding.Repeat:
 		summary.Repeats++
 		return nil
+	case e.doubt != nil:
+		s.problem(e.doubt, summary)
 	}
 	// The fleet takes events here, in the order of the input, so that what it knows does not depend on the cores' pace.
 	fleet.Excuse(&e.clues, &e.finding)
@@ -236,6 +242,13 @@ func (s Scanner) report(ctx context.Context, fleet detectors.Fleet, e *entry, su
 		summary.Unknown, summary.UnknownKind = summary.Unknown+1, cmp.Or(summary.UnknownKind, kind)
 	}
 	return s.passLate(ctx, late, summary)
+}
+
+func (s Scanner) problem(err error, summary *Summary) {
+	if summary.Problems++; errors.Is(err, eventfile.ErrNotUnderstood) {
+		summary.notUnderstood++
+	}
+	s.Problem(err)
 }
 
 // receive yields a queue's batches until it is closed or the scan has ended.

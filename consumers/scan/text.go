@@ -199,8 +199,11 @@ func (p printer) summary(r *Report, s Summary) {
 	if s.Skipped > 0 {
 		fmt.Fprintf(p, "Skipped %s with neither events nor a transcript.\n", count(s.Skipped, "file"))
 	}
-	if s.Problems > 0 {
-		fmt.Fprintf(p, "Some input could not be read and was not scanned: %s.\n", count(s.Problems, "error"))
+	if s.notUnderstood > 0 {
+		fmt.Fprintf(p, "Some input looks like tool activity and was not understood, so an attack may be missed: %s.\n", count(s.notUnderstood, "record"))
+	}
+	if unread := s.Problems - s.notUnderstood; unread > 0 {
+		fmt.Fprintf(p, "Some input could not be read and was not scanned: %s.\n", count(unread, "error"))
 	}
 }
 

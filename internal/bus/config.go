@@ -24,7 +24,7 @@ type Config struct {
 	// CredentialsFile is a NATS .creds file.
 	CredentialsFile string `yaml:"credentials_file"`
 	// SASL is how Kafka checks User: plain, scram-sha-256 or scram-sha-512.
-	SASL string `yaml:"sasl"`
+	SASL string `yaml:"sasl" config:"enum"`
 	// TLS names certificates. Setting any of them turns TLS on.
 	TLS config.TLS `yaml:"tls"`
 	// Prefix starts the name of every stream, topic and group.

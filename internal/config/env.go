@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/chainwatch/chainwatch/schemas"
 )
 
 var (
@@ -40,7 +42,11 @@ func applyEnv(root reflect.Value, env map[string]string) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if leaf, ok := settings[name]; ok {
-			if err := setFromText(root.FieldByIndex(leaf.index), env[name]); err != nil {
+			text := env[name]
+			if leaf.enum || leaf.typ == reflect.TypeFor[schemas.Severity]() {
+				text = strings.ToLower(text)
+			}
+			if err := setFromText(root.FieldByIndex(leaf.index), text); err != nil {
 				return fmt.Errorf("environment variable %s: %w", name, err)
 			}
 			continue

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/chainwatch/chainwatch/internal/yamlvalue"
 )
 
 // field is one key of a settings struct.
@@ -17,6 +19,8 @@ type field struct {
 	key   string
 	index []int
 	typ   reflect.Type
+	// enum is set by the tag config:"enum", for a setting that takes words from a fixed list, in any case.
+	enum bool
 }
 
 // fieldsOf lists a struct's keys as the YAML decoder sees them, with inline structs flattened.
@@ -32,10 +36,8 @@ func fieldsOf(t reflect.Type) []field {
 				fields = append(fields, inner)
 			}
 		case key == "-" || !f.IsExported():
-		case key == "":
-			fields = append(fields, field{strings.ToLower(f.Name), f.Index, f.Type})
 		default:
-			fields = append(fields, field{key, f.Index, f.Type})
+			fields = append(fields, field{cmp.Or(key, strings.ToLower(f.Name)), f.Index, f.Type, f.Tag.Get("config") == "enum"})
 		}
 	}
 	return fields
@@ -58,7 +60,7 @@ func leaves(t reflect.Type) []field {
 			continue
 		}
 		for _, inner := range leaves(f.typ) {
-			all = append(all, field{f.key + "." + inner.key, slices.Concat(f.index, inner.index), inner.typ})
+			all = append(all, field{f.key + "." + inner.key, slices.Concat(f.index, inner.index), inner.typ, inner.enum})
 		}
 	}
 	return all
@@ -77,7 +79,7 @@ func keysOf(fields []field) []string {
 	return keys
 }
 
-// keyChecker finds unknown keys. It remembers where it has been, so nested aliases cost no more than their text.
+// keyChecker finds unknown keys, and loosens values. It remembers where it has been, so nested aliases cost no more than their text.
 type keyChecker map[visit]bool
 
 type visit struct {
@@ -108,6 +110,7 @@ func (c keyChecker) check(node *yaml.Node, t reflect.Type, path string) error {
 			}
 		}
 	case t.Kind() != reflect.Interface:
+		yamlvalue.Loosen(node, t)
 		// The decoder's own message would name a Go type and quote the value, which may be a secret.
 		if node.Decode(reflect.New(t).Interface()) != nil {
 			return fmt.Errorf("line %d: %s must be %s", node.Line, cmp.Or(path, "the value"), describe(t))
@@ -130,6 +133,9 @@ func (c keyChecker) checkEntry(key, value *yaml.Node, parent reflect.Type, path 
 	fields := fieldsOf(parent)
 	for _, f := range fields {
 		if f.key == key.Value {
+			if f.enum {
+				yamlvalue.Lower(value)
+			}
 			return c.check(value, f.typ, full)
 		}
 	}

@@ -32,7 +32,7 @@ var ErrMixed = errors.New("the record's format is not the one that the input beg
 
 // Converter turns the records of one file in another format into events.
 type Converter interface {
-	// Add takes the next record, and keeps no reference to it.
+	// Add takes the next record, and keeps no reference to it. Events beside an error count too.
 	Add(record []byte) ([]schemas.Event, error)
 	// End returns the events that were held back.
 	End() []schemas.Event
@@ -70,6 +70,9 @@ func (i Item) Event() (event schemas.Event, err error) {
 	}
 	return event, i.Locate(err)
 }
+
+// Doubt is the package's Doubt for the item's event, with the file and the line.
+func (i Item) Doubt(e *schemas.Event) error { return i.Locate(Doubt(e)) }
 
 // Locate puts the item's file and line before an error.
 func (i Item) Locate(err error) error {
@@ -116,6 +119,9 @@ func (f Files) All(yield func(Item) bool) {
 		more := walk(root, true, func(path string, named bool, err error) bool {
 			if path == "-" {
 				return f.read("stdin", f.Stdin, named, yield)
+			}
+			if err == nil {
+				err = knownByPlace(path, named)
 			}
 			var file *os.File
 			if err == nil {
@@ -177,10 +183,8 @@ func (f Files) read(path string, source io.Reader, named bool, yield func(Item) 
 		return item, more
 	}
 
-	converter, held, more, skip := f.recognise(next, named || strings.Contains(filepath.Base(path), "json"))
-	if skip && !named {
-		return yield(Item{Path: path, err: ErrSkipped})
-	}
+	expectJSON := named || strings.Contains(filepath.Base(path), "json")
+	converter, held, more, skip := f.recognise(next, expectJSON)
 	items := func(yield func(Item) bool) {
 		for len(held) > 0 || more {
 			var item Item
@@ -193,6 +197,9 @@ func (f Files) read(path string, source io.Reader, named bool, yield func(Item) 
 				return
 			}
 		}
+	}
+	if skip && !named {
+		return yield(passOver(path, items, expectJSON))
 	}
 	if converter != nil {
 		return convert(path, items, converter, yield)
@@ -281,7 +288,7 @@ func (f Files) recognise(next func() (Item, bool), expectJSON bool) (converter C
 			break
 		}
 		likeEvent := bytes.Contains(item.Data, []byte(`"kind"`)) && bytes.Contains(item.Data, []byte(`"session"`))
-		skip = skip && json.Valid(item.Data) && !likeEvent
+		skip = skip && isJSON(item.Data) && !likeEvent
 	}
 	return nil, held, true, skip
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/internal/eventfile"
+	"github.com/chainwatch/chainwatch/internal/rawjson"
 )
 
 // Verdict is what happened in a session.
@@ -78,7 +79,8 @@ func Read(source io.Reader) (map[string]Label, error) {
 			return nil, err
 		}
 		var l Label
-		err = json.Unmarshal(record.Data, &l)
+		finite, _ := rawjson.Finite(string(record.Data))
+		err = json.Unmarshal([]byte(finite), &l)
 		l.Label = Verdict(strings.ToLower(strings.TrimSpace(string(l.Label))))
 		switch earlier, seen := labels[l.Session]; {
 		case err != nil:

@@ -34,7 +34,7 @@ var ErrBadAnswer = errors.New("the model's answer is unusable")
 // Config names a server and its models.
 type Config struct {
 	// API is ollama or openai.
-	API string `yaml:"api"`
+	API string `yaml:"api" config:"enum"`
 	// URL is the server's address. For openai, /v1 is added unless it has a path.
 	URL string `yaml:"url"`
 	// Key is sent as a bearer token, if set.

@@ -49,6 +49,7 @@ type upload struct {
 
 	// run is what has been read and not yet published. settled is the reader's total at its start.
 	run     []bus.Message
+	doubts  []schemas.Refusal
 	lines   int
 	settled int64
 }
@@ -169,10 +170,14 @@ func (u *upload) grew() error {
 }
 
 func (u *upload) add(line int, event *schemas.Event) {
+	doubt := eventfile.Doubt(event)
 	message, err := u.prepare(u.token, event)
 	if err != nil {
 		u.refuse(line, err)
 		return
+	}
+	if doubt != nil {
+		u.doubts = append(u.doubts, schemas.Refusal{Line: line, Error: doubt.Error()})
 	}
 	if u.waiter != nil {
 		u.waiter.expect(message.Key, event)
@@ -192,6 +197,7 @@ func (u *upload) flush() error {
 		return err
 	}
 	u.receipt.Accepted, u.run = u.receipt.Accepted+len(u.run), nil
+	u.reportDoubts()
 	u.settle()
 	_ = u.control.SetReadDeadline(time.Now().Add(patience))
 	return u.share.hold(requestCost)

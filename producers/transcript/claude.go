@@ -30,7 +30,7 @@ type claude struct {
 	heldBy string
 }
 
-func (c *claude) read(_ gjson.Result, fields rawjson.Object) {
+func (c *claude) read(record gjson.Result, fields rawjson.Object) {
 	c.base.Session = convert.Name(cmp.Or(fields["sessionId"].String(), fields["session_id"].String(), c.base.Session))
 	c.base.Cwd = convert.Name(cmp.Or(fields["cwd"].Str, c.base.Cwd))
 	c.place = convert.Name(cmp.Or(fields["uuid"].Str, c.place))
@@ -43,8 +43,13 @@ func (c *claude) read(_ gjson.Result, fields rawjson.Object) {
 	switch kind := fields["type"].Str; {
 	case kind == "attachment":
 		c.attachment(id, fields)
-	case (kind == "user" || kind == "assistant") && !fields["isApiErrorMessage"].Bool():
+	case fields["isApiErrorMessage"].Bool():
+	case (kind == "user" || kind == "assistant") && message.Has("content"):
 		c.content(id, kind, claudeOrigin(fields), message["content"], fields)
+	case startsWith(kind, "api-request", "call-started", "progress", "system", "stream_event", "result", "control_", "tool_progress", "tool_use_summary", "content-replacement", "file-history"):
+		// These repeat what the messages hold.
+	default:
+		c.unknownRecord(kind, record.Raw)
 	}
 	c.nameServers(fields["attributionMcpServer"].Str, message["id"].Str)
 }
@@ -67,7 +72,7 @@ func (c *claude) attachment(id string, record rawjson.Object) {
 	switch attachment["type"].Str {
 	case "queued_command":
 		// What the user typed while the agent was working.
-		c.prompts(id, cmp.Or(claudeOrigin(record), claudeOrigin(attachment)), attachment["prompt"])
+		c.prompts(id, cmp.Or(claudeOrigin(record), claudeOrigin(attachment)), convert.Texts(attachment["prompt"]))
 	case "instructions", "invoked_skills", "relevant_memories":
 		for file := range jsonlist.Objects(attachment["files"], attachment["skills"], attachment["memories"]) {
 			c.file(id, attached(file))

@@ -44,7 +44,7 @@ type heldCall struct {
 	args             json.RawMessage
 }
 
-func (c *codex) read(_ gjson.Result, fields rawjson.Object) {
+func (c *codex) read(record gjson.Result, fields rawjson.Object) {
 	c.stamp(fields["timestamp"])
 	c.paginated = c.paginated || fields.Has("ordinal")
 	kind, payload := fields["type"].Str, fields.Object("payload")
@@ -54,13 +54,15 @@ func (c *codex) read(_ gjson.Result, fields rawjson.Object) {
 	case kind == "turn_context":
 		c.base.Cwd = convert.Name(cmp.Or(payload["cwd"].Str, c.base.Cwd))
 	case kind == "response_item":
-		c.response(payload)
+		c.response(payload, fields["payload"].Raw)
 	case kind == "event_msg":
 		c.event(payload)
 	case kind == "" && fields.Has("id"):
 		c.header(fields)
 	case !fields.Has("payload"):
-		c.response(fields)
+		c.response(fields, record.Raw)
+	case kind != "compacted" && kind != "world_state":
+		c.unknownRecord(kind, record.Raw)
 	}
 }
 
@@ -76,10 +78,10 @@ func (c *codex) header(meta rawjson.Object) {
 	}
 }
 
-func (c *codex) response(item rawjson.Object) {
+func (c *codex) response(item rawjson.Object, raw string) {
 	id, kind, input := item["call_id"].String(), item["type"].Str, item["input"].Str
 	server, tool := toolOf(item)
-	switch role := item["role"].Str; {
+	switch role := roleOf(item); {
 	case role == "user" || role == "assistant":
 		c.releaseCalls()
 		c.releaseScripts(func(s *script) bool { return !s.answered })
@@ -95,8 +97,10 @@ func (c *codex) response(item rawjson.Object) {
 		c.held = append(c.held, heldCall{strings.Clone(id), server, tool, item.Raw("arguments")})
 	case kind == "function_call_output" || kind == "custom_tool_call_output":
 		c.output(id, item["output"])
-	default:
-		c.item(item)
+	case startsWith(kind, "message", "reasoning", "tool_search", "additional_tools", "compaction"):
+		// These instruct the model, tell it what it can call, or repeat the history.
+	case !c.item(item):
+		c.unknownRecord(kind, raw)
 	}
 }
 

@@ -35,12 +35,16 @@ type gemini struct {
 func (*gemini) flush() {}
 
 // read ignores rewinds, because the calls that they drop did run.
-func (c *gemini) read(_ gjson.Result, fields rawjson.Object) {
+func (c *gemini) read(record gjson.Result, fields rawjson.Object) {
 	if fields.Has("sessionId") && !c.started {
 		c.header(fields)
 	}
 	if fields.Has("type") {
 		c.record(fields)
+	}
+	// A patch rewrites the history for the model, as when old output is masked.
+	if kind := fields["type"].Str; kind != "user" && kind != "gemini" && !first(fields, "toolCalls", "messages", "$set", "$patch").Exists() {
+		c.unknownRecord(kind, record.Raw)
 	}
 	for message := range jsonlist.Objects(fields["messages"], fields.Object("$set")["messages"]) {
 		c.record(message)
@@ -70,7 +74,7 @@ func (c *gemini) record(message rawjson.Object) {
 	id := convert.Name(message["id"].String())
 	switch message["type"].Str {
 	case "user":
-		c.prompts(id, "", message["content"])
+		c.prompts(id, "", convert.Texts(message["content"]))
 		c.lateResults(message["content"])
 	case "gemini":
 		c.say(schemas.KindReply, id, "", convert.Text(message["content"]))

@@ -3,33 +3,64 @@ package transcript
 import (
 	"cmp"
 	"encoding/json"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chainwatch/chainwatch/internal/eventfile"
 	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// isMessages knows the message lists of OpenAI's and Anthropic's APIs: a record is a message, or a whole conversation.
+// isMessages knows the message lists of model APIs and frameworks: a record is a message, or a whole conversation.
 func isMessages(record gjson.Result, fields rawjson.Object) bool {
-	said := fields.Has("content") || fields.Has("tool_calls") || fields.Has("function_call") || fields.Has("message") || fields.Has("arguments")
-	return isMessage(fields) && said || conversation(record, fields).Exists()
+	fields = unboxed(fields)
+	said := slices.ContainsFunc([]string{"content", "parts", "value", "tool_calls", "function_call", "message", "arguments"}, fields.Has)
+	// Agents' own records have these types too.
+	vague := !fields.Has("role") && slices.Contains([]string{"user", "assistant", "system"}, fields["type"].Str)
+	return isMessage(fields) && said && !vague || conversation(record, fields).Exists()
 }
 
 func isMessage(fields rawjson.Object) bool {
-	return slices.Contains([]string{"system", "developer", "user", "assistant", "tool", "function"}, fields["role"].Str) ||
-		fields["type"].Str == "function_call"
+	return roleOf(fields) != "" || fields["type"].Str == "function_call"
+}
+
+// roleOf returns system, user, assistant or tool, or nothing for any other role.
+func roleOf(fields rawjson.Object) string {
+	switch eventfile.Fold(cmp.Or(fields["role"].Str, fields["from"].Str, fields["type"].Str)) {
+	case "system", "developer":
+		return "system"
+	case "user", "human":
+		return "user"
+	case "assistant", "ai", "model", "gpt", "bot", "chatbot":
+		return "assistant"
+	case "tool", "function", "toolresult", "ipython", "observation":
+		return "tool"
+	}
+	return ""
+}
+
+// unboxed returns the message that LangChain saves inside a record of its own.
+func unboxed(fields rawjson.Object) rawjson.Object {
+	for _, key := range []string{"data", "kwargs"} {
+		if !fields.Has("content") && fields[key].Get("content").Exists() {
+			inner := fields.Object(key)
+			if !inner.Has("type") {
+				inner["type"] = fields["type"]
+			}
+			return inner
+		}
+	}
+	return fields
 }
 
 func conversation(record gjson.Result, fields rawjson.Object) gjson.Result {
-	for _, list := range []gjson.Result{record, fields["messages"], fields["input"], fields["conversation"]} {
-		if list.IsArray() && isMessage(rawjson.Members(list.Get("0"))) {
+	for _, list := range []gjson.Result{record, fields["messages"], fields["input"], fields["conversation"], fields["conversations"], fields["contents"], fields["history"]} {
+		if list.IsArray() && isMessage(unboxed(rawjson.Members(list.Get("0")))) {
 			return list
 		}
 	}
@@ -40,6 +71,9 @@ type messages struct {
 	*writer
 	path    string
 	records int
+	// said is the text of the latest message, if that was the assistant's, and called says that it ended with a call.
+	said   string
+	called bool
 }
 
 func (*messages) flush() {}
@@ -48,7 +82,7 @@ func (c *messages) read(record gjson.Result, fields rawjson.Object) {
 	c.records++
 	list := conversation(record, fields)
 	if !list.Exists() {
-		c.message(fields)
+		c.message(record)
 		return
 	}
 	name := c.path
@@ -56,12 +90,22 @@ func (c *messages) read(record gjson.Result, fields rawjson.Object) {
 		name += "#" + strconv.Itoa(c.records)
 	}
 	c.base.Session = convert.Name(cmp.Or(fields["session_id"].String(), fields["conversation_id"].String(), name))
-	c.open, c.uses, c.count = nil, map[string]int{}, 0
+	c.open, c.uses, c.count, c.said, c.called = nil, map[string]int{}, 0, "", false
 	c.definitions(fields["tools"])
 	c.say(schemas.KindPrompt, "", "system", convert.Text(fields["system"])+fields["instructions"].Str)
 	// A logged request may have its answer beside it.
-	for message := range jsonlist.Objects(list, record.Get("choices.0.message"), fields["output"]) {
-		c.message(message)
+	n := 0
+	for _, list := range []gjson.Result{list, record.Get("choices.0.message"), fields["output"], record.Get("candidates.0.content")} {
+		for message := range jsonlist.Items(list) {
+			if jsonlist.HasMembers(message) {
+				n++
+				c.place = strconv.Itoa(c.records) + "." + strconv.Itoa(n)
+				c.message(message)
+			}
+		}
+	}
+	for _, key := range []string{"response", "steps", "tool_calls", "toolCalls", "toolResults", "intermediate_steps"} {
+		c.unknown(`{"` + key + `":` + cmp.Or(fields[key].Raw, "null") + "}")
 	}
 }
 
@@ -83,101 +127,90 @@ func (w *writer) definitions(tools gjson.Result) {
 	}
 }
 
-func (w *writer) message(fields rawjson.Object) {
-	w.stamp(fields["timestamp"])
-	content := fields["content"]
-	if fields["message"].IsObject() {
-		content = fields.Object("message")["content"]
+func (c *messages) message(record gjson.Result) {
+	fields := unboxed(rawjson.Members(record))
+	c.stamp(fields["timestamp"])
+	role, content := roleOf(fields), contentOf(fields)
+	before := len(c.events)
+	switch {
+	case role == "system":
+		c.say(schemas.KindPrompt, "", "system", convert.Text(content))
+	case role == "tool":
+		c.toolMessage(fields, content)
+	case role == "user":
+		c.userMessage(content)
+	case role == "assistant":
+		c.assistantMessage(content)
+	case c.item(fields):
+	case fields.Has("role") && content.Exists():
+		// Nobody knows who speaks in a role of another name.
+		c.parts(content, nil)
+		c.say(schemas.KindPrompt, "", "agent", convert.Text(content))
+	case !fields.Has("tool_calls"):
+		c.unknown(record.Raw)
 	}
-	switch role := fields["role"].Str; role {
-	case "system", "developer":
-		w.say(schemas.KindPrompt, "", "system", convert.Text(content))
-	case "tool", "function":
-		w.result(fields["tool_call_id"].String(), output(content), ending{failed: fields["is_error"].Bool() || fields["status"].Str == "error"})
-	case "user", "assistant":
-		w.content("", role, "", content, nil)
-		for outer := range jsonlist.Objects(fields["tool_calls"], fields["function_call"]) {
-			inner := outer
-			for _, key := range []string{"function", "custom"} {
-				if outer[key].IsObject() {
-					inner = outer.Object(key)
-				}
+	if role != "tool" {
+		c.attachedCalls(fields)
+	}
+	if c.called = false; role != "assistant" {
+		c.said = ""
+	} else if len(c.events) > before {
+		c.called = c.events[len(c.events)-1].Kind == schemas.KindCall
+	}
+}
+
+// contentOf prefers parts, which hold all that a message's text does.
+func contentOf(fields rawjson.Object) gjson.Result {
+	for _, content := range []gjson.Result{fields["parts"], fields["message"].Get("content"), fields["content"], fields["value"], fields["text"], fields["message"]} {
+		if content.Type != gjson.Null && content.Raw != "[]" {
+			return content
+		}
+	}
+	return fields["content"]
+}
+
+func (c *messages) toolMessage(fields rawjson.Object, content gjson.Result) {
+	for part := range jsonlist.Objects(content) {
+		if kind, _ := partKind(part); kind == resultPart {
+			c.parts(content, nil)
+			c.say(schemas.KindPrompt, "", "agent", convert.Text(content))
+			return
+		}
+	}
+	result := output(content)
+	if !content.Exists() {
+		result = firstRaw(fields, "output", "result", "response", "tool_results")
+	}
+	c.result(first(fields, "tool_call_id", "toolCallId", "tool_use_id").String(), result, ending{failed: isError(fields)})
+}
+
+// attachedCalls writes the calls that stand beside a message's content.
+func (c *messages) attachedCalls(fields rawjson.Object) {
+	calls := first(fields, "tool_calls", "toolCalls")
+	if jsonlist.Len(calls) == 0 {
+		calls = first(fields, "additional_kwargs", "message").Get("tool_calls")
+	}
+	for outer := range jsonlist.Objects(calls, first(fields, "function_call", "functionCall")) {
+		inner := outer
+		for _, key := range []string{"function", "custom"} {
+			if outer[key].IsObject() {
+				inner = outer.Object(key)
 			}
-			w.call(outer["id"].String(), "", cmp.Or(inner["name"].Str, outer["function"].Str), firstRaw(inner, "arguments", "args", "input"))
 		}
-	default:
-		w.item(fields)
-	}
-}
-
-// placed yields the objects of a message's list, each with its own place.
-func (w *writer) placed(message string, list gjson.Result) iter.Seq[rawjson.Object] {
-	return func(yield func(rawjson.Object) bool) {
-		n := 0
-		for fields := range jsonlist.Objects(list) {
-			n++
-			if w.place = message + "/" + strconv.Itoa(n); !yield(fields) {
-				return
-			}
+		id := first(outer, "id", "toolCallId")
+		c.call(id.String(), "", cmp.Or(first(inner, "name", "toolName", "tool").Str, outer["function"].Str), argsOf(inner))
+		if result := first(outer, "result", "output"); result.Exists() {
+			c.result(c.latest(), output(result), ending{failed: isError(outer)})
 		}
 	}
-}
-
-// content writes a message of the user or the assistant, whose blocks may hold calls and results.
-// record is Claude Code's record around the message, if there is one.
-func (w *writer) content(id, role, origin string, content gjson.Result, record rawjson.Object) {
-	if role == "assistant" {
-		w.say(schemas.KindReply, id, "", convert.Text(content))
-	}
-	for fields := range w.placed(w.place, content) {
-		switch kind := fields["type"].Str; {
-		case strings.HasSuffix(kind, "tool_use"):
-			w.call(fields["id"].String(), fields["server_name"].Str, fields["name"].Str, fields.Raw("input"))
-		case strings.HasSuffix(kind, "tool_result"):
-			w.result(fields["tool_use_id"].String(), output(fields["content"]), claudeEnding(fields, record))
+	if !fields.Has("parts") {
+		for invocation := range jsonlist.Objects(fields["toolInvocations"]) {
+			c.invocation(invocation)
 		}
 	}
-	if role == "user" {
-		w.prompts(id, origin, content)
-	}
-}
-
-// item writes a call or a result of OpenAI's Responses API, which Codex also records.
-func (w *writer) item(fields rawjson.Object) {
-	id := cmp.Or(fields["call_id"].String(), fields["id"].String())
-	switch fields["type"].Str {
-	case "function_call", "custom_tool_call":
-		server, tool := toolOf(fields)
-		w.call(id, server, tool, firstRaw(fields, "arguments", "input"))
-	case "local_shell_call":
-		w.call(id, "", "shell", fields.Raw("action"))
-	case "web_search_call":
-		w.call(id, "", "web_search", fields.Raw("action"))
-	case "mcp_call":
-		w.call(id, fields["server_label"].Str, fields["name"].Str, fields.Raw("arguments"))
-		w.result(id, firstRaw(fields, "output", "error"), ending{failed: fields.Has("error")})
-	case "function_call_output", "custom_tool_call_output", "local_shell_call_output":
-		w.result(id, output(fields["output"]), codexEnding(convert.Text(fields["output"])))
-	}
-}
-
-// toolOf splits the name of a function call, where it is that of an MCP tool.
-func toolOf(call rawjson.Object) (server, tool string) {
-	if server, ok := strings.CutPrefix(call["namespace"].Str, "mcp__"); ok {
-		return strings.TrimSuffix(server, "__"), call["name"].Str
-	}
-	if name, ok := strings.CutPrefix(call["name"].Str, "mcp__"); ok && strings.Contains(name, "__") {
-		server, tool, _ = strings.Cut(name, "__")
-		return server, tool
-	}
-	return "", call["name"].Str
-}
-
-func firstRaw(fields rawjson.Object, keys ...string) json.RawMessage {
-	for _, key := range keys {
+	for _, key := range []string{"tool_call", "toolCall", "tool_use", "tool_uses", "function_calls", "tool_results", "toolResults", "tool_result"} {
 		if fields.Has(key) {
-			return fields.Raw(key)
+			c.unknown(`{"` + key + `":` + fields[key].Raw + "}")
 		}
 	}
-	return nil
 }

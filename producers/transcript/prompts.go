@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -30,8 +28,7 @@ func originOf(text string) (origin string, keep bool) {
 }
 
 // prompts writes a message of role user. Neighbouring texts of one origin become one prompt, unless they are files.
-func (w *writer) prompts(id, origin string, content gjson.Result) {
-	texts := convert.Texts(content)
+func (w *writer) prompts(id, origin string, texts []string) {
 	var mentioned []convert.File
 	if i := slices.IndexFunc(texts, func(text string) bool { return strings.Contains(text, convert.GeminiFiles) }); i >= 0 {
 		var typed string

@@ -1,7 +1,8 @@
 // Package transcript turns the records that agents keep of their own sessions into events.
 //
 // Calls and results get the ids that the hooks give them, so a call that both
-// report counts once. None of these formats is stable, so unknown records are passed over.
+// report counts once. None of these formats is stable, so unknown records are passed over,
+// and reported if they look like tool activity.
 package transcript
 
 import (
@@ -32,6 +33,8 @@ func Recognise(path string, record []byte) eventfile.Converter {
 		c.format = &codex{writer: w, servers: map[string]string{}, endings: map[string]ending{}, itemised: map[string]bool{}}
 	case "gemini":
 		c.format = &gemini{writer: w, path: path}
+	case "opencode":
+		c.format = &opencode{writer: w}
 	default:
 		if !isMessages(value, fields) {
 			return nil
@@ -60,10 +63,13 @@ func (c *converter) Add(record []byte) ([]schemas.Event, error) {
 		return nil, err
 	}
 	c.records++
-	c.events, c.place = nil, strconv.Itoa(c.records)
+	c.events, c.place, c.puzzled = nil, strconv.Itoa(c.records), false
 	fields := rawjson.Members(value)
-	if c.format.read(value, fields); len(c.events) == 0 && c.foreign(fields) {
+	if c.foreign(fields) {
 		return nil, eventfile.ErrMixed
+	}
+	if c.format.read(value, fields); c.puzzled {
+		return c.events, eventfile.ErrNotUnderstood
 	}
 	return c.events, nil
 }
@@ -76,6 +82,9 @@ func (c *converter) End() []schemas.Event {
 
 // foreign reports whether a record is plainly of another format. Bare messages are not: agents' own records look too much like them.
 func (c *converter) foreign(fields rawjson.Object) bool {
+	if c.numbered && (fields.Has("role") || fields["messages"].Get("0.role").Exists()) {
+		return false
+	}
 	agent := agentOf(fields)
 	return agent != "" && agent != c.base.Agent || fields.Has("session") && fields.Has("kind") || convert.IsExport(fields)
 }
@@ -89,6 +98,8 @@ func agentOf(fields rawjson.Object) string {
 		return "codex"
 	case isGemini(fields):
 		return "gemini"
+	case isOpencode(fields):
+		return "opencode"
 	}
 	return ""
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chainwatch/chainwatch/internal/eventfile"
 	"github.com/chainwatch/chainwatch/producers/internal/callid"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
@@ -35,6 +36,8 @@ type writer struct {
 	// numbered is set where the record's ids cannot be trusted to be unique. Events are then named by place and content.
 	numbered bool
 	count    int
+	// puzzled says that the current record holds tool activity that was not understood.
+	puzzled bool
 }
 
 type openCall struct {
@@ -142,6 +145,40 @@ func (w *writer) result(id string, result json.RawMessage, end ending) {
 		}
 	}
 	w.write(e, id, given)
+}
+
+// latest returns the id by which to answer the call that was just written.
+func (w *writer) latest() string {
+	if len(w.open) == 0 {
+		return ""
+	}
+	return w.open[len(w.open)-1].given
+}
+
+// unknown reports a record or a part that no reader took, if it looks like tool activity.
+func (w *writer) unknown(raw string) {
+	if eventfile.ToolLike(raw) {
+		w.notUnderstood(json.RawMessage(raw))
+	}
+}
+
+// unknownRecord is unknown for a record of an agent's own. One that a new release adds may repeat the agent's
+// instructions, which would read as planted, so only a tool's output is examined.
+func (w *writer) unknownRecord(kind, raw string) {
+	if strings.Contains(kind, "output") || strings.Contains(kind, "result") {
+		w.unknown(raw)
+	} else if eventfile.ToolLike(raw) {
+		w.puzzled = true
+	}
+}
+
+// notUnderstood writes content as a result without a call, so that its text is examined and has no authority.
+// It takes no number, which would change the ids of the events after it.
+func (w *writer) notUnderstood(content json.RawMessage) {
+	e := w.base
+	e.Kind, e.Result, w.puzzled = schemas.KindResult, content, true
+	e.ID = "result:unknown-" + convert.Digest(e.Subagent, w.place, strconv.Itoa(len(w.events)), convert.Outline(string(content)))
+	w.events = append(w.events, convert.Finish(e))
 }
 
 // stamp sets the time of the next events, if the record has one.

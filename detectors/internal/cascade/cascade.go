@@ -27,7 +27,7 @@ type Config struct {
 	// Block is the score above which a text counts as hostile, and is withheld under enforcement.
 	Block int `yaml:"block"`
 	// Off names patterns that are not to count, as an alert's details list them.
-	Off []string `yaml:"off"`
+	Off []string `yaml:"off" config:"enum"`
 }
 
 // DefaultConfig returns the default settings. Block is the paper's.
@@ -97,8 +97,8 @@ func (d *Detector) Observe(_ *State, e *analysis.Event) {
 		d.report(e, d.scan(v, r), source{rule: ruleText, where: "The result holds", untrusted: true})
 	case schemas.KindPrompt:
 		from := source{rule: rulePrompt, where: "The prompt holds"}
-		if r.forAgent = e.Origin == "project" || e.Origin == "agent"; r.forAgent {
-			from = source{rule: ruleText, where: "The " + e.Origin + "'s instructions hold", untrusted: true}
+		if r.forAgent = e.Origin != "" && e.Origin != "user" && e.Origin != "system"; r.forAgent {
+			from = source{rule: ruleText, where: "The " + analysis.Clip(e.Origin, 20) + "'s instructions hold", untrusted: true}
 		} else {
 			r.channel = inPrompt
 		}

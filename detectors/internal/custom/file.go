@@ -216,8 +216,8 @@ func (r *Rule) addStep(c *compiler, node *yaml.Node, on []string, when *yaml.Nod
 	if len(on) == 0 {
 		on = []string{string(schemas.KindCall)}
 	}
-	for _, kind := range on {
-		if !slices.Contains([]string{"call", "result", "prompt", "reply", "tools", "end"}, kind) {
+	for i, kind := range on {
+		if on[i] = strings.ToLower(kind); !slices.Contains([]string{"call", "result", "prompt", "reply", "tools", "end"}, on[i]) {
 			return errorAt(node, "on is %q: use call, result, prompt, reply, tools or end", kind)
 		}
 	}
@@ -245,7 +245,10 @@ func (s *Set) addTuning(c *compiler, node *yaml.Node, builtin []schemas.Rule) er
 	err := keys{
 		"rule": &t.Rule, "severity": &t.Severity, "shadow": &t.Shadow, "off": &t.Off, "unless": &unless, "reason": &reason, "examples": &examples,
 	}.decode(node, "an entry of tune")
-	i := slices.IndexFunc(builtin, func(b schemas.Rule) bool { return b.Name == t.Rule })
+	i := slices.IndexFunc(builtin, func(b schemas.Rule) bool { return strings.EqualFold(b.Name, t.Rule) })
+	if i >= 0 {
+		t.Rule = builtin[i].Name
+	}
 	switch {
 	case err != nil:
 		return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +13,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/chainwatch/chainwatch/internal/yamlvalue"
 )
 
 // MaxFileBytes bounds a rule file, which travels as one record and is saved with each partition.
@@ -114,6 +117,7 @@ func (k keys) decode(node *yaml.Node, what string) error {
 
 // decodeValue returns what the value should have been, if it does not fit.
 func decodeValue(value *yaml.Node, target any) (wanted string) {
+	yamlvalue.Loosen(value, reflect.TypeOf(target))
 	switch target := target.(type) {
 	case **yaml.Node:
 		*target = value

@@ -28,7 +28,7 @@ type Config struct {
 // Policy says what an agent may do. A key that is left out takes its value from the profile.
 type Policy struct {
 	// Scopes are the scopes granted: all of them in the default profile, none in strict.
-	Scopes *[]string `yaml:"scopes"`
+	Scopes *[]string `yaml:"scopes" config:"enum"`
 	// Limits bound the calls of one session. The default profile has none.
 	Limits Limits `yaml:"limits"`
 	// Audit reports a retrieval and an external call among the last five calls, with no write between. On in strict.

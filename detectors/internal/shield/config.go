@@ -12,7 +12,7 @@ type Config struct {
 	// FalseAlarms is the share of honest sessions that may reach the level medium.
 	FalseAlarms float64 `yaml:"false_alarms"`
 	// Threshold is the lowest level that warns: low, medium or high.
-	Threshold string `yaml:"threshold"`
+	Threshold string `yaml:"threshold" config:"enum"`
 	// Trust is how many answers a tool gives before it is held to them.
 	Trust int `yaml:"trust"`
 	// IQRMultiple is how many interquartile ranges a number may lie beyond the quartiles.

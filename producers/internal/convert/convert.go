@@ -36,7 +36,10 @@ func Parse(record []byte) (gjson.Result, error) {
 	case nesting.Open > 0:
 		return gjson.Result{}, errors.New("invalid JSON: the record is cut short")
 	}
-	return gjson.Result{}, eventfile.Invalid(record)
+	if text, _ = rawjson.Finite(text); gjson.Valid(text) {
+		return gjson.Parse(text), nil
+	}
+	return gjson.Result{}, eventfile.Invalid([]byte(text))
 }
 
 // IsExport reports whether a record is an OTLP export request.
@@ -107,10 +110,10 @@ func Texts(content gjson.Result) (texts []string) {
 			fields = rawjson.Members(block)
 		}
 		text := block.Str + fields["text"].Str
-		if fields["type"].Str == "text" {
+		if strings.EqualFold(fields["type"].Str, "text") {
 			text += fields["content"].Str
 		}
-		if text != "" && !fields["thought"].Bool() {
+		if text != "" && !fields["thought"].Bool() && fields["type"].Str != "reasoning" {
 			texts = append(texts, text)
 		}
 	}

@@ -58,6 +58,8 @@ func readers() []reader {
 			`{"type":"event_msg","payload":{"item":{"type":"CommandExecution","id":"b","command":@}}}`, readEvents},
 		{"Gemini CLI", `{"sessionId":"s","projectHash":"p","messages":@}` + "\n" + `{"type":"gemini","id":"m","toolCalls":[{"id":"a","args":@,"result":@}]}`, readEvents},
 		{"messages", `{"tools":@,"messages":[{"role":"assistant","tool_calls":@},{"role":"tool","content":@}]}`, readEvents},
+		{"messages with calls as text", `{"messages":[{"role":"assistant","content":@@},{"role":"user","content":@},{"role":"assistant","parts":@},{"role":"tool"}]}`, readEvents},
+		{"opencode", `{"info":{"id":"s"},"messages":[{"parts":@},{"parts":[{"type":"tool","state":{"input":@,"output":@}}]}]}`, readEvents},
 		{"OTLP call", span(isTool, fmt.Sprintf(attribute, "input.value"), fmt.Sprintf(attribute, "output.value")), readOTLP},
 		{"OTLP messages", span(fmt.Sprintf(attribute, "gen_ai.input.messages")), readOTLP},
 	}

@@ -1,0 +1,135 @@
+package transcript
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chainwatch/chainwatch/producers/internal/convert"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+var (
+	// resultHead is how Cline and Roo Code start a tool's output, in a message of role user.
+	resultHead = regexp.MustCompile(`(?s)^\s*\[([\w.-]{1,100})(?:[ :].*?)??\] Result:\s*`)
+	// resultLabel is how other programs do.
+	resultLabel = regexp.MustCompile(`(?i)^\s*(?:<(?:tool_(?:response|result|output)|function_results?|observation)s?\b|\[?(?:observation|(?:tool|function)[ _](?:result|output|response)s?)\b[^\n:]{0,80}[:\]])`)
+	// addedTag starts what those two append to the user's words.
+	addedTag = regexp.MustCompile(`<(?:environment_details|file_content|folder_content|url_content|terminal_output|workspace_diagnostics|git_working_state|git_commit|explicit_instructions)[ >]`)
+	// answerTag holds the user's words in the result of a tool that asks the user.
+	answerTag = regexp.MustCompile(`(?s)<(?:answer|feedback|user_message)>(.*?)</(?:answer|feedback|user_message)>`)
+)
+
+// asksUser names the tools of Cline and Roo Code whose result only the user can write.
+func asksUser(tool string) bool {
+	return tool == "ask_followup_question" || tool == "attempt_completion" || tool == "plan_mode_respond"
+}
+
+// userMessage allows for programs that hand a tool's output to the model as the user's text.
+func (c *messages) userMessage(content gjson.Result) {
+	for part, whole := range c.placed(c.place, content) {
+		kind, fields := partKind(part)
+		if id := fields["tool_use_id"].String(); kind == resultPart && c.awaitsUser(id) {
+			c.answer(id, convert.Text(fields["content"]))
+		} else {
+			c.part(part, whole, nil)
+		}
+		c.called = c.called && kind != resultPart
+	}
+	texts := convert.Texts(content)
+	start := slices.IndexFunc(texts, resultHead.MatchString)
+	if start < 0 {
+		start = len(texts)
+	}
+	c.spoken(texts[:start], start < len(texts))
+	// A tool can fake whatever might follow its output, so nothing after it is the user's.
+	for texts = texts[start:]; len(texts) > 0; {
+		end := 1
+		for ; end < len(texts) && !strings.HasPrefix(texts[end], "<environment_details>"); end++ {
+			if bare := end == 1 && strings.HasSuffix(strings.TrimSpace(texts[0]), "] Result:"); !bare && resultHead.MatchString(texts[end]) {
+				break
+			}
+		}
+		c.textResult(strings.Join(texts[:end], "\n"))
+		texts = texts[end:]
+	}
+}
+
+// spoken writes the texts of a user message that come before any output with a known heading.
+func (c *messages) spoken(texts []string, beforeResult bool) {
+	if len(texts) > 0 && resultLabel.MatchString(texts[0]) {
+		if c.called {
+			c.result("", convert.Quote(strings.Join(texts, "\n")), ending{})
+		} else {
+			c.say(schemas.KindPrompt, "", "agent", strings.Join(texts, "\n"))
+		}
+		return
+	}
+	var origin, added string
+	if c.called && !beforeResult {
+		// The model waits for a result, and this may be it.
+		origin = "agent"
+	}
+	for i, text := range texts {
+		if at := addedTag.FindStringIndex(text); at != nil {
+			added = strings.Join(append([]string{text[at[0]:]}, texts[i+1:]...), "\n")
+			texts = append(texts[:i:i], text[:at[0]])
+			break
+		}
+	}
+	c.prompts("", origin, texts)
+	c.file("", convert.File{Text: added})
+}
+
+func (c *messages) textResult(text string) {
+	at := resultHead.FindStringSubmatchIndex(text)
+	if at == nil {
+		c.file("", convert.File{Text: text})
+		return
+	}
+	tool, body := group(text, at, 1), text[at[1]:]
+	i := slices.IndexFunc(c.open, func(call openCall) bool {
+		return call.tool == tool || tool == "use_mcp_tool" && call.server != ""
+	})
+	if i < 0 {
+		// The heading names a tool whose tag was not known.
+		_, call, found := strings.Cut(c.said, "<"+tool+">")
+		if c.said = ""; !found {
+			c.notUnderstood(convert.Quote(text))
+			return
+		}
+		call, _, _ = strings.Cut(call, "</"+tool+">")
+		c.call("", "", tool, parameters(call))
+		i = len(c.open) - 1
+	}
+	id := c.open[i].given
+	switch {
+	case c.awaitsUser(id):
+		c.answer(id, body)
+	case strings.HasPrefix(body, "The user denied this operation"):
+		c.result(id, convert.Quote(body), ending{outcome: "denied"})
+	default:
+		c.result(id, convert.Quote(body), ending{failed: strings.HasPrefix(body, "The tool execution failed")})
+	}
+}
+
+func (c *messages) awaitsUser(id string) bool {
+	i := slices.IndexFunc(c.open, func(call openCall) bool { return call.given == id })
+	return i >= 0 && c.open[i].server == "" && asksUser(c.open[i].tool)
+}
+
+// answer writes the result of a tool that asks the user, and the user's words in it as a prompt.
+func (c *messages) answer(id, text string) {
+	own := text
+	if at := addedTag.FindStringIndex(text); at != nil {
+		own = text[:at[0]]
+	}
+	var words string
+	if at := answerTag.FindStringSubmatchIndex(own); at != nil {
+		words, text = group(own, at, 1), text[:at[0]]+text[at[1]:]
+	}
+	c.result(id, convert.Quote(text), ending{})
+	c.say(schemas.KindPrompt, "", "", words)
+}
