@@ -12,6 +12,8 @@ import (
 // kindUnchecked records that an enforcing emitter got no verdict on an event.
 const kindUnchecked schemas.Kind = "unchecked"
 
+var errRefused = errors.New("the event was refused")
+
 // Check reports an event and says whether to stop it. Without Config.Enforce it
 // is Emit, and never blocks anything.
 //
@@ -26,7 +28,7 @@ func (c *Client) Check(ctx context.Context, event schemas.Event) (schemas.Verdic
 	}
 	line, err := c.encode(&event)
 	if err != nil {
-		return c.withoutVerdict(&event), err
+		return c.withoutVerdict(&event, errRefused), err
 	}
 	ctx, patience, done := c.bePatient(ctx)
 	defer done()
@@ -43,11 +45,11 @@ func (c *Client) Check(ctx context.Context, event schemas.Event) (schemas.Verdic
 	case err != nil:
 	case len(receipt.Refused) > 0:
 		c.noteRefusals(receipt.Refused)
-		line, err = nil, errors.New("the event was refused")
+		line, err = nil, errRefused
 	default:
 		line, err = nil, fmt.Errorf("the worker did not answer within %s", patience.limit())
 	}
-	verdict := c.withoutVerdict(&event)
+	verdict := c.withoutVerdict(&event, err)
 	record := unchecked(&event, verdict)
 	recordLine, encodeErr := c.encode(&record)
 	return verdict, errors.Join(fmt.Errorf("no verdict: %w", err), encodeErr, c.keep(event.Session, append(line, recordLine...)))
@@ -68,12 +70,24 @@ func ask(ctx context.Context, server *collector, line []byte, p *patience) (sche
 	}
 }
 
-func (c *Client) withoutVerdict(event *schemas.Event) schemas.Verdict {
+func (c *Client) withoutVerdict(event *schemas.Event, cause error) schemas.Verdict {
 	verdict := schemas.Verdict{Session: event.Session, EventID: event.ID, CallID: event.CallID}
 	if c.cfg.FailClosed {
-		verdict.Block, verdict.Reason = true, "no verdict came in time, and this machine is set to fail closed"
+		verdict.Block, verdict.Reason = true, whyNoVerdict(cause)+", and this machine is set to fail closed"
 	}
 	return verdict
+}
+
+// whyNoVerdict quotes no error, since the model reads it too.
+func whyNoVerdict(cause error) string {
+	status, answered := errors.AsType[*statusError](cause)
+	switch {
+	case answered && status.badToken():
+		return "the server refused this machine's token, which may have been revoked (run chainwatch-emit doctor)"
+	case answered && !status.passing(), errors.Is(cause, errRefused):
+		return "the server could not take this step (run chainwatch-emit doctor)"
+	}
+	return "no verdict came in time"
 }
 
 func unchecked(event *schemas.Event, verdict schemas.Verdict) schemas.Event {

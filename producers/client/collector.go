@@ -30,8 +30,11 @@ type collector struct {
 }
 
 func newCollector(cfg Config) (*collector, error) {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
-	var err error
+	proxy, err := cfg.httpProxy()
+	if err != nil {
+		return nil, err
+	}
+	transport := &http.Transport{Proxy: proxy, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
 	if transport.TLSClientConfig, err = (config.TLS{CAFile: cfg.CAFile}).Client(); err != nil {
 		return nil, err
 	}
@@ -151,13 +154,17 @@ func (e *statusError) Error() string {
 	if e.message != "" {
 		text += fmt.Sprintf(": %q", e.message)
 	}
-	switch e.code {
-	case http.StatusUnauthorized, http.StatusForbidden:
-		text += "; check the token"
-	case http.StatusNotFound, http.StatusMethodNotAllowed:
+	switch {
+	case e.badToken():
+		text += "; check the token, which may have been revoked"
+	case e.code == http.StatusNotFound || e.code == http.StatusMethodNotAllowed:
 		text += "; check that the URL is a collector's"
 	}
 	return text
+}
+
+func (e *statusError) badToken() bool {
+	return e.code == http.StatusUnauthorized || e.code == http.StatusForbidden
 }
 
 // passing reports whether the trouble can go away without a change of settings.

@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -20,6 +21,9 @@ type Config struct {
 	Token string `yaml:"token"`
 	// CAFile names PEM certificates to trust in place of the system's.
 	CAFile string `yaml:"ca_file"`
+	// HTTPProxy is the URL of the proxy on the way to a collector, or "none".
+	// When it is empty, HTTPS_PROXY, HTTP_PROXY and NO_PROXY choose.
+	HTTPProxy string `yaml:"http_proxy"`
 	// Tenant is given to events that name none. A collector takes it from the token instead.
 	Tenant string `yaml:"tenant"`
 
@@ -75,6 +79,9 @@ func (c Config) Validate() error {
 	default:
 		return errors.New("url: must start with file:, http://, https://, nats:// or kafka://")
 	}
+	if _, err := c.httpProxy(); err != nil {
+		return err
+	}
 	switch {
 	case c.Dir == "" && c.scheme() != "file":
 		return errors.New("no folder for the spool: the home folder is not known")
@@ -101,6 +108,20 @@ func (c Config) Destination() string {
 }
 
 var userInfo = regexp.MustCompile(`(//|,)[^/,]*@`)
+
+func (c Config) httpProxy() (func(*http.Request) (*url.URL, error), error) {
+	switch c.HTTPProxy {
+	case "":
+		return http.ProxyFromEnvironment, nil
+	case "none":
+		return nil, nil
+	}
+	parsed, err := url.Parse(c.HTTPProxy)
+	if err != nil || parsed.Host == "" {
+		return nil, errors.New("http_proxy: want http://HOST[:PORT], or none")
+	}
+	return http.ProxyURL(parsed), nil
+}
 
 func (c Config) token() string { return strings.TrimSpace(c.Token) }
 

@@ -180,7 +180,7 @@ func (c *Client) Courier(ctx context.Context, linger time.Duration) error {
 // courierLock depends on the credentials, so that a courier with a revoked token does not keep out one with its successor.
 // Its name is not the first release's, whose courier does not see the sessions' queues.
 func (c *Client) courierLock() string {
-	return c.spool.Path("courier2-" + digest(c.cfg.token(), c.cfg.CAFile) + ".lock")
+	return c.spool.Path("courier2-" + digest(c.cfg.token(), c.cfg.CAFile, c.cfg.HTTPProxy) + ".lock")
 }
 
 // NeedsCourier reports whether events are waiting with no Courier to deliver them.
