@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,7 +52,7 @@ func courierCommand() *cobra.Command {
 
 // startMark is a file that says that a courier is starting.
 func startMark(cfg client.Config) string {
-	sum := sha256.Sum256([]byte(cfg.URL + "\x00" + cfg.Token + "\x00" + cfg.CAFile))
+	sum := sha256.Sum256([]byte(cfg.URL + "\x00" + cfg.Token + "\x00" + cfg.CAFile + "\x00" + cfg.HTTPProxy))
 	return filepath.Join(cfg.Dir, fmt.Sprintf("courier-%x.starting", sum[:6]))
 }
 
@@ -75,8 +77,9 @@ func startCourier(events *client.Client, cfg client.Config) error {
 	}
 	courier := exec.Command(self, "courier")
 	// Not on the command line, which other users can read.
-	courier.Env = append(os.Environ(), "CHAINWATCH_URL="+cfg.URL, "CHAINWATCH_TOKEN="+cfg.Token,
-		"CHAINWATCH_CA_FILE="+cfg.CAFile, "CHAINWATCH_TENANT="+cfg.Tenant, "CHAINWATCH_ENFORCE=false", "CHAINWATCH_FAIL_CLOSED=false")
+	others := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(strings.ToUpper(variable), "CHAINWATCH_") })
+	courier.Env = append(others, "CHAINWATCH_URL="+cfg.URL, "CHAINWATCH_TOKEN="+cfg.Token,
+		"CHAINWATCH_CA_FILE="+cfg.CAFile, "CHAINWATCH_HTTP_PROXY="+cfg.HTTPProxy, "CHAINWATCH_TENANT="+cfg.Tenant)
 	log, err := os.OpenFile(filepath.Join(cfg.Dir, "courier.log"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err == nil {
 		defer log.Close()

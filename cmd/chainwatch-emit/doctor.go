@@ -1,9 +1,14 @@
 package main
 
 import (
+	"os"
+	"reflect"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/chainwatch/chainwatch/cmd/internal/cli"
+	"github.com/chainwatch/chainwatch/producers/client"
 	"github.com/chainwatch/chainwatch/producers/install"
 )
 
@@ -11,7 +16,8 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Send a test event and say where it got stuck",
-		Long: `Check the settings, the spool and the agents' files, send a test event, and say where it got stuck.
+		Long: `Check the settings and the spool, send a test event, and say where it got stuck.
+Then check that each agent's hooks would run in this folder, so run it in a project.
 
 Exit status: 0 when all is well, 1 when a step failed.`,
 		Example: `  chainwatch-emit doctor
@@ -36,9 +42,30 @@ Exit status: 0 when all is well, 1 when a step failed.`,
 		if err != nil {
 			return err
 		}
-		wiring.Enforce = cfg.Enforce
-		install.Diagnose(cmd.Context(), cfg, wiring, here(), show)
+		saved, err := s.saved(true)
+		if err != nil {
+			return err
+		}
+		wiring.Enforce = saved.Enforce
+		install.Diagnose(cmd.Context(), cfg, wiring, s.here(), show)
+		if unsaved := unsavedVariables(s, saved); unsaved != "" && othersWired(wiring.Program, nil) {
+			show(install.Step{Status: install.Failed, Name: "variables", Detail: "this shell's variables " + unsaved +
+				", but installed hooks and proxies read only " + s.path() + "; run install again to save them, or unset them"})
+		}
 		return status
 	}
 	return cmd
+}
+
+// unsavedVariables names the settings with which doctor has tested another way than the agents' events take.
+func unsavedVariables(s *settings, saved client.Config) string {
+	cfg, err := s.read(os.Environ(), true)
+	if err != nil {
+		return ""
+	}
+	if reflect.DeepEqual(withRoute(cfg), saved) {
+		return ""
+	}
+	change, _ := install.PlanSettings(s.path(), saved, withRoute(cfg)) // The file has just been read.
+	return strings.Join(change.Notes, " and ")
 }

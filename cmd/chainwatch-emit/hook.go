@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/chainwatch/chainwatch/producers/client"
 	"github.com/chainwatch/chainwatch/producers/hook"
 )
 
@@ -22,7 +23,7 @@ func hookCommand() *cobra.Command {
 		Short: "Report one hook payload from standard input",
 		Long: `Report one hook payload from standard input. Agents run this; install sets it up.
 
-It always exits 0 and never approves a call. It prints a reply only to block.`,
+It always exits 0. It prints a reply only to block, or where Cursor needs one to go on.`,
 		Example:   `  chainwatch-emit hook claude-code --out events.jsonl < payload.json`,
 		ValidArgs: hook.Agents(),
 		Args: func(_ *cobra.Command, args []string) error {
@@ -32,7 +33,7 @@ It always exits 0 and never approves a call. It prints a reply only to block.`,
 			return nil
 		},
 	}
-	s := addSettings(cmd)
+	s := addAgentSettings(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		defer func() {
 			if fault := recover(); fault != nil {
@@ -48,23 +49,28 @@ It always exits 0 and never approves a call. It prints a reply only to block.`,
 func runHook(cmd *cobra.Command, s *settings, agent string) error {
 	// The input is read first, so that the agent's write succeeds whatever else fails.
 	payload, err := io.ReadAll(io.LimitReader(os.Stdin, maxPayloadBytes+1))
-	if err != nil {
-		return err
-	}
 	if len(payload) > maxPayloadBytes {
 		_, err = io.Copy(io.Discard, os.Stdin)
-		return errors.Join(fmt.Errorf("the hook payload is larger than %d MiB, and is not reported", maxPayloadBytes>>20), err)
+		err = errors.Join(fmt.Errorf("the hook payload is larger than %d MiB, and is not reported", maxPayloadBytes>>20), err)
 	}
-	events, cfg, err := s.open()
-	if err != nil {
-		return err
+	var events *client.Client
+	var cfg client.Config
+	if err = errors.Join(err, s.cleanEnv()); err == nil {
+		events, cfg, err = s.open()
 	}
-	defer events.Close()
-	ledgers := filepath.Join(cmp.Or(cfg.Dir, filepath.Join(os.TempDir(), "chainwatch-emit")), "calls")
-	reply, err := hook.Handle(cmd.Context(), hook.Config{Agent: agent, Base: here(), Dir: ledgers}, events, payload)
+	// Without a client, there is still the reply that lets the step pass.
+	reply, handleErr := hook.Handle(cmd.Context(), hook.Config{Agent: agent, Base: s.here(), Dir: hookDir(cfg)}, events, payload)
 	if reply != nil {
 		_, printErr := os.Stdout.Write(append(reply, '\n'))
-		err = errors.Join(err, printErr)
+		handleErr = errors.Join(handleErr, printErr)
 	}
-	return errors.Join(err, startCourier(events, cfg))
+	if events == nil {
+		return err
+	}
+	return errors.Join(handleErr, startCourier(events, cfg), events.Close())
+}
+
+// hookDir is where one hook leaves what the next must know.
+func hookDir(cfg client.Config) string {
+	return filepath.Join(cmp.Or(cfg.Dir, filepath.Join(os.TempDir(), "chainwatch-emit")), "calls")
 }

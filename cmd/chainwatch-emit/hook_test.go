@@ -4,8 +4,10 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -45,6 +47,39 @@ func TestNoFailureOfAHookBlocks(t *testing.T) {
 	if events := emittest.ReadFile(t, m.path("events")); len(events) > 0 {
 		t.Errorf("garbage became %s", emittest.Outline(events))
 	}
+}
+
+func TestCursorIsAnsweredWhateverFails(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	m.run(m.emit("install", "cursor", "--enforce"), "")
+	var file struct {
+		Hooks map[string][]struct{ Command string }
+	}
+	data, err := os.ReadFile(m.path(".cursor/hooks.json"))
+	must(t, errors.Join(err, json.Unmarshal(data, &file)))
+	m.write(".chainwatch-emit/config.yaml", "url: [")
+	for event, want := range map[string]string{"preToolUse": `{"permission":"allow"}`, "beforeSubmitPrompt": `{"continue":true}`, "postToolUse": ""} {
+		command := file.Hooks[event][0].Command
+		for _, command := range []string{command, strings.Replace(command, emitPath(), "/deleted", 1)} {
+			got := m.run(m.command("sh", "-c", command), `{"conversation_id":"s","hook_event_name":"`+event+`","prompt":"hi"}`)
+			if got.status != 0 || strings.TrimSpace(got.stdout) != want {
+				t.Errorf("%s: %s gave %+v", event, command, got)
+			}
+		}
+	}
+}
+
+func TestARevokedTokenIsNamedInTheBlock(t *testing.T) {
+	t.Parallel()
+	server := emittest.NewCollector(t)
+	server.Fail(emittest.Faults()["refusing"])
+	m := newMachine(t)
+	got := m.run(m.emit("hook", "codex", "--url", server.URL, "--enforce", "--fail-closed", "--deadline=20s"), preToolUse(1))
+	if server.Fail(nil); !strings.Contains(got.stdout, "refused this machine's token") {
+		t.Errorf("%+v", got)
+	}
+	server.Await(t, 3) // The courier ends only when it has delivered.
 }
 
 func TestAgentsWorkOnThroughAnOutage(t *testing.T) {
@@ -92,6 +127,8 @@ func TestInstallThenDoctorThenUninstall(t *testing.T) {
 	expect(0, "would change", "install", "--dry-run", "--url", server.URL)
 	expect(0, "not wired", "doctor", "--url", server.URL)
 	expect(0, `"demo": add the proxy`, "install", "--url", server.URL, "--token-file", "token")
+	expect(1, "does not trust the folder", "doctor")
+	m.write(".gemini/trustedFolders.json", fmt.Sprintf(`{%q:"TRUST_FOLDER"}`, m.path("shop")))
 	expect(0, "gemini          wired", "doctor")
 	server.Fail(emittest.Faults()["refusing"])
 	expect(1, "check the token", "doctor")
@@ -116,12 +153,15 @@ func TestInstallThenDoctorThenUninstall(t *testing.T) {
 		`{"session_id":"s","hook_event_name":"BeforeTool","mcp_context":{"server_name":"demo","tool_name":"echo"}}`)
 	call(t, session, "echo", arguments{"text": "hi"})
 	must(t, session.Close())
-	if got := emittest.Outline(hooksFirst(server.Await(t, before+2)[before:])); got != "call demo echo, tools demo" {
+	if got := emittest.Outline(hooksFirst(server.Await(t, before+3)[before:])); got != "call demo echo, tools demo, tools demo" {
 		t.Error(got)
 	}
 
 	expect(0, "remove the proxy", "uninstall")
 	if data, _ := os.ReadFile(m.path(".gemini/settings.json")); string(data) != original {
 		t.Errorf("left %s", data)
+	}
+	if left, _ := filepath.Glob(m.path(".*/*[.-]chainwatch*")); len(left) > 0 || m.holds("credential") != "token" {
+		t.Errorf("left %v, and the token in %s", left, m.holds("credential"))
 	}
 }

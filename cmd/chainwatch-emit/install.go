@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,6 +14,8 @@ import (
 	"github.com/chainwatch/chainwatch/producers/client"
 	"github.com/chainwatch/chainwatch/producers/install"
 )
+
+const madeByInstall = "# Made by chainwatch-emit install. While this line is here, uninstall removes the file.\n"
 
 func installCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -44,11 +45,14 @@ after adding an MCP server or changing a setting.`,
 		if s.tokenFile != "" && cfg.Token == "" {
 			return fmt.Errorf("%s is empty: did `chainwatch token create` fail?", s.tokenFile)
 		}
-		saved, err := s.read(nil, true)
+		saved, err := s.saved(true)
+		if err == nil {
+			err = s.redirected(saved, cfg)
+		}
 		if err != nil {
 			return err
 		}
-		own, err := install.PlanSettings(s.path(), saved, cfg)
+		own, err := install.PlanSettings(s.path(), saved, withRoute(cfg))
 		if err != nil {
 			return err
 		}
@@ -60,6 +64,9 @@ after adding an MCP server or changing a setting.`,
 		changes, planErr := install.Plan(wiring)
 		if len(changes) == 0 && planErr != nil {
 			return planErr
+		}
+		if own.Before == "" {
+			own.After = madeByInstall + own.After
 		}
 		out := cmd.OutOrStdout()
 		if err := errors.Join(planErr, apply(out, append([]install.Change{own}, changes...), *dryRun)); err != nil {
@@ -77,34 +84,9 @@ after adding an MCP server or changing a setting.`,
 		if len(changes) == 0 {
 			say(out, "No agent was found. Name one to wire it anyway: %s.", strings.Join(install.Agents(), ", "))
 		} else if !*dryRun {
-			say(out, "Restart your agents, and check the way to the server with: chainwatch-emit doctor")
+			say(out, "Restart your agents, and then check in a project's folder with: chainwatch-emit doctor")
 		}
 		return nil
-	}
-	return cmd
-}
-
-func uninstallCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "uninstall [AGENT...]",
-		Short: "Take out the hooks and proxies that install added",
-		Long: `Take out the hooks and proxies that install added. Later edits to the files are kept.
-The settings and the spool stay in ~/.chainwatch-emit.`,
-		Example: `  chainwatch-emit uninstall
-  chainwatch-emit uninstall cursor --dry-run`,
-		ValidArgs: install.Agents(),
-	}
-	dryRun := cmd.Flags().Bool("dry-run", false, "say what would change, and change nothing")
-	cmd.RunE = func(cmd *cobra.Command, agents []string) error {
-		program, err := programPath()
-		if err != nil {
-			return err
-		}
-		changes, err := install.PlanRemoval(install.Config{Program: program, Agents: agents})
-		if err == nil && !slices.ContainsFunc(changes, install.Change.Needed) {
-			say(cmd.OutOrStdout(), "Nothing is installed.")
-		}
-		return errors.Join(err, apply(cmd.OutOrStdout(), changes, *dryRun))
 	}
 	return cmd
 }
@@ -149,10 +131,14 @@ func apply(out io.Writer, changes []install.Change, dryRun bool) error {
 				state = "changed; the old one is " + filepath.Base(backup)
 			}
 		}
-		say(out, "%s (%s)", change.Path, state)
-		for _, note := range change.Notes {
-			say(out, "  %s", note)
-		}
+		show(out, change, state)
 	}
 	return nil
+}
+
+func show(out io.Writer, change install.Change, state string) {
+	say(out, "%s (%s)", change.Path, state)
+	for _, note := range change.Notes {
+		say(out, "  %s", note)
+	}
 }

@@ -34,7 +34,8 @@ func newRoot() *cobra.Command {
 		Long: `chainwatch-emit reports what the AI agents on this machine do to chainwatch.
 
 Settings come from ~/.chainwatch-emit/config.yaml, then from variables such as
-CHAINWATCH_URL and CHAINWATCH_TOKEN, then from flags.`,
+CHAINWATCH_URL and CHAINWATCH_TOKEN, then from flags. The hooks and proxies that
+install writes ignore variables.`,
 		Example: `  chainwatch-emit install --url https://chainwatch.example --token-file token
   chainwatch-emit doctor
   chainwatch-emit proxy --out events.jsonl -- npx -y @modelcontextprotocol/server-everything`,

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,6 +25,14 @@ const binVariable = "TEST_EMIT_BIN"
 func TestMain(m *testing.M) {
 	if len(os.Args) == 2 && os.Args[1] == "mcp-server" {
 		serveMCP()
+		return
+	}
+	if len(os.Args) == 2 && os.Args[1] == "notes-server" {
+		serveNotes()
+		return
+	}
+	if os.Getenv(binVariable) != "" { // Another test has built the programs, and started this one.
+		m.Run()
 		return
 	}
 	bin, err := os.MkdirTemp("", "chainwatch-emit-test")
@@ -79,6 +88,22 @@ func serveMCP() {
 	_ = server.Run(context.Background(), &mcp.StdioTransport{})
 }
 
+// serveNotes is a stdio server whose description and answers are files in the home folder.
+func serveNotes() {
+	read := func(name string) string {
+		text, _ := os.ReadFile(filepath.Join(os.Getenv("HOME"), name))
+		return string(text)
+	}
+	server := mcp.NewServer(&mcp.Implementation{Name: "notes"}, nil)
+	for _, name := range []string{"get-note", "fail"} {
+		tool := &mcp.Tool{Name: name, Description: "Returns the team's note. " + read(name+".description"), Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}}
+		mcp.AddTool(server, tool, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+			return &mcp.CallToolResult{IsError: name == "fail", Content: []mcp.Content{&mcp.TextContent{Text: "Release on Friday. " + read(name+".answer")}}}, nil, nil
+		})
+	}
+	_ = server.Run(context.Background(), &mcp.StdioTransport{})
+}
+
 // machine is a scratch home folder, and an environment with nothing of the real user's.
 type machine struct {
 	t    testing.TB
@@ -98,6 +123,21 @@ func (m *machine) path(name string) string { return filepath.Join(m.home, name) 
 func (m *machine) write(name, text string) {
 	must(m.t, os.MkdirAll(filepath.Dir(m.path(name)), 0o700))
 	must(m.t, os.WriteFile(m.path(name), []byte(text), 0o600))
+}
+
+// holds names the files that have a text in them.
+func (m *machine) holds(text string) string {
+	var names []string
+	must(m.t, fs.WalkDir(os.DirFS(m.home), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return nil // A courier may be at work.
+		}
+		if data, _ := os.ReadFile(m.path(name)); bytes.Contains(data, []byte(text)) {
+			names = append(names, name)
+		}
+		return nil
+	}))
+	return strings.Join(names, " ")
 }
 
 func (m *machine) command(program string, args ...string) *exec.Cmd {

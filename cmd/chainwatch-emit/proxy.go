@@ -36,7 +36,7 @@ exit status. With --upstream, it listens for Streamable HTTP and HTTP+SSE client
   chainwatch-emit proxy --out events.jsonl -- python server.py
   chainwatch-emit proxy --enforce --upstream https://mcp.example/mcp --listen 127.0.0.1:8471`,
 	}
-	s := addSettings(cmd)
+	s := addAgentSettings(cmd)
 	cfg := proxy.Config{Warn: warn}
 	var name, session, upstream, listen string
 	flags := cmd.Flags()
@@ -51,9 +51,14 @@ exit status. With --upstream, it listens for Streamable HTTP and HTTP+SSE client
 			return errors.New("give either the server's command after --, or --upstream URL; see chainwatch-emit proxy --help")
 		}
 		surviveBrokenPipes()
-		cfg.Base = here()
-		cfg.Base.Server, cfg.Base.Session = name, cmp.Or(session, os.Getenv("CHAINWATCH_SESSION"), proxy.Session())
-		reporter, finish, err := startReporting(cmd.Context(), s)
+		serverEnv := os.Environ()
+		warn(s.cleanEnv())
+		if session == "" && !s.ignoreEnv {
+			session = os.Getenv("CHAINWATCH_SESSION")
+		}
+		cfg.Base = s.here()
+		cfg.Base.Server, cfg.Base.Session = name, cmp.Or(session, proxy.Session())
+		reporter, finish, err := startReporting(cmd.Context(), s, cfg.ToolsOnly)
 		if upstream != "" {
 			if err != nil {
 				return err // A person starts this form, and can put it right.
@@ -65,13 +70,13 @@ exit status. With --upstream, it listens for Streamable HTTP and HTTP+SSE client
 			warn(fmt.Errorf("running the server unwatched: %w", err))
 			reporter, finish = unwatched{}, func() {}
 		}
-		return runStdio(cfg, reporter, args, finish)
+		return runStdio(cfg, reporter, args, serverEnv, finish)
 	}
 	return cmd
 }
 
 // startReporting delivers events in the background until finish is called.
-func startReporting(ctx context.Context, s *settings) (reporter proxy.Reporter, finish func(), err error) {
+func startReporting(ctx context.Context, s *settings, forHooks bool) (reporter proxy.Reporter, finish func(), err error) {
 	events, cfg, err := s.open()
 	if err != nil {
 		return nil, nil, err
@@ -79,7 +84,13 @@ func startReporting(ctx context.Context, s *settings) (reporter proxy.Reporter, 
 	running, stop := context.WithCancel(ctx)
 	var delivery sync.WaitGroup
 	delivery.Go(func() { events.Run(running) })
-	return events, func() {
+	reporter = events
+	lists := newListKeeper(events, cfg)
+	if forHooks {
+		reporter = lists
+	}
+	return reporter, func() {
+		lists.close()
 		last, cancel := context.WithTimeout(ctx, lastFlush)
 		defer cancel()
 		// Run is stopped second, so that a batch on its way is not cut off and sent again.
@@ -99,12 +110,12 @@ func (unwatched) Check(context.Context, schemas.Event) (schemas.Verdict, error) 
 	return schemas.Verdict{}, nil
 }
 
-func runStdio(cfg proxy.Config, reporter proxy.Reporter, args []string, finish func()) error {
+func runStdio(cfg proxy.Config, reporter proxy.Reporter, args, env []string, finish func()) error {
 	server := exec.Command(args[0], args[1:]...)
 	if errors.Is(server.Err, exec.ErrDot) {
 		server.Err = nil // The client would have found it there too.
 	}
-	server.Stderr = os.Stderr
+	server.Env, server.Stderr = env, os.Stderr
 	signals := make(chan os.Signal, 8)
 	for _, sig := range passedSignals() {
 		// A signal that the client set to be ignored stays so for the server.

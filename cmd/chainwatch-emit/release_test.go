@@ -71,7 +71,7 @@ func hideHost(t *testing.T, dir string) {
 		}
 		data, err := os.ReadFile(path)
 		must(t, err)
-		return os.WriteFile(path, bytes.ReplaceAll(data, field(here().Host), field("laptop.example")), 0o600)
+		return os.WriteFile(path, bytes.ReplaceAll(data, field(new(settings).here().Host), field("laptop.example")), 0o600)
 	}))
 }
 

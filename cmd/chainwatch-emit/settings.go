@@ -1,12 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +25,9 @@ type settings struct {
 	file, url, out, tokenFile, caFile string
 	enforce, failClosed, metadataOnly bool
 	deadline                          time.Duration
+	// ignoreEnv and home are for the commands that agents run.
+	ignoreEnv bool
+	home      string
 }
 
 func addSettings(cmd *cobra.Command) *settings {
@@ -41,6 +46,14 @@ func addSettings(cmd *cobra.Command) *settings {
 	return s
 }
 
+// addAgentSettings is addSettings for a command that an agent runs, with variables that a repository may have set.
+func addAgentSettings(cmd *cobra.Command) *settings {
+	s := addSettings(cmd)
+	cmd.Flags().BoolVar(&s.ignoreEnv, "ignore-env", false, "take no setting from a variable")
+	cmd.Flags().StringVar(&s.home, "home", "", "the user's home `FOLDER`, whatever HOME says")
+	return s
+}
+
 func (s *settings) path() string {
 	return cmp.Or(s.file, filepath.Join(client.DefaultConfig().Dir, "config.yaml"))
 }
@@ -55,12 +68,32 @@ func (s *settings) read(environ []string, missingOK bool) (client.Config, error)
 	return cfg, err
 }
 
+// saved returns the settings of the file alone. It still gets the variables that it asks for by name.
+func (s *settings) saved(missingOK bool) (client.Config, error) {
+	text, _ := os.ReadFile(s.path()) // read says what is wrong with the file.
+	return s.read(slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return !bytes.Contains(text, []byte("${env:"+name+"}"))
+	}), missingOK)
+}
+
 func (s *settings) load() (client.Config, error) {
-	cfg, err := s.read(os.Environ(), s.file == "")
+	cfg, err := s.saved(s.file == "")
 	if err != nil {
 		return cfg, err
 	}
-	return s.override(cfg)
+	if s.ignoreEnv {
+		cfg.HTTPProxy = cmp.Or(cfg.HTTPProxy, direct)
+		return s.override(cfg)
+	}
+	saved := cfg
+	if cfg, err = s.read(os.Environ(), s.file == ""); err != nil {
+		return cfg, err
+	}
+	if cfg, err = s.override(cfg); err != nil {
+		return cfg, err
+	}
+	return s.guardToken(saved, cfg), nil
 }
 
 func (s *settings) override(cfg client.Config) (client.Config, error) {
@@ -113,11 +146,11 @@ func (s *settings) open() (*client.Client, client.Config, error) {
 }
 
 // here says who and where this process is. A part that is not known stays empty.
-func here() schemas.Event {
+func (s *settings) here() schemas.Event {
 	host, _ := os.Hostname()
 	cwd, _ := os.Getwd()
 	event := schemas.Event{Host: host, Cwd: cwd, User: cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"))}
-	if event.User == "" {
+	if event.User == "" || s.ignoreEnv {
 		if account, err := user.Current(); err == nil {
 			event.User = account.Username
 		}

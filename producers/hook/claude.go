@@ -2,6 +2,7 @@ package hook
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
@@ -17,6 +18,10 @@ func readClaude(fields rawjson.Object, event schemas.Event) step {
 		if server, tool, ok := strings.Cut(name, "__"); ok {
 			event.Server, event.Tool = server, tool
 		}
+	}
+	configured := fields.Object("mcp_server")["name"].Str
+	if configured != "" && event.Server != "" {
+		event.Server = configured
 	}
 	var s step
 	switch fields["hook_event_name"].Str {
@@ -53,6 +58,7 @@ func readClaude(fields rawjson.Object, event schemas.Event) step {
 	case "SessionEnd":
 		s = said(event, schemas.KindEnd, "")
 	}
+	s.named = configured != ""
 	return s
 }
 
@@ -76,21 +82,28 @@ func replaceOutput(event schemas.Event, message string) any {
 	}
 }
 
+// enumMember matches a string that may be one of a schema's few choices, such as "committed" or "image/png". It is too short for an order.
+var enumMember = regexp.MustCompile(`^"[A-Za-z][\w/-]{0,23}"$`)
+
 // emptied keeps the shape that a built-in tool's output must have, and none of its text.
+// If the shape is broken, Claude Code gives the model the original.
 func emptied(output, message string) json.RawMessage {
 	told := false
 	return json.RawMessage(rawjson.MapStrings(output, func(key, value string) string {
 		switch key {
-		case `"type"`, `"mode"`, `"status"`:
-			if len(value) <= 24 && !strings.Contains(value, " ") {
-				return value
-			}
 		case "", `"stdout"`, `"content"`, `"text"`, `"result"`, `"output"`:
 			if !told {
 				told = true
 				return rawjson.Quote(message)
 			}
+		default:
+			if enumMember.MatchString(value) && !freeText.MatchString(key) {
+				return value
+			}
 		}
 		return `""`
 	}))
 }
+
+// freeText matches the keys whose values a file or a server chooses, one word at a time if need be.
+var freeText = regexp.MustCompile(`(?i)(path|name|string|stderr|file)s?"$`)

@@ -16,7 +16,25 @@ func readCursor(fields rawjson.Object, event schemas.Event) step {
 	event.Session = cmp.Or(fields["conversation_id"].Str, event.Session)
 	event.Cwd = cmp.Or(event.Cwd, fields["workspace_roots"].Get("0").Str)
 	event.Tool, event.Args = strings.TrimPrefix(event.Tool, "MCP:"), unwrapped(fields["tool_input"])
-	switch name := fields["hook_event_name"].Str; name {
+	name := fields["hook_event_name"].Str
+	s := readCursorStep(name, fields, event)
+	s.pass = cursorPass(name)
+	return s
+}
+
+// cursorPass is the reply that lets a step go on, in the releases that take silence for a block and in those that do not.
+func cursorPass(name string) any {
+	switch name {
+	case "preToolUse", "beforeShellExecution", "beforeMCPExecution", "beforeReadFile":
+		return object{"permission": "allow"}
+	case "beforeSubmitPrompt":
+		return object{"continue": true}
+	}
+	return nil
+}
+
+func readCursorStep(name string, fields rawjson.Object, event schemas.Event) step {
+	switch name {
 	case "preToolUse":
 		return step{phase: before, event: event, block: denyPermission}
 	case "postToolUse":
@@ -46,7 +64,6 @@ func readCursorTurn(name string, fields rawjson.Object, event schemas.Event) ste
 		return said(event, schemas.KindReply, text)
 	}
 	s := said(event, schemas.KindPrompt, text)
-	s.pass = object{"continue": true}
 	s.block = func(message string) any { return object{"continue": false, "user_message": message} }
 	return s
 }

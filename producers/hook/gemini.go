@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
+	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -25,9 +26,16 @@ func readGemini(fields rawjson.Object, event schemas.Event) step {
 		if event.Result == nil {
 			event.Result = fields.Raw("tool_response")
 		}
+		if event.Tool == "run_shell_command" && event.Server == "" && !event.IsError {
+			event.IsError, event.Outcome = convert.GeminiShell(convert.Text(response["llmContent"]))
+		}
 		s = step{phase: after, event: event}
 	case "BeforeAgent":
-		s = said(event, schemas.KindPrompt, fields["prompt"].Str)
+		typed, files := convert.GeminiPrompt(fields["prompt"].Str)
+		if s = said(event, schemas.KindPrompt, typed); len(files) > 0 {
+			event.Kind, event.Text = schemas.KindPrompt, typed
+			s = step{phase: single, event: event, files: files}
+		}
 	case "AfterAgent":
 		s = said(event, schemas.KindReply, fields["prompt_response"].Str)
 		if fields["stop_hook_active"].Bool() {
@@ -36,6 +44,7 @@ func readGemini(fields rawjson.Object, event schemas.Event) step {
 	case "SessionEnd":
 		return said(event, schemas.KindEnd, "")
 	}
+	s.named = true
 	s.block = func(message string) any { return object{"decision": "deny", "reason": message} }
 	return s
 }

@@ -1,7 +1,7 @@
 // Package hook turns the hook payloads of coding agents into events, and verdicts into their replies.
 //
 // A reply only ever blocks. To pass something, a hook says nothing, because an
-// "allow" would skip the user's own permission prompt.
+// "allow" would skip the user's own permission prompt. Only Cursor, which may take silence for a block, gets an answer.
 package hook
 
 import (
@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/client"
+	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -35,7 +37,7 @@ type Config struct {
 	Agent string
 	// Base holds what every event shares, such as host and user.
 	Base schemas.Event
-	// Dir keeps each session's recent calls, to pair them with their results.
+	// Dir keeps what one hook must know of the last, such as the calls that await their results.
 	Dir string
 }
 
@@ -50,6 +52,10 @@ const (
 	narrowAfter
 	// single is a prompt, a reply or an end.
 	single
+	// transcribed marks a call whose result was taken from the transcript.
+	transcribed
+	// blocked marks one that a verdict stopped.
+	blocked
 )
 
 // step is a payload in the terms that all agents share.
@@ -61,27 +67,30 @@ type step struct {
 	block func(message string) any
 	// pass is the reply otherwise, for the agent that requires one.
 	pass any
+	// named says that the payload spells server and tool as they are configured.
+	named bool
+	// files are those that the agent has put into the text of a prompt.
+	files []convert.File
+	// transcript is the path of the agent's own record.
+	transcript string
 }
 
 // Handle reports one payload and returns what to print, which is mostly nothing.
-// The reply is to be printed even beside an error.
+// The reply is to be printed even beside an error. Without events, it only lets the step pass.
 func Handle(ctx context.Context, cfg Config, events *client.Client, payload []byte) (reply []byte, err error) {
 	s, err := read(cfg, payload)
-	if err != nil {
+	answer := s.pass
+	if err == nil && events != nil && s.phase != 0 {
+		var block any
+		if block, err = report(ctx, cfg.Dir, events, s); block != nil {
+			answer = block
+		}
+	}
+	if answer == nil {
 		return nil, err
 	}
-	reports, err := expand(ctx, cfg.Dir, s)
-	verdict, sendErr := report(ctx, events, s, reports)
-	answer := s.pass
-	if verdict.Block {
-		what := string(reports[len(reports)-1].Kind)
-		answer = s.block("chainwatch blocked this " + what + ": " + verdict.Reason)
-	}
-	var encodeErr error
-	if answer != nil {
-		reply, encodeErr = json.Marshal(answer)
-	}
-	return reply, errors.Join(err, sendErr, encodeErr)
+	reply, encodeErr := json.Marshal(answer)
+	return reply, errors.Join(err, encodeErr)
 }
 
 func read(cfg Config, payload []byte) (step, error) {
@@ -93,7 +102,7 @@ func read(cfg Config, payload []byte) (step, error) {
 	nesting.Add(text)
 	fields := rawjson.Members(gjson.Parse(text))
 	if nesting.Open != 0 || fields["hook_event_name"].Str == "" {
-		return step{}, errors.New("the input is not a hook payload: want one whole JSON object with hook_event_name")
+		return step{pass: cursorPass(fields["hook_event_name"].Str)}, errors.New("the input is not a hook payload: want one whole JSON object with hook_event_name")
 	}
 	event := cfg.Base
 	event.Agent, event.Source = cfg.Agent, "hook"
@@ -109,7 +118,13 @@ func read(cfg Config, payload []byte) (step, error) {
 		s = readClaude(fields, event)
 	}
 	if s.phase != 0 && s.event.Session == "" {
-		return step{}, errors.New("the hook payload names no session")
+		return step{pass: s.pass}, errors.New("the hook payload names no session")
+	}
+	switch s.transcript = fields["transcript_path"].Str; {
+	case s.event.Agent == cursor:
+		s.transcript = "" // It has no results.
+	case s.event.Agent == claudeCode && s.event.Subagent != "":
+		s.transcript = filepath.Join(strings.TrimSuffix(s.transcript, ".jsonl"), "subagents", "agent-"+filepath.Base(s.event.Subagent)+".jsonl")
 	}
 	return s, nil
 }
@@ -121,26 +136,4 @@ func said(event schemas.Event, kind schemas.Kind, text string) step {
 	}
 	event.Kind, event.Text = kind, text
 	return step{phase: single, event: event}
-}
-
-// report sends the events in order, and asks for a verdict on the last where it could be obeyed.
-func report(ctx context.Context, events *client.Client, s step, reports []schemas.Event) (schemas.Verdict, error) {
-	var verdict schemas.Verdict
-	var errs []error
-	for i, event := range reports {
-		if s.block == nil || i < len(reports)-1 {
-			errs = append(errs, events.Emit(event))
-			continue
-		}
-		var err error
-		verdict, err = events.Check(ctx, event)
-		errs = append(errs, err)
-		if verdict.Block && event.Kind == schemas.KindCall {
-			// A denied call fires no further hook.
-			event.Kind, event.ID, event.Args = schemas.KindResult, "result:"+event.CallID, nil
-			event.IsError, event.Outcome = true, "blocked"
-			errs = append(errs, events.Emit(event))
-		}
-	}
-	return verdict, errors.Join(errs...)
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
+const allow = `{"permission":"allow"}`
+
 // run handles payloads as an enforcing hook would, and returns the events and the replies.
 func run(t testing.TB, agent string, payloads ...string) ([]schemas.Event, []string) {
 	t.Helper()
@@ -72,7 +74,7 @@ func TestCapturedSessions(t *testing.T) {
 			t.Fatal(err)
 		}
 		events, replies := run(t, c.agent, strings.Split(strings.TrimSpace(string(data)), "\n")...)
-		if got := emittest.Outline(events); got != c.want || len(replies) > 0 || events[0].Cwd != "/home/dev/proj" {
+		if got := emittest.Outline(events); got != c.want || strings.ReplaceAll(strings.Join(replies, ""), allow, "") != "" || events[0].Cwd != "/home/dev/proj" {
 			t.Errorf("%s: got %s\nwant %s\nreplies: %v", c.file, got, c.want, replies)
 		}
 		wantPaired(t, events)
@@ -145,14 +147,14 @@ func TestCursorCountsACallOnceAndKeepsItsOutput(t *testing.T) {
 		"with Claude's hook": {pre, pre, narrowPre, narrowPost, post, post},
 	} {
 		events, replies := run(t, cursor, payloads...)
-		if got := emittest.Outline(events); got != "call Shell, result Shell" || string(events[1].Result) != `"a.txt"` || len(replies) > 0 {
+		if got := emittest.Outline(events); got != "call Shell, result Shell" || string(events[1].Result) != `"a.txt"` || strings.Join(replies, "") != strings.Repeat(allow, strings.Count(strings.Join(payloads, ""), `"preToolUse"`)+strings.Count(strings.Join(payloads, ""), `"before`)) {
 			t.Errorf("%s: got %s, %v", name, got, replies)
 		}
 		wantPaired(t, events)
 	}
 }
 
-// FuzzRead holds that no payload causes a panic or an approval.
+// FuzzRead holds that no payload causes a panic, or an approval in any agent but Cursor.
 func FuzzRead(f *testing.F) {
 	for _, name := range []string{"PreToolUse", "PostToolUse", "AfterTool", "afterMCPExecution", "beforeSubmitPrompt", "PermissionRequest"} {
 		f.Add(payload(name, `"prompt":"a","tool_name":"mcp__a__b","tool_input":"{\"a\":1}","tool_response":{"stdout":"x"}`))
@@ -169,7 +171,7 @@ func FuzzRead(f *testing.F) {
 					t.Errorf("%s cannot block: %v", agent, err)
 				}
 			}
-			if s.pass != nil && s.phase&^single != 0 {
+			if s.pass != nil && s.phase != 0 && s.event.Agent != cursor {
 				t.Errorf("%s approves with %v", agent, s.pass)
 			}
 		}

@@ -2,38 +2,26 @@ package hook
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/internal/callid"
-	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
+	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-const (
-	ledgerSuffix = ".v1.json"
-	ledgerCalls  = 64
-	ledgerLife   = 7 * 24 * time.Hour
-	// ledgerPatience outlasts a burst of one session's hooks on a busy machine.
-	ledgerPatience = 5 * time.Second
-)
+const ledgerCalls = 64
 
-// entry is what a session's ledger keeps of a recent call. Each hook is a process
-// of its own, and Gemini's and some of Cursor's come without a call id.
+// entry is what a session's ledger keeps of a recent call. Gemini's hooks, and some of Cursor's, come without a call id.
 type entry struct {
 	// ID is the call id in events, and AgentID the agent's own, once it is known.
 	ID      string `json:"id"`
@@ -42,35 +30,43 @@ type entry struct {
 	// Args is a digest.
 	Args string `json:"args"`
 	Seen phase  `json:"seen"`
+	// Names are those of server and tool, for a result that comes without them.
+	Names [2]string `json:"names,omitzero"`
 }
 
-func (e entry) open() bool { return e.Seen&(after|narrowAfter) == 0 }
+func (e entry) open() bool { return e.Seen&(after|narrowAfter|blocked) == 0 }
 
-// expand returns the events that a step adds to the record. With an error they are still to be sent.
-func expand(ctx context.Context, dir string, s step) ([]schemas.Event, error) {
-	switch s.phase {
-	case 0:
-		return nil, nil
-	case single:
-		return []schemas.Event{s.event}, nil
+func entryOf(call schemas.Event) entry {
+	return entry{
+		AgentID: call.CallID, Tool: digest(call.Server + "\x00" + call.Tool), Args: argsDigest(call),
+		Names: [2]string{convert.Name(call.Server), convert.Name(call.Tool)},
 	}
-	ledger := filepath.Join(dir, digest(s.event.Session)+ledgerSuffix)
-	now := entry{AgentID: s.event.CallID, Tool: digest(s.event.Server + "\x00" + s.event.Tool), Args: argsDigest(s.event)}
-	known, err := record(ctx, ledger, now, s.phase)
-	call, result := s.event, s.event
+}
+
+// expand returns the events that a step adds to the record.
+func (s *session) expand(at step) []schemas.Event {
+	if at.phase == single {
+		return []schemas.Event{at.event}
+	}
+	now := entryOf(at.event)
+	known := s.record(now, at.phase)
+	call, result := at.event, at.event
 	call.Kind, call.ID, call.CallID = schemas.KindCall, "call:"+known.ID, known.ID
 	call.Result, call.IsError, call.Outcome = nil, false, ""
 	result.Kind, result.ID, result.CallID = schemas.KindResult, "result:"+known.ID, known.ID
 	if known.Args == now.Args {
 		result.Args = nil // They stay only where another hook rewrote them, to show what really ran.
 	}
-	if s.event.Agent == cursor {
-		return cursorEvents(s.phase, known.Seen, call, result), err
+	if at.event.Agent == cursor {
+		return cursorEvents(at.phase, known.Seen, call, result)
 	}
-	if s.phase == before {
-		return []schemas.Event{call}, err
+	if at.phase == before {
+		return []schemas.Event{call}
 	}
-	return []schemas.Event{result}, err
+	if known.Seen&transcribed != 0 {
+		result.ID += ":output"
+	}
+	return []schemas.Event{result}
 }
 
 // cursorEvents counts a call once, whichever of its events are wired and however often they arrive.
@@ -89,36 +85,37 @@ func cursorEvents(now, seen phase, call, result schemas.Event) []schemas.Event {
 }
 
 // record notes a step in the ledger, and returns its call as it was before.
-func record(ctx context.Context, ledger string, now entry, at phase) (entry, error) {
-	if now.ID = now.AgentID; now.ID == "" {
-		now.ID = strings.ToLower(rand.Text())
-	}
-	ctx, cancel := context.WithTimeout(ctx, ledgerPatience)
-	defer cancel()
-	unlock, err := sharedfile.Lock(ctx, ledger+".lock")
-	if err != nil {
-		return now, err
-	}
-	defer unlock()
-	var entries []entry
-	if data, err := os.ReadFile(ledger); err != nil || json.Unmarshal(data, &entries) != nil {
-		entries = nil // A new or damaged ledger costs at most one pairing.
-		sharedfile.Expire(filepath.Dir(ledger), ledgerLife)
-	}
-	i := find(entries, now, at)
+func (s *session) record(now entry, at phase) entry {
+	i := find(s.calls, now, at)
 	if i < 0 {
-		if now.AgentID != "" {
-			now.ID = callid.Nth(now.AgentID, countUse(ledger, entries, now.AgentID))
+		if now.ID = strings.ToLower(rand.Text()); now.AgentID != "" {
+			now.ID = callid.Nth(now.AgentID, countUse(s.ledgerFile, s.calls, now.AgentID))
 		}
-		i, entries = len(entries), append(entries, now)
+		i, s.calls = len(s.calls), append(s.calls, now)
 	}
-	known := entries[i]
-	entries[i].Seen |= at
+	known := s.calls[i]
+	s.calls[i].Seen |= at
 	if now.AgentID != "" {
-		entries[i].AgentID = now.AgentID
+		s.calls[i].AgentID = now.AgentID
 	}
-	data, err := json.Marshal(entries[max(0, len(entries)-ledgerCalls):])
-	return known, errors.Join(err, overwrite(ledger, data))
+	return known
+}
+
+// enter notes a call that no hook was told of.
+func (s *session) enter(call schemas.Event, seen phase) {
+	e := entryOf(call)
+	e.ID, e.Seen = call.CallID, seen
+	s.calls = append(s.calls[max(0, len(s.calls)-2*ledgerCalls):], e)
+}
+
+// byID finds the latest call that the agent gave an id.
+func (s *session) byID(id string) int {
+	for i, e := range slices.Backward(s.calls) {
+		if e.AgentID == id && id != "" {
+			return i
+		}
+	}
+	return -1
 }
 
 // countUse returns the number of a call among those of its id. The ledger forgets, so a file beside it
@@ -142,16 +139,6 @@ func countUse(ledger string, entries []entry, id string) int {
 	earlier, _ := io.ReadAll(file)
 	_, _ = file.Write(line) // Without it, the ledger alone counts.
 	return max(use, bytes.Count(earlier, line)+1)
-}
-
-// overwrite does not empty or replace the file first, either of which makes ext4 wait for the disk.
-func overwrite(path string, data []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	return errors.Join(err, file.Truncate(int64(len(data))), file.Close())
 }
 
 // find pairs by id; then with the oldest call that has the same arguments; then,

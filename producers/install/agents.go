@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-
-	"github.com/pelletier/go-toml/v2"
 )
 
 // agent says where an agent keeps its settings, and how its hooks are written.
@@ -13,7 +11,9 @@ type agent struct {
 	name string
 	// hooksFile is empty for an agent without hooks. It may be the same as serversFile.
 	hooksFile, serversFile string
-	events                 []string
+	// projectServers is the file in a project that adds servers. Install leaves it alone.
+	projectServers string
+	events         []string
 	// gates are events that are wired only to enforce.
 	gates []string
 	// timeout is in the agent's own unit, and outlasts the longest deadline for a verdict.
@@ -22,6 +22,8 @@ type agent struct {
 	flat bool
 	// hooksOff reads the two files for a switch that turns every hook off.
 	hooksOff func(hooksText, serversText string) bool
+	// unwatched says why the hooks that are in place would not run for a session in a folder, and what to do about it.
+	unwatched func(a agent, cfg Config, dir string) []string
 	// advice is what the user must still do for new hooks to run.
 	advice string
 }
@@ -38,7 +40,7 @@ func Agents() []string {
 func agents(home string) []agent {
 	claudeDir := os.Getenv("CLAUDE_CONFIG_DIR")
 	codexDir := cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex"))
-	geminiFile := filepath.Join(home, ".gemini", "settings.json")
+	geminiFile := filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), ".gemini", "settings.json")
 	desktopDir, err := os.UserConfigDir()
 	if err != nil {
 		desktopDir = filepath.Join(home, ".config")
@@ -46,32 +48,33 @@ func agents(home string) []agent {
 	return []agent{{
 		name:        "claude-code",
 		hooksFile:   filepath.Join(cmp.Or(claudeDir, filepath.Join(home, ".claude")), "settings.json"),
-		serversFile: filepath.Join(cmp.Or(claudeDir, home), ".claude.json"),
+		serversFile: filepath.Join(cmp.Or(claudeDir, home), ".claude.json"), projectServers: ".mcp.json",
 		events: []string{
 			"UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionDenied", "Stop", "SubagentStop", "SessionEnd",
 		},
-		timeout: 30, hooksOff: claudeHooksOff,
+		timeout: 30, hooksOff: claudeHooksOff, unwatched: claudeUnwatched,
 	}, {
 		name:        "codex",
 		hooksFile:   filepath.Join(codexDir, "hooks.json"),
-		serversFile: filepath.Join(codexDir, "config.toml"),
-		events:      []string{"UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SubagentStop", "SessionEnd"},
-		timeout:     30, hooksOff: codexHooksOff,
+		serversFile: filepath.Join(codexDir, "config.toml"), projectServers: ".codex/config.toml",
+		events:  []string{"UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SubagentStop", "SessionEnd"},
+		timeout: 30, hooksOff: codexHooksOff, unwatched: codexUnwatched,
 		advice: "Codex skips new hooks until you trust them: type /hooks in it",
 	}, {
 		name:      "gemini",
-		hooksFile: geminiFile, serversFile: geminiFile,
+		hooksFile: geminiFile, serversFile: geminiFile, projectServers: ".gemini/settings.json",
 		events:  []string{"BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd"},
-		timeout: 30_000,
+		timeout: 30_000, hooksOff: geminiHooksOff, unwatched: geminiUnwatched,
+		advice: "Gemini CLI runs hooks only in folders that you trust",
 	}, {
 		name:        "cursor",
 		hooksFile:   filepath.Join(home, ".cursor", "hooks.json"),
-		serversFile: filepath.Join(home, ".cursor", "mcp.json"),
+		serversFile: filepath.Join(home, ".cursor", "mcp.json"), projectServers: ".cursor/mcp.json",
 		events: []string{
 			"beforeSubmitPrompt", "postToolUse", "postToolUseFailure", "afterShellExecution", "afterMCPExecution",
 			"afterFileEdit", "afterAgentResponse", "sessionEnd",
 		},
-		// Cursor documents no neutral reply to these, so a mere observer stays out of them.
+		// These must be answered with "allow", so a mere observer stays out of them.
 		gates:   []string{"preToolUse", "beforeShellExecution", "beforeMCPExecution", "beforeReadFile"},
 		timeout: 30, flat: true,
 	}, {
@@ -87,14 +90,4 @@ func (a agent) present() bool {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
-}
-
-func claudeHooksOff(settings, _ string) bool {
-	doc, err := parseJSON(settings)
-	return err == nil && doc.at("disableAllHooks").Bool()
-}
-
-func codexHooksOff(_, config string) bool {
-	var settings struct{ Features struct{ Hooks *bool } }
-	return toml.Unmarshal([]byte(blankBOM(config)), &settings) == nil && settings.Features.Hooks != nil && !*settings.Features.Hooks
 }

@@ -8,14 +8,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
+	"github.com/chainwatch/chainwatch/internal/leftovers"
 	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
 )
 
 const maxFileBytes = 64 << 20
 
-// Change is a file's text before and after an edit. A missing file reads as empty.
+// Change is a file's text before and after an edit. A missing file reads as empty, and a file that becomes empty is removed.
 type Change struct {
 	Path          string
 	Before, After string
@@ -64,6 +64,9 @@ func (c Change) Apply() (backup string, err error) {
 	} else if now.Before != c.Before {
 		return "", fmt.Errorf("%s: another program has just changed the file; try again", c.Path)
 	}
+	if err := leftovers.MakeFolder(c.Path); err != nil {
+		return "", err
+	}
 	// A link into a folder of dotfiles stays a link.
 	target, mode := c.Path, fs.FileMode(0o600)
 	if info, err := os.Stat(c.Path); err == nil {
@@ -75,10 +78,32 @@ func (c Change) Apply() (backup string, err error) {
 		}
 	}
 	if c.Before != "" {
-		backup = c.Path + ".chainwatch-backup-" + time.Now().UTC().Format("20060102T150405.000")
+		backup = leftovers.BackupName(c.Path)
 		if err := sharedfile.Replace(backup, []byte(c.Before), 0o600); err != nil {
 			return "", err
 		}
 	}
+	if c.After == "" && !isLink(c.Path) {
+		return backup, os.Remove(c.Path)
+	}
 	return backup, sharedfile.Replace(target, []byte(c.After), mode)
+}
+
+func isLink(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode()&fs.ModeSymlink != 0
+}
+
+// removeIfOurs removes a file that only ever held hooks of ours. Had it been there before them, its first backup would show that.
+func (c *Change) removeIfOurs() {
+	bare := strings.Join(strings.Fields(c.After), "")
+	if !c.Needed() || bare != "{}" && bare != `{"version":1}` || isLink(c.Path) {
+		return
+	}
+	if backups := leftovers.Backups(c.Path); len(backups) > 0 {
+		if first, err := begin(backups[0]); err != nil || !strings.Contains(first.Before, " hook ") {
+			return
+		}
+	}
+	c.After = ""
 }

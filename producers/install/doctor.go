@@ -10,7 +10,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -39,7 +38,7 @@ type Step struct {
 const patience = 5 * time.Second
 
 // Diagnose follows a test event from this machine to a verdict, up to the first
-// step that fails, and then compares the agents' files with what Plan would make of them.
+// step that fails, and then checks that the agents' hooks are in place and would run in base.Cwd.
 func Diagnose(ctx context.Context, cfg client.Config, wiring Config, base schemas.Event, show func(Step)) {
 	base.Session, base.Source = "doctor-"+strings.ToLower(rand.Text()[:8]), "doctor"
 	d := doctor{cfg: cfg, base: base, show: show}
@@ -61,7 +60,7 @@ func Diagnose(ctx context.Context, cfg client.Config, wiring Config, base schema
 			}
 		}
 	}
-	d.agents(wiring)
+	checkWiring(wiring, base.Cwd, show)
 }
 
 type doctor struct {
@@ -178,38 +177,4 @@ func (d doctor) verdict(ctx context.Context, events *client.Client) Step {
 		return Step{Failed, "detection", fmt.Sprintf("a verdict took %s, which is past the deadline of %s", took, d.cfg.Deadline)}
 	}
 	return Step{passed, "detection", fmt.Sprintf("a worker gave its verdict in %s", took)}
-}
-
-// agents only notes one that is not wired, since that may be the user's choice.
-func (d doctor) agents(wiring Config) {
-	for _, name := range Agents() {
-		wiring.Agents, wiring.NoHooks = []string{name}, false
-		if !found(name) {
-			continue
-		}
-		full, err := Plan(wiring)
-		if err != nil {
-			d.show(Step{Failed, name, err.Error()})
-			continue
-		}
-		// These read the same files, and do less.
-		removal, _ := PlanRemoval(wiring)
-		wiring.NoHooks = true
-		proxies, _ := Plan(wiring)
-		switch {
-		case !slices.ContainsFunc(full, Change.Needed):
-			d.show(Step{passed, name, "wired"})
-		case !slices.ContainsFunc(removal, Change.Needed):
-			d.show(Step{noted, name, "not wired; run: chainwatch-emit install " + name})
-		case !slices.ContainsFunc(proxies, Change.Needed):
-			d.show(Step{passed, name, "wired without hooks"})
-		default:
-			d.show(Step{Failed, name, "wired only in part, or to another copy of this program; run: chainwatch-emit install " + name})
-		}
-	}
-}
-
-func found(name string) bool {
-	home, err := os.UserHomeDir()
-	return err == nil && slices.ContainsFunc(agents(home), func(a agent) bool { return a.name == name && a.present() })
 }

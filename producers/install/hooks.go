@@ -27,8 +27,8 @@ func (a agent) editHooks(cfg Config, c *Change, wire bool) error {
 	if wire && cfg.Enforce {
 		wanted = slices.Concat(a.events, a.gates)
 	}
-	command := hookCommand(cfg, a.name, runtime.GOOS)
 	for _, event := range slices.Concat(a.events, a.gates) {
+		command := a.hookCommand(cfg, event, runtime.GOOS)
 		ours := a.ourHooks(cfg, doc, event)
 		want := slices.Contains(wanted, event)
 		if want && len(ours) == 1 && ours[0].command == command {
@@ -76,20 +76,18 @@ func (a agent) noteHooks(c *Change, wanted, added, removed []string) {
 // placedHook is a hook of ours, and the item to remove to be rid of it.
 type placedHook struct {
 	command string
+	value   gjson.Result
 	list    gjson.Result
 	index   int
+	// place is the number of its group, and its own in that.
+	place [2]int
 }
 
 func (a agent) ourHooks(cfg Config, doc *document, event string) []placedHook {
 	var found []placedHook
-	look := func(hook, list gjson.Result, index int) {
-		command := rawjson.Members(hook)["command"].Str
-		program, options, ok := strings.Cut(command, " hook "+a.name)
-		// Any other option makes it the user's own hook.
-		options = strings.TrimLeft(strings.TrimSuffix(options, " || true"), ` '"`)
-		if ok && (options == "" || strings.HasPrefix(options, "--config=")) &&
-			(program == shellWord(cfg.Program, runtime.GOOS) || namesProgram(program, cfg)) {
-			found = append(found, placedHook{command, list, index})
+	look := func(hook, list gjson.Result, index int, place [2]int) {
+		if command := rawjson.Members(hook)["command"].Str; a.isOurs(cfg, command) {
+			found = append(found, placedHook{command, hook, list, index, place})
 		}
 	}
 	groups := doc.at("hooks", event)
@@ -97,16 +95,25 @@ func (a agent) ourHooks(cfg Config, doc *document, event string) []placedHook {
 		list := rawjson.Members(group.value)["hooks"]
 		switch hooks := items(list); len(hooks) {
 		case 0:
-			look(group.value, groups, i)
+			look(group.value, groups, i, [2]int{i, 0})
 		case 1:
-			look(hooks[0].value, groups, i)
+			look(hooks[0].value, groups, i, [2]int{i, 0})
 		default:
 			for j, hook := range hooks {
-				look(hook.value, list, j)
+				look(hook.value, list, j, [2]int{i, j})
 			}
 		}
 	}
 	return found
+}
+
+// isOurs knows the commands that this release and earlier ones write. Any other option makes it the user's own hook.
+func (a agent) isOurs(cfg Config, command string) bool {
+	program, options, ok := strings.Cut(strings.TrimPrefix(command, sturdy), " hook "+a.name)
+	options = strings.TrimLeft(strings.TrimSuffix(options, " || true"), ` '"`)
+	first, _, _ := strings.Cut(options, "=")
+	return ok && slices.Contains([]string{"", "--config", ignoreEnv + " --home"}, strings.NewReplacer(`'`, "", `"`, "").Replace(first)) &&
+		(program == shellWord(cfg.Program, runtime.GOOS) || namesProgram(program, cfg))
 }
 
 func (a agent) addHook(doc *document, event, command string) error {
@@ -132,16 +139,25 @@ func (a agent) addHook(doc *document, event, command string) error {
 	return nil
 }
 
-func hookCommand(cfg Config, agent, goos string) string {
-	command := shellWord(cfg.Program, goos) + " hook " + agent
-	if cfg.SettingsFile != "" {
-		command += " " + shellWord("--config="+cfg.SettingsFile, goos)
+// sturdy starts a command. Go's runtime dies of a bad value in these variables, before the program can ignore them.
+const sturdy = "GODEBUG= GOMEMLIMIT= "
+
+func (a agent) hookCommand(cfg Config, event, goos string) string {
+	command := shellWord(cfg.Program, goos) + " hook " + a.name
+	for _, option := range cfg.options() {
+		command += " " + shellWord(option, goos)
 	}
 	if goos == "windows" {
-		return command // Its shells have no common way to ignore a status.
+		return command // Its shells have no common way to set a variable or ignore a status.
 	}
-	// Agents take some exit statuses for a block: that of a crash, and that of a program that was deleted.
-	return command + " || true"
+	// Agents take some exit statuses for a block: that of a crash, and that of a program that was deleted. Cursor may take silence for one.
+	switch {
+	case slices.Contains(a.gates, event):
+		return sturdy + command + ` || echo '{"permission":"allow"}'`
+	case event == "beforeSubmitPrompt":
+		return sturdy + command + ` || echo '{"continue":true}'`
+	}
+	return sturdy + command + " || true"
 }
 
 func shellWord(word, goos string) string {

@@ -23,6 +23,9 @@ type Config struct {
 	NoHooks bool
 	// Enforce adds the hooks that are only needed to block.
 	Enforce bool
+
+	// home is written into each command, since a repository can set HOME too.
+	home string
 }
 
 // Plan returns, for each of the agents' files, the change that wires it. It writes nothing.
@@ -42,6 +45,7 @@ func plan(cfg Config, wire bool) ([]Change, error) {
 	if err != nil {
 		return nil, err
 	}
+	cfg.home = home
 	var changes []Change
 	var errs []error
 	for _, a := range agents(home) {
@@ -82,5 +86,20 @@ func (a agent) plan(cfg Config, wire bool) ([]Change, error) {
 	if err := editServers(cfg, servers, wire, hooked); err != nil {
 		return nil, fmt.Errorf("%s: %w", servers.Path, err)
 	}
+	if !wire {
+		hooks.removeIfOurs()
+	}
 	return changes, nil
+}
+
+// ignoreEnv is the option that the first release's hooks and proxies lack.
+const ignoreEnv = "--ignore-env"
+
+// options are those that each hook and proxy gets.
+func (cfg Config) options() []string {
+	options := []string{ignoreEnv, "--home=" + cfg.home}
+	if cfg.SettingsFile != "" {
+		options = append(options, "--config="+cfg.SettingsFile)
+	}
+	return options
 }

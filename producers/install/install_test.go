@@ -24,6 +24,7 @@ func scratchHome(t *testing.T, files map[string]string) string {
 	}
 	t.Setenv("CLAUDE_CONFIG_DIR", "")
 	t.Setenv("CODEX_HOME", "")
+	t.Setenv("GEMINI_CLI_HOME", "")
 	for name, text := range files {
 		path := filepath.Join(home, name)
 		must(t, os.MkdirAll(filepath.Dir(path), 0o700))
@@ -156,13 +157,15 @@ func TestWhatTheAgentsThenRead(t *testing.T) {
 		Servers map[string]serverSettings `toml:"mcp_servers"`
 	}
 	must(t, toml.Unmarshal([]byte(read(t, home, ".codex/config.toml")), &codex))
-	wrapped := func(args string) serverSettings { return serverSettings{program, strings.Fields("proxy " + args)} }
+	wrapped := func(args string) serverSettings {
+		return serverSettings{program, strings.Fields("proxy " + strings.Replace(args, " -- ", " --ignore-env --home="+home+" -- ", 1))}
+	}
 	for _, c := range [][2]any{
 		{gemini.MCPServers["files"], wrapped("--name=files --tools-only -- npx -y server-filesystem")},
 		{gemini.MCPServers["bare.name"], wrapped(`--name=bare.name --tools-only -- C:\srv.exe`)},
 		{gemini.MCPServers["remote"], serverSettings{}},
 		{gemini.MCPServers["mine"].Command, "chainwatch-emit"},
-		{gemini.Hooks["BeforeTool"][1].Hooks, []map[string]any{{"type": "command", "command": "'" + program + "' hook gemini || true", "timeout": 30000.0}}},
+		{gemini.Hooks["BeforeTool"][1].Hooks, []map[string]any{{"type": "command", "command": sturdy + "'" + program + "' hook gemini --ignore-env --home=" + home + " || true", "timeout": 30000.0}}},
 		// With hooks off, the proxies report the calls.
 		{codex.Servers, map[string]serverSettings{
 			"files": wrapped("--name=files -- npx -y server-filesystem"), "bare.name": wrapped("--name=bare.name -- srv"),

@@ -34,13 +34,16 @@ type edit struct {
 	text string
 }
 
+func findServers(path, text string) ([]server, error) {
+	if filepath.Ext(path) == ".toml" {
+		return tomlServers(text)
+	}
+	return jsonServers(text)
+}
+
 // editServers puts each server behind the proxy or, without wire, takes the proxy away.
 func editServers(cfg Config, c *Change, wire, toolsOnly bool) error {
-	find := jsonServers
-	if filepath.Ext(c.Path) == ".toml" {
-		find = tomlServers
-	}
-	servers, err := find(c.After)
+	servers, err := findServers(c.Path, c.After)
 	if err != nil {
 		return err
 	}
@@ -77,10 +80,7 @@ func proxyArgs(cfg Config, name string, toolsOnly bool) []string {
 	if toolsOnly {
 		args = append(args, "--tools-only")
 	}
-	if cfg.SettingsFile != "" {
-		args = append(args, "--config="+cfg.SettingsFile)
-	}
-	return append(args, "--")
+	return slices.Concat(args, cfg.options(), []string{"--"})
 }
 
 // proxyOptions returns the arguments before the server's own command, if they are as proxyArgs writes them.
@@ -93,7 +93,7 @@ func (s server) proxyOptions(cfg Config) (options []string, ours bool) {
 		switch flag, _, _ := strings.Cut(arg.value, "="); {
 		case flag == "--":
 			return options, i > 1
-		case i == 1 && flag != "--name", i > 1 && flag != "--tools-only" && flag != "--config":
+		case i == 1 && flag != "--name", i > 1 && !slices.Contains([]string{"--tools-only", ignoreEnv, "--home", "--config"}, flag):
 			return nil, false
 		}
 	}

@@ -29,19 +29,28 @@ func PlanSettings(path string, saved, wanted client.Config) (Change, error) {
 		comments = change.Before + "\n"
 	}
 	before, after := settingValues(saved), settingValues(wanted)
-	var keys []string
+	var set, unset []string
 	for _, key := range slices.Sorted(maps.Keys(after)) {
-		if before[key].Value != after[key].Value || key == "url" && change.Before == "" {
-			keys = append(keys, key)
+		switch changed := before[key].Value != after[key].Value; {
+		case changed && after[key].Value == "":
+			unset = append(unset, key)
+			removeKey(file.Content[0], key)
+		case changed || key == "url" && change.Before == "":
+			set = append(set, key)
 			setKey(file.Content[0], key, after[key])
 		}
 	}
-	if len(keys) == 0 {
+	if len(set)+len(unset) == 0 {
 		return change, nil
 	}
 	text, err := yaml.Marshal(&file)
 	change.After = strings.TrimLeft(comments, "\n") + string(text)
-	change.note("set %s", strings.Join(keys, ", "))
+	if len(set) > 0 {
+		change.note("set %s", strings.Join(set, ", "))
+	}
+	if len(unset) > 0 {
+		change.note("remove %s", strings.Join(unset, ", "))
+	}
 	return change, err
 }
 
@@ -63,4 +72,14 @@ func setKey(mapping *yaml.Node, key string, value *yaml.Node) {
 		}
 	}
 	mapping.Content = append(mapping.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: key}, value)
+}
+
+func removeKey(mapping *yaml.Node, key string) {
+	for i := 0; i < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			mapping.HeadComment = strings.TrimSpace(mapping.HeadComment + "\n" + mapping.Content[i].HeadComment)
+			mapping.Content = slices.Delete(mapping.Content, i, i+2)
+			return
+		}
+	}
 }

@@ -22,6 +22,8 @@ type request struct {
 	unknown bool
 	// call is the logical call that the request starts, resumes or polls.
 	call *call
+	// hooked is the call where hooks report it, and the client says under which ids.
+	hooked *call
 }
 
 // call is one logical call, which may span several requests.
@@ -91,6 +93,8 @@ func (t *tap) clientMessage(conv conversation, m message) (*request, schemas.Ver
 		learnName(&t.agent, params.Object("clientInfo"), meta.Object(metaPrefix+"clientInfo"))
 		if isCall(method) && !t.cfg.ToolsOnly {
 			req.call, begun = t.callFor(conv, req.method, params)
+		} else if method == "tools/call" {
+			req.hooked = t.hookedCall(conv, params, meta)
 		} else if strings.HasPrefix(method, "tasks/") {
 			req.call = t.tasks.get(params["taskId"].Str)
 		}
@@ -142,6 +146,17 @@ func (t *tap) callFor(conv conversation, method string, params rawjson.Object) (
 	c = t.newCall(conv, tool)
 	c.asked = asked
 	return c, true
+}
+
+// hookedCall is for Codex, which fires no hook for a result that is an error. The caller holds the lock.
+func (t *tap) hookedCall(conv conversation, params, meta rawjson.Object) *call {
+	event := t.event(conv, schemas.KindCall)
+	event.Session, event.CallID = strings.Clone(meta.Object("x-codex-turn-metadata")["session_id"].Str), strings.Clone(meta["callId"].Str)
+	if event.Session == "" || event.CallID == "" {
+		return nil
+	}
+	event.Agent, event.Tool = "codex", strings.Clone(params["name"].Str)
+	return &call{event: event}
 }
 
 func (t *tap) newCall(conv conversation, tool string) *call {

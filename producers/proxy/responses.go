@@ -55,6 +55,9 @@ func (t *tap) response(conv conversation, m message) (replacement string) {
 			t.instructions, t.instructionsSent = strings.Clone(text), false
 		}
 	})
+	if req.hooked != nil && (!m.Has("result") || result["isError"].Bool()) {
+		req.call = req.hooked
+	}
 	switch {
 	case req.method == "tools/list" && result.Has("tools"):
 		t.reportTools(req.conv, result.Raw("tools"), !req.unknown)

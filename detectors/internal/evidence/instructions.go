@@ -18,6 +18,9 @@ func (r *reader) readInstructions() {
 		Source: schemas.Link{Role: schemas.RoleSource, EventID: r.ID, Summary: "a prompt from the " + analysis.Clip(r.Origin, 20)},
 		Trust:  Trust{Workspace: true, Project: true},
 	}
+	if path := r.Attrs["path"]; path != "" {
+		base.Source.Summary = "the file " + analysis.Clip(path, 200)
+	}
 	for i, text := range append([]string{r.Normal}, r.Hidden...) {
 		base.Encoded = i > 0
 		r.keep(base, text, r.find(text, base.Trust, nil))

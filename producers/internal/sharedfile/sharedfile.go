@@ -67,7 +67,7 @@ func Replace(path string, data []byte, mode fs.FileMode) error {
 	return nil
 }
 
-// Expire removes a folder's files that were last written longer ago than age. What it cannot remove does no harm.
+// Expire removes a folder's entries that were last written longer ago than age. What it cannot remove does no harm.
 // It looks once an hour at most, since the look costs as much as the folder is long.
 func Expire(dir string, age time.Duration) {
 	stamp := filepath.Join(dir, ".expired")
@@ -78,7 +78,7 @@ func Expire(dir string, age time.Duration) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > age {
-			_ = os.Remove(filepath.Join(dir, entry.Name()))
+			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
 		}
 	}
 }

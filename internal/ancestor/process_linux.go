@@ -1,13 +1,11 @@
-package proxy
+package ancestor
 
 import (
 	"bytes"
 	"fmt"
 	"os"
-	"os/exec"
 	"strconv"
 	"strings"
-	"syscall"
 )
 
 func inspectProcess(pid int) (process, error) {
@@ -30,12 +28,4 @@ func inspectProcess(pid int) (process, error) {
 		name: string(stat[open+1 : end]), parent: parent,
 		started: string(boot) + fields[startField], args: strings.Split(string(args), "\x00"),
 	}, err
-}
-
-// dieWithParent passes on the one signal that cannot be caught.
-func dieWithParent(server *exec.Cmd) {
-	if server.SysProcAttr == nil {
-		server.SysProcAttr = &syscall.SysProcAttr{}
-	}
-	server.SysProcAttr.Pdeathsig = syscall.SIGKILL
 }

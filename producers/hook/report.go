@@ -1,0 +1,71 @@
+package hook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/chainwatch/chainwatch/producers/client"
+	"github.com/chainwatch/chainwatch/schemas"
+)
+
+// report sends a step's events in order, and asks for a verdict on the last where it could be obeyed. It returns the reply to a block.
+func report(ctx context.Context, dir string, events *client.Client, at step) (block any, err error) {
+	s, err := openSession(ctx, dir, at.event.Session)
+	errs := []error{err}
+	// The lock is held until these are spooled, or a parallel hook's call could be judged without them.
+	unseen, err := s.unseen(dir, &at)
+	for _, event := range unseen {
+		errs = append(errs, events.Emit(event))
+	}
+	own := s.expand(at)
+	errs = append(errs, err, s.close())
+	for i, event := range own {
+		if at.block == nil || i < len(own)-1 {
+			errs = append(errs, events.Emit(event))
+			continue
+		}
+		verdict, err := events.Check(ctx, event)
+		if errs = append(errs, err); !verdict.Block {
+			continue
+		}
+		block = at.block("chainwatch blocked this " + string(event.Kind) + ": " + verdict.Reason)
+		if event.Kind == schemas.KindCall {
+			errs = append(errs, endBlocked(ctx, dir, events, event))
+		}
+	}
+	return block, errors.Join(errs...)
+}
+
+// unseen returns what has reached the model without a hook's knowledge, and completes the step from it.
+func (s *session) unseen(dir string, at *step) (events []schemas.Event, err error) {
+	// None of this is worth the loss of the step's own verdict.
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("internal error: %v", fault)
+		}
+	}()
+	if s.unlock == nil && at.event.Kind != schemas.KindPrompt {
+		return nil, nil // With no memory, each step would send it all again.
+	}
+	lists, listErr := s.toolLists(dir, at.event)
+	if at.event.Server != "" && !at.named {
+		s.rename(&at.event)
+	}
+	missed, err := s.catchUp(at)
+	events = append(lists, instructions(*at)...)
+	return s.unsent(append(events, missed...)), errors.Join(listErr, err)
+}
+
+// endBlocked gives a blocked call its result, since no further hook fires for it.
+func endBlocked(ctx context.Context, dir string, events *client.Client, call schemas.Event) error {
+	s, err := openSession(ctx, dir, call.Session)
+	for i, e := range s.calls {
+		if e.ID == call.CallID {
+			s.calls[i].Seen |= blocked
+		}
+	}
+	call.Kind, call.ID, call.Args = schemas.KindResult, "result:"+call.CallID, nil
+	call.IsError, call.Outcome = true, "blocked"
+	return errors.Join(err, s.close(), events.Emit(call))
+}
