@@ -149,6 +149,16 @@ call exec {"cmd":"never ends","input":"tools.exec_command({cmd:\"never ends\"})"
 call exec {"cmd":"ls","input":"tools.exec_command({cmd:'ls'})"}
 result exec "a.txt"`},
 
+		"Gemini CLI's files under a new marker": {`{"id":"1","timestamp":1,"type":"user","content":[{"text":"see"},{"text":"Files: milk"}],"displayContent":[{"text":"see"}]}`, `# stdin
+prompt see
+prompt project Files: milk`},
+
+		"Codex's script prints a result again": {lines(
+			codexScript("a", `tools.mcp__git__log({})`), completed(`"type":"McpToolCall","id":"exec-1","server":"git","tool":"log","result":{"a": 1, "b": 2}`), codexOutput("a", done, `{"b":2,"a":1}`),
+		), `# stdin
+call git log
+result git log {"a":1,"b":2}`},
+
 		"Gemini CLI from the middle": {lines(
 			`{"id":"0","timestamp":1,"type":"user","content":[{"functionResponse":{"id":"z","response":{"output":"late"}}}]}`,
 			`{"id":"1","type":"user","content":"<session_context>\ntoday\n<loaded_context>\n--- Context from: /r/GEMINI.md ---\ntabs\n--- End of Context from: /r/GEMINI.md ---\n</loaded_context>\n</session_context>"}`,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -74,7 +75,12 @@ func (c *gemini) record(message rawjson.Object) {
 	id := convert.Name(message["id"].String())
 	switch message["type"].Str {
 	case "user":
-		c.prompts(id, "", convert.Texts(message["content"]))
+		texts := convert.Texts(message["content"])
+		// The parts beyond those that the user saw were added, whatever marks them.
+		if shown := len(convert.Texts(message["displayContent"])); shown > 0 && shown < len(texts) && !strings.Contains(texts[shown], convert.GeminiFiles) {
+			texts = slices.Insert(texts, shown, convert.GeminiFiles)
+		}
+		c.prompts(id, "", texts)
 		c.lateResults(message["content"])
 	case "gemini":
 		c.say(schemas.KindReply, id, "", convert.Text(message["content"]))

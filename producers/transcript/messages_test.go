@@ -97,6 +97,8 @@ stdin:2: ` + puzzled + `
 result "[f] Result:\nx"
 stdin:3: ` + puzzled},
 
+		"a call without a name": {`{"role":"assistant","tool_calls":[{"id":"1","what":"f"}]}`, "# stdin\ncall\nstdin:1: " + puzzled},
+
 		"not understood in Claude Code": {lines(
 			attachment(`"type":"date"`), `{"type":"call-started","name":"f","input":{}}`, `{"type":"progress","data":{"type":"tool_use"}}`, `{"type":"remote_tool_call"}`,
 		), "stdin:4: " + puzzled},

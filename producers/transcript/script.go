@@ -77,7 +77,15 @@ func (c *codex) credit(command string, result json.RawMessage) {
 	}
 }
 
-func textDigest(text string) string { return convert.Digest(strings.TrimSpace(text)) }
+// textDigest is the same for an object however it was printed.
+func textDigest(text string) string {
+	var object map[string]any
+	if text = strings.TrimSpace(text); strings.HasPrefix(text, "{") && json.Unmarshal([]byte(text), &object) == nil {
+		sorted, _ := json.Marshal(object) // It was decoded from JSON.
+		text = string(sorted)
+	}
+	return convert.Digest(text)
+}
 
 // endScript writes a script's output, and reports whether the id was that of a script.
 func (c *codex) endScript(id string, content gjson.Result, end ending) bool {

@@ -101,6 +101,7 @@ func (w *writer) call(id, server, tool string, args json.RawMessage) {
 	if w.isCopy(id, "call", w.place, server, tool, string(args)) {
 		return
 	}
+	w.puzzled = w.puzzled || tool == ""
 	e, given := w.base, cmp.Or(id, "#"+strconv.Itoa(w.count))
 	e.Kind, e.CallID, e.Server, e.Tool, e.Args = schemas.KindCall, given, server, tool, args
 	if id != "" {
