@@ -12,7 +12,7 @@ import (
 )
 
 // Loosen rewrites a scalar whose intent is plain, so that it decodes into a t: a quoted
-// number or boolean, as templates write them, or a severity in another case.
+// number or boolean, as templates write them, or a severity or category in another case.
 func Loosen(node *yaml.Node, t reflect.Type) {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -20,7 +20,7 @@ func Loosen(node *yaml.Node, t reflect.Type) {
 	value := reflect.Zero(t)
 	switch {
 	case node.Kind != yaml.ScalarNode || t == reflect.TypeFor[time.Duration]():
-	case t == reflect.TypeFor[schemas.Severity]():
+	case t == reflect.TypeFor[schemas.Severity]() || t == reflect.TypeFor[schemas.Category]():
 		Lower(node)
 	case t.Kind() == reflect.Bool || value.CanInt() || value.CanUint() || value.CanFloat():
 		// An empty text is not taken for null, which would keep the default in silence.
