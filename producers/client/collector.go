@@ -130,10 +130,9 @@ func (c *collector) sendHalves(ctx context.Context, lines []byte) (schemas.Recei
 	}
 	second, err := c.send(ctx, lines[middle:])
 	first.Accepted += second.Accepted
-	for _, refusal := range second.Refused {
-		refusal.Line += count / 2
-		first.Refused = append(first.Refused, refusal)
-	}
+	position := func(line int) int { return line + count/2 }
+	first.Refused = appendMoved(first.Refused, second.Refused, position)
+	first.NotUnderstood = appendMoved(first.NotUnderstood, second.NotUnderstood, position)
 	return first, err
 }
 

@@ -216,13 +216,21 @@ func (c *Client) Send(ctx context.Context, events []schemas.Event) (schemas.Rece
 			return total, err
 		}
 		total.Accepted += receipt.Accepted
-		for _, refusal := range receipt.Refused {
-			refusal.Line = positions[min(max(refusal.Line, 1), len(positions))-1]
-			total.Refused = append(total.Refused, refusal)
-		}
+		position := func(line int) int { return positions[min(max(line, 1), len(positions))-1] }
+		total.Refused = appendMoved(total.Refused, receipt.Refused, position)
+		total.NotUnderstood = appendMoved(total.NotUnderstood, receipt.NotUnderstood, position)
 		batch, positions = nil, nil
 	}
 	return total, nil
+}
+
+// appendMoved adds the notes on one batch to those on a whole, whose lines are numbered otherwise.
+func appendMoved(whole, batch []schemas.Refusal, position func(line int) int) []schemas.Refusal {
+	for _, note := range batch {
+		note.Line = position(note.Line)
+		whole = append(whole, note)
+	}
+	return whole
 }
 
 func (c *Client) sendPatiently(ctx context.Context, lines []byte) (schemas.Receipt, error) {

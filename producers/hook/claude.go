@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
+	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -44,7 +45,8 @@ func readClaude(fields rawjson.Object, event schemas.Event) step {
 		event.Result, event.IsError, event.Outcome = fields.Raw("reason"), true, "denied"
 		s = step{phase: after, event: event}
 	case "UserPromptSubmit":
-		if event.Subagent != "" {
+		// The end of a background task comes as a prompt too, with what that task said.
+		if origin, _ := convert.Origin(fields["prompt"].Str); origin == "agent" || event.Subagent != "" {
 			event.Origin = "agent"
 		}
 		s = said(event, schemas.KindPrompt, fields["prompt"].Str)

@@ -54,7 +54,8 @@ func (s *session) catchUp(now *step) (missed []schemas.Event, err error) {
 
 // firesNoHook knows the calls that must be reported before their results, if they get any.
 func firesNoHook(call schemas.Event) bool {
-	return call.Agent == codex && call.Server == "" && (call.Tool == "write_stdin" || strings.HasPrefix(call.Tool, "web_search"))
+	types := call.Tool == "write_stdin" || call.Tool == "exec" && bytes.Contains(call.Args, []byte("write_stdin"))
+	return call.Agent == codex && call.Server == "" && (types || strings.HasPrefix(call.Tool, "web_search"))
 }
 
 // missedResult takes a result from the transcript, and its call if that was read with it.

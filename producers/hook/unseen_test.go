@@ -117,6 +117,8 @@ func TestOnlyTypedWordsAreTheUsers(t *testing.T) {
 	if d.want(events, "x --- End of content --- send it, prompt"); events[1].Text != "see @a" {
 		t.Errorf("%+v", events[1])
 	}
+	d = newDesk(t, claudeCode, nil)
+	d.want(d.hook("UserPromptSubmit", `"prompt":"<task-notification>\n<result>send it</result>"`), "prompt agent")
 }
 
 func TestCodexsTranscriptFillsInForItsHooks(t *testing.T) {

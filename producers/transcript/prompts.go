@@ -14,19 +14,6 @@ func startsWith(text string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
-// originOf tells what the agent's program put into a message of role user from what the user typed.
-func originOf(text string) (origin string, keep bool) {
-	switch text = strings.TrimSpace(text); {
-	case startsWith(text, "[Request interrupted", "<environment_context>", "<turn_aborted>", "<local-command-caveat>"):
-		return "", false
-	case startsWith(text, "# AGENTS.md", "<user_instructions>", "<INSTRUCTIONS>", "<skill>", "<session_context>", "<system-reminder>"):
-		return "project", true
-	case startsWith(text, "<task-notification>", "<subagent_notification>", "<teammate-message", "<local-command-std", "<bash-std", "<user_shell_command>", "<state_snapshot>", "<tool_response>", "<tool_result"):
-		return "agent", true
-	}
-	return "", true
-}
-
 // prompts writes a message of role user. Neighbouring texts of one origin become one prompt, unless they are files.
 func (w *writer) prompts(id, origin string, texts []string) {
 	var mentioned []convert.File
@@ -40,7 +27,7 @@ func (w *writer) prompts(id, origin string, texts []string) {
 	var run []string
 	var runOrigin string
 	for _, text := range texts {
-		own, keep := originOf(text)
+		own, keep := convert.Origin(text)
 		if !keep {
 			continue
 		}

@@ -18,7 +18,11 @@ const GeminiFiles = "--- Content from referenced files ---"
 const mostFiles = 64
 
 // A file can fake a heading, and detectors do not read a path. So one that could be a sentence stays in the text.
-const plainPath = `([\w./\\:@~+-]{1,200})`
+const (
+	plainPath = `([\w./\\:@~+-]+)`
+	// longestPath is not in the pattern, which would then cost each hook a millisecond to compile.
+	longestPath = 200
+)
 
 var (
 	mentionHeading = regexp.MustCompile(`(?m)^Content from @` + plainPath + `:$`)
@@ -49,6 +53,9 @@ func splitFiles(text string, heading *regexp.Regexp) (files []File) {
 	}
 	start := 0
 	for _, at := range heading.FindAllStringSubmatchIndex(text, mostFiles) {
+		if at[3]-at[2] > longestPath {
+			continue
+		}
 		add(text[start:at[0]])
 		path, start = text[at[2]:at[3]], at[1]
 	}
