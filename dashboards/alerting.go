@@ -48,6 +48,10 @@ func alertRules() []alertRule {
 		advice: "They cannot reach the collector, or its verdicts come too late. Run chainwatch-emit doctor on their hosts.",
 		sql:    `SELECT tenant, count() AS Value FROM findings WHERE ` + and(inRange, trouble) + ` GROUP BY tenant`,
 	}, {
+		name: "unread", title: "Tool activity in OpenTelemetry is not understood", severity: schemas.Warning, window: time.Hour,
+		advice: "Nobody judges those calls. The stored events of the kind unread name the agent and the shape of its records.",
+		sql:    `SELECT tenant, count() AS Value FROM findings WHERE ` + and(inRange, `kind = 'unread'`) + ` GROUP BY tenant`,
+	}, {
 		name: "noisy", title: "A rule is mostly wrong", severity: schemas.Warning, window: 7 * day, above: 0.5,
 		advice: "Over half of its verdicts this week, of five or more, were false positives. Tune or suppress it.",
 		sql: `SELECT tenant, arrayJoin(rules) AS detection_rule, avg(state = 'false_positive') AS Value FROM incidents

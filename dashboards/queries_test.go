@@ -202,7 +202,7 @@ func firing(t *testing.T, db database, now time.Time) map[string]float64 {
 func checkAlertsOnTheDemo(t *testing.T, db database, l logs, now time.Time) {
 	got := firing(t, db, now.Add(time.Second))
 	delete(got, "slow") // It may be true on a busy machine.
-	if want := map[string]float64{"emitters other": 6, "noisy other noisy": 0.8}; !maps.Equal(got, want) {
+	if want := map[string]float64{"emitters other": 6, "unread other": 2, "noisy other noisy": 0.8}; !maps.Equal(got, want) {
 		t.Errorf("at once: %v, want %v", got, want)
 	}
 	later, want, w := now.Add(2*time.Hour), map[string]float64{"noisy other noisy": 0.8}, l.seenWith(nil)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/auth"
@@ -86,5 +87,16 @@ func (c *Collector) publishConverted(ctx context.Context, events []schemas.Event
 			c.log.Warn().Err(err).Msg("refused an event from OpenTelemetry")
 		}
 	}
-	return c.publish(ctx, messages)
+	if err := c.publish(ctx, messages); err != nil {
+		return err
+	}
+	for _, event := range events {
+		if event.Kind == telemetry.KindUnread {
+			count, _ := strconv.Atoi(event.Attrs["count"])
+			c.doubted.Add(float64(count))
+			c.log.Warn().Str("tenant", event.Tenant).Int("count", count).Str("shape", event.Text).
+				Msg("OpenTelemetry records look like tool activity and were not understood, so nobody judges them")
+		}
+	}
+	return nil
 }

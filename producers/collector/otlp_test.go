@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/prometheus/client_golang/prometheus"
 	traces "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -52,5 +53,29 @@ func TestOTLPUsesTheSameIntake(t *testing.T) {
 		if line := string(e.AppendJSON(nil)); e.Tenant != "acme" || e.Tool != "login" || e.Received.IsZero() || strings.Contains(line, "zq8L") {
 			t.Errorf("published %s", line)
 		}
+	}
+}
+
+func TestWhatIsNotUnderstoodIsCounted(t *testing.T) {
+	r := newRig(t, nil)
+	conn, err := grpc.NewClient(strings.TrimPrefix(r.url, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	must(t, err)
+	defer conn.Close()
+	const odd = `{"name":"step","attributes":[{"key":"acme.tool.input","value":{"stringValue":"private"}}]}`
+	var request traces.ExportTraceServiceRequest
+	must(t, protojson.Unmarshal([]byte(`{"resourceSpans":[{"scopeSpans":[{"spans":[`+odd+","+odd+`,{"name":"GET /"}]}]}]}`), &request))
+	ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+r.token("acme", auth.Emit))
+	answer, err := traces.NewTraceServiceClient(conn).Export(ctx, &request)
+	must(t, err)
+	if partial := answer.GetPartialSuccess(); partial.GetRejectedSpans() != 0 || !strings.Contains(partial.GetErrorMessage(), "acme.tool.input (2)") {
+		t.Errorf("the answer is %v", answer)
+	}
+	registry := prometheus.NewRegistry()
+	must(t, registry.Register(r.doubted))
+	series, err := registry.Gather()
+	must(t, err)
+	counted := series[0].GetMetric()[0].GetCounter().GetValue()
+	if events := r.published(); len(events) != 1 || events[0].Kind != "unread" || events[0].Attrs["count"] != "2" || counted != 2 {
+		t.Errorf("published %+v, and counted %v", events, counted)
 	}
 }

@@ -1,18 +1,22 @@
 package telemetry
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
 	common "go.opentelemetry.io/proto/otlp/common/v1"
 	logs "go.opentelemetry.io/proto/otlp/logs/v1"
 	trace "go.opentelemetry.io/proto/otlp/trace/v1"
+	"golang.org/x/text/unicode/norm"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
@@ -30,6 +34,8 @@ type record struct {
 	failed              bool
 	// message says why it failed.
 	message string
+	// body is that of a GenAI log event.
+	body string
 	// attributes hold strings as they are, and other values as JSON.
 	attributes, resource map[string]string
 }
@@ -37,11 +43,22 @@ type record struct {
 // get returns the first of the attributes that has a value.
 func (r *record) get(keys ...string) string {
 	for _, key := range keys {
-		if value := r.attributes[key]; value != "" && value != "__REDACTED__" && value != "<REDACTED>" {
+		if value := r.attributes[key]; value != "" && !hidden(value) {
 			return value
 		}
 	}
 	return ""
+}
+
+func hidden(value string) bool { return value == "__REDACTED__" || value == "<REDACTED>" }
+
+// is compares an attribute with a known word, however an application spelt it.
+func (r *record) is(key, word string) bool {
+	return r.attributes[key] != "" && folded(r.attributes[key]) == folded(word)
+}
+
+func folded(word string) string {
+	return letters(strings.ToLower(norm.NFKC.String(word[:min(len(word), 100)])))
 }
 
 // jsonPosition is all that is kept of protojson's errors, which quote the input.
@@ -60,10 +77,31 @@ func unmarshal(data []byte, isJSON bool, into proto.Message) error {
 		}
 		return nil
 	}
-	if err := (protojson.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: deepest}).Unmarshal(data, into); err != nil {
+	if err := (protojson.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: deepest}).Unmarshal(respelt(data), into); err != nil {
 		return errors.New(strings.TrimSpace("not an OTLP export request in JSON " + jsonPosition.FindString(err.Error())))
 	}
 	return nil
+}
+
+// protojson would pass over these in silence: the names from before OTLP 1.0, and an error's code as other text than its name.
+var (
+	oldScope  = regexp.MustCompile(`"instrumentation_?[lL]ibrary_?([sS]pans|[lL]ogs)"\s*:`)
+	errorCode = regexp.MustCompile(`"code"\s*:\s*"(?i:2|error)"`)
+)
+
+// respelt mends what writers of OTLP's JSON are known to get wrong. No pattern can match within a string, where quotes are escaped.
+func respelt(data []byte) []byte {
+	if bytes.Contains(data, []byte("NaN")) || bytes.Contains(data, []byte("Infinity")) {
+		finite, _ := rawjson.Finite(string(data))
+		data = []byte(finite)
+	}
+	data = oldScope.ReplaceAllFunc(data, func(key []byte) []byte {
+		if bytes.Contains(key, []byte("pans")) {
+			return []byte(`"scopeSpans":`)
+		}
+		return []byte(`"scopeLogs":`)
+	})
+	return errorCode.ReplaceAllLiteral(data, []byte(`"code":2`))
 }
 
 func decodeTraces(data []byte, isJSON bool) (records []record, err error) {
@@ -106,12 +144,22 @@ func decodeLogs(data []byte, isJSON bool) (records []record, err error) {
 		resource := names(group.GetResource().GetAttributes())
 		for _, scope := range group.GetScopeLogs() {
 			for _, line := range scope.GetLogRecords() {
-				if len(line.GetAttributes()) == 0 && len(line.GetTraceId()) == 0 {
+				if len(line.GetAttributes()) == 0 && len(line.GetTraceId()) == 0 && line.GetEventName() == "" {
 					continue
 				}
 				r := record{log: true, trace: id(line.GetTraceId(), 16), attributes: attributes(line.GetAttributes()), resource: resource}
 				r.name = cmp.Or(r.get("event.name"), line.GetEventName(), line.GetBody().GetStringValue())
-				if r.end, err = time.Parse(time.RFC3339, r.get("event.timestamp")); err != nil {
+				if body := line.GetBody(); strings.HasPrefix(r.name, "gen_ai.") {
+					r.span, r.body = id(line.GetSpanId(), 8), text(body)
+				} else {
+					for key, value := range attributes(body.GetKvlistValue().GetValues()) {
+						r.attributes[key] = cmp.Or(r.attributes[key], value)
+					}
+				}
+				if stamp := r.get("event.timestamp"); stamp != "" {
+					r.end = convert.Time(gjson.Parse(rawjson.Quote(stamp))).UTC()
+				}
+				if r.end.IsZero() {
 					r.end = instant(cmp.Or(line.GetTimeUnixNano(), line.GetObservedTimeUnixNano()))
 				}
 				// A call is logged when it has ended.
@@ -123,7 +171,7 @@ func decodeLogs(data []byte, isJSON bool) (records []record, err error) {
 			}
 		}
 	}
-	return records, nil
+	return joinMessages(records), nil
 }
 
 // id returns a trace's or span's id in hex. OTLP's JSON has hex where protojson
@@ -132,7 +180,7 @@ func id(raw []byte, size int) string {
 	if len(raw) == size*3/2 {
 		return strings.ToLower(base64.StdEncoding.EncodeToString(raw))
 	}
-	return hex.EncodeToString(raw)
+	return convert.Name(hex.EncodeToString(raw))
 }
 
 func instant(nanoseconds uint64) time.Time {
@@ -181,6 +229,9 @@ func appendJSON(out []byte, value *common.AnyValue) []byte {
 	case *common.AnyValue_IntValue:
 		return strconv.AppendInt(out, v.IntValue, 10)
 	case *common.AnyValue_DoubleValue:
+		if math.IsNaN(v.DoubleValue) || math.IsInf(v.DoubleValue, 0) {
+			break
+		}
 		return strconv.AppendFloat(out, v.DoubleValue, 'g', -1, 64)
 	case *common.AnyValue_ArrayValue:
 		out = append(out, '[')

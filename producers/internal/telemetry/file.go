@@ -1,7 +1,9 @@
 package telemetry
 
 import (
-	"bytes"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -35,19 +37,30 @@ func (f *file) Add(request []byte) ([]schemas.Event, error) {
 	if len(fields) > 0 && !convert.IsExport(fields) {
 		return nil, eventfile.ErrMixed
 	}
-	decode := decodeTraces
-	if fields.Has("resourceLogs") || fields.Has("resource_logs") {
-		decode = decodeLogs
+	var records []record
+	data := []byte(strings.ToValidUTF8(value.Raw, "\uFFFD"))
+	hasLogs := fields.Has("resourceLogs") || fields.Has("resource_logs")
+	if !hasLogs || fields.Has("resourceSpans") || fields.Has("resource_spans") {
+		if records, err = decodeTraces(data, true); err != nil {
+			return nil, err
+		}
 	}
-	records, err := decode(bytes.ToValidUTF8(request, []byte("\uFFFD")), true)
-	if err != nil {
-		return nil, err
+	if hasLogs {
+		logged, err := decodeLogs(data, true)
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, logged...)
 	}
 	f.now = f.now.Add(1)
-	if f.add(hold(records, ""), f.now); f.size > mostHeld {
-		return f.release(f.held[len(f.held)/2].arrived), nil
+	items, tally := f.sift(hold(records, ""))
+	if len(tally) > 0 {
+		err = fmt.Errorf("%w: %s", eventfile.ErrNotUnderstood, tally)
 	}
-	return nil, nil
+	if f.add(slices.DeleteFunc(items, func(h *held) bool { return h.event.Kind == KindUnread }), f.now); f.size > mostHeld {
+		return f.release(f.held[len(f.held)/2].arrived, 0), err
+	}
+	return nil, err
 }
 
-func (f *file) End() []schemas.Event { return f.release(f.now) }
+func (f *file) End() []schemas.Event { return f.release(f.now, 0) }

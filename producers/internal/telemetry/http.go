@@ -17,7 +17,11 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/code"
 	"google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/chainwatch/chainwatch/internal/eventfile"
+	"github.com/chainwatch/chainwatch/internal/rawjson"
 )
 
 // maxRequest is the size of the largest request, after inflating.
@@ -55,8 +59,9 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	case strings.Contains(request.URL.Path, "logs"):
 		records, err = decodeLogs(body, isJSON)
 	}
+	var tally unread
 	if len(records) > 0 {
-		err = r.take(request, records)
+		tally, err = r.take(request, records)
 	}
 
 	answer, httpStatus := &status.Status{}, http.StatusOK
@@ -72,24 +77,38 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 			answer.Code, httpStatus = int32(code.Code_INVALID_ARGUMENT), http.StatusBadRequest
 		}
 	}
-	w.Header().Set("Content-Type", media)
-	if isGRPC {
-		w.Header().Set("Trailer", "Grpc-Status, Grpc-Message")
-		if w.WriteHeader(http.StatusOK); err == nil {
-			_, _ = w.Write(make([]byte, 5))
-		}
-		w.Header().Set("Grpc-Status", strconv.Itoa(int(answer.Code)))
-		w.Header().Set("Grpc-Message", url.PathEscape(answer.Message))
-		return
-	}
 	// An empty status is also an empty export response.
 	marshal := proto.Marshal
 	if isJSON {
 		marshal = protojson.Marshal
 	}
 	encoded, _ := marshal(answer)
+	if err == nil && len(tally) > 0 {
+		encoded = warning(fmt.Sprintf("%v: %s", eventfile.ErrNotUnderstood, tally), isJSON)
+	}
+	w.Header().Set("Content-Type", media)
+	if isGRPC {
+		w.Header().Set("Trailer", "Grpc-Status, Grpc-Message")
+		if w.WriteHeader(http.StatusOK); err == nil {
+			_, _ = w.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(encoded))), encoded...))
+		}
+		w.Header().Set("Grpc-Status", strconv.Itoa(int(answer.Code)))
+		w.Header().Set("Grpc-Message", url.PathEscape(answer.Message))
+		return
+	}
 	w.WriteHeader(httpStatus)
 	_, _ = w.Write(encoded)
+}
+
+// warning is a partial success that rejects nothing, so the exporter drops nothing and sends nothing again.
+// Its generated type would link all of gRPC into the program.
+func warning(message string, isJSON bool) []byte {
+	if isJSON {
+		return []byte(`{"partialSuccess":{"errorMessage":` + rawjson.Quote(message) + "}}")
+	}
+	const partialSuccess, errorMessage = 1, 2
+	inner := protowire.AppendString(protowire.AppendTag(nil, errorMessage, protowire.BytesType), message)
+	return protowire.AppendBytes(protowire.AppendTag(nil, partialSuccess, protowire.BytesType), inner)
 }
 
 func (r *Receiver) readBody(request *http.Request, isGRPC bool) ([]byte, error) {

@@ -25,7 +25,8 @@ type Journal struct {
 	Warn func(error)
 }
 
-const entryVersion = 1
+// entryVersion 2 has origins and histories, which a reader of 1 would take for the user's words and for new calls.
+const entryVersion = 2
 
 // entry is a held as the journal stores it.
 type entry struct {
@@ -53,6 +54,13 @@ type entry struct {
 	Outcome string   `json:"outcome,omitempty"`
 	Failed  bool     `json:"failed,omitempty"`
 	Cut     bool     `json:"cut,omitempty"`
+	Twin    bool     `json:"twin,omitempty"`
+	Partial bool     `json:"partial,omitempty"`
+
+	Origin  string            `json:"origin,omitempty"`
+	Attrs   map[string]string `json:"attrs,omitempty"`
+	Thread  *thread           `json:"thread,omitempty"`
+	Earlier bool              `json:"earlier,omitempty"`
 }
 
 func (j *Journal) write(ctx context.Context, items []*held) error {
@@ -90,10 +98,11 @@ func (j *Journal) redacted(h *held) entry {
 	j.Redact(&e)
 	stored := entry{
 		V: entryVersion, Kind: h.event.Kind, Name: e.ID, Tenant: h.event.Tenant,
-		Trace: h.trace, Span: h.span, Parent: h.parent, Logged: h.logged,
+		Trace: h.trace, Span: h.span, Parent: h.parent, Logged: h.signal == inLog,
 		Start: [2]int64{h.start.Unix(), int64(h.start.Nanosecond())}, End: [2]int64{h.end.Unix(), int64(h.end.Nanosecond())},
 		Agent: e.Agent, Host: e.Host, User: e.User, Text: e.Text,
-		CallID: e.CallID, Server: e.Server, Tool: e.Tool, Outcome: h.outcome, Failed: h.failed, Cut: h.cut,
+		CallID: e.CallID, Server: e.Server, Tool: e.Tool, Outcome: h.outcome, Failed: h.failed, Cut: h.cut, Twin: h.twin, Partial: h.partial,
+		Origin: e.Origin, Attrs: e.Attrs, Thread: h.thread, Earlier: h.earlier,
 	}
 	if h.event.Session != "" {
 		stored.Session = e.Session
@@ -114,10 +123,16 @@ func readEntry(record bus.Record) (*held, error) {
 	if e.V > entryVersion {
 		return nil, fmt.Errorf("%w: a span is in format %d", bus.ErrNewer, e.V)
 	}
+	by := inSpan
+	if e.Thread != nil {
+		by = inHistory
+	} else if e.Logged {
+		by = inLog
+	}
 	return &held{
-		event: schemas.Event{Kind: e.Kind, Tenant: e.Tenant, Session: e.Session, Source: source, Agent: e.Agent, Host: e.Host, User: e.User, Text: e.Text},
-		call:  call{id: e.CallID, server: e.Server, tool: e.Tool, args: e.Args, result: e.Result, outcome: e.Outcome, failed: e.Failed, cut: e.Cut},
-		name:  e.Name, trace: e.Trace, span: e.Span, parent: e.Parent, logged: e.Logged, offset: record.Offset,
+		event: schemas.Event{Kind: e.Kind, Tenant: e.Tenant, Session: e.Session, Source: source, Agent: e.Agent, Host: e.Host, User: e.User, Text: e.Text, Origin: e.Origin, Attrs: e.Attrs},
+		call:  call{id: e.CallID, server: e.Server, tool: e.Tool, args: e.Args, result: e.Result, outcome: e.Outcome, failed: e.Failed, cut: e.Cut, twin: e.Twin, partial: e.Partial},
+		name:  e.Name, trace: e.Trace, span: e.Span, parent: e.Parent, signal: by, thread: e.Thread, earlier: e.Earlier, offset: record.Offset,
 		start: time.Unix(e.Start[0], e.Start[1]).UTC(), end: time.Unix(e.End[0], e.End[1]).UTC(),
 	}, err
 }
@@ -140,13 +155,13 @@ func (r *Receiver) sortJournal(ctx context.Context, claim *bus.Claim) (err error
 		select {
 		case records, open := <-claim.Records:
 			if !open {
-				return s.publishUpTo(ctx, time.Now())
+				return s.publishUpTo(ctx, time.Now(), 0)
 			}
 			if err = s.take(ctx, records); err == nil && s.size > mostHeld {
-				err = s.publishUpTo(ctx, s.held[len(s.held)/2].arrived)
+				err = s.publishUpTo(ctx, s.held[len(s.held)/2].arrived, 0)
 			}
 		case now := <-tick.C:
-			err = s.publishUpTo(ctx, now.Add(-r.config.Window))
+			err = s.publishUpTo(ctx, now.Add(-r.config.Window), r.lag())
 		}
 	}
 	return err
@@ -171,9 +186,9 @@ func (s *journalSorter) take(ctx context.Context, records []bus.Record) error {
 	return nil
 }
 
-func (s *journalSorter) publishUpTo(ctx context.Context, deadline time.Time) error {
+func (s *journalSorter) publishUpTo(ctx context.Context, deadline time.Time, lag time.Duration) error {
 	// Failing instead would make it read again, having forgotten the sessions of traces.
-	for events := s.release(deadline); len(events) > 0; {
+	for events := s.release(deadline, lag); len(events) > 0; {
 		if err := s.publish(ctx, events); err == nil {
 			break
 		} else if !pause.For(ctx, time.Second) {

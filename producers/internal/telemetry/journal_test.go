@@ -107,3 +107,14 @@ func TestTheJournalHoldsNoSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestEntriesOfVersion1Open(t *testing.T) {
+	h, err := readEntry(bus.Record{Value: []byte(
+		`{"v":1,"kind":"call","name":"c","tenant":"t","session":"s","logged":true,"start":[1,0],"end":[2,0],"call_id":"c","tool":"sh","args":"{}","result":"1"}`)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var s sorter
+	s.add([]*held{h}, time.Time{})
+	expect(t, s.release(time.Time{}, 0), "A call sh {}\nA result sh 1")
+}

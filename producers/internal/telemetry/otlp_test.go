@@ -304,7 +304,7 @@ func FuzzRequest(f *testing.F) {
 			records, _ := decode(body, isJSON)
 			s.add(hold(records, ""), time.Time{})
 		}
-		for _, e := range s.release(time.Time{}) {
+		for _, e := range s.release(time.Time{}, 0) {
 			if _, err := schemas.ParseEvent(e.AppendJSON(nil)); err != nil {
 				t.Errorf("%s: %v", e.AppendJSON(nil), err)
 			}

@@ -66,31 +66,48 @@ func NewReceiver(config Config, tenant func(*http.Request) string, publish func(
 
 // take answers before the window has passed. Making the exporter wait would
 // hold up its next batch, and with a synchronous exporter the agent itself.
-func (r *Receiver) take(request *http.Request, records []record) error {
-	now, items := time.Now(), hold(records, r.tenant(request))
-	if r.config.Window == 0 {
-		var alone sorter
-		alone.add(items, now)
-		if events := alone.release(now); len(events) > 0 && r.publish(request.Context(), events) != nil {
-			return ErrBusy
-		}
-		return nil
-	}
-	if r.journal != nil {
+func (r *Receiver) take(request *http.Request, records []record) (unread, error) {
+	items := hold(records, r.tenant(request))
+	r.mu.Lock()
+	items, tally := r.sorter.sift(items)
+	r.mu.Unlock()
+	switch {
+	case r.config.Window == 0:
+		return tally, r.publishNow(request.Context(), items)
+	case r.journal != nil:
 		// A session that is known by now is written down with each span, and so outlives this process.
 		r.mu.Lock()
 		r.sorter.nameSessions(items)
 		r.mu.Unlock()
-		return r.journal.write(request.Context(), items)
+		return tally, r.journal.write(request.Context(), items)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.refusing || r.sorter.size > mostHeld {
-		return ErrBusy
+		return nil, ErrBusy
 	}
 	r.sorter.add(items, time.Now())
-	return nil
+	return tally, nil
 }
+
+func (r *Receiver) publishNow(ctx context.Context, items []*held) error {
+	now := time.Now()
+	r.mu.Lock()
+	r.sorter.add(items, now)
+	events := r.sorter.release(now, 0)
+	r.mu.Unlock()
+	if len(events) == 0 || r.publish(ctx, events) == nil {
+		return nil
+	}
+	// The sorter would take the resend for something that has gone out.
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sorter = sorter{}
+	return ErrBusy
+}
+
+// lag covers the 5 seconds between an SDK's exports, unless the window was made shorter than its default.
+func (r *Receiver) lag() time.Duration { return min(2*r.config.Window, 4*time.Second) }
 
 // Run publishes what has waited out the window. When ctx ends it publishes the rest.
 func (r *Receiver) Run(ctx context.Context) error {
@@ -107,7 +124,7 @@ func (r *Receiver) Run(ctx context.Context) error {
 		case now := <-tick.C:
 			r.mu.Lock()
 			if r.refusing = len(unsent) > 0; !r.refusing {
-				unsent = r.sorter.release(now.Add(-r.config.Window))
+				unsent = r.sorter.release(now.Add(-r.config.Window), r.lag())
 			}
 			r.mu.Unlock()
 			if len(unsent) > 0 && r.publish(ctx, unsent) == nil {
@@ -123,7 +140,7 @@ func (r *Receiver) ticker() *time.Ticker {
 
 func (r *Receiver) drain(ctx context.Context, unsent []schemas.Event) error {
 	r.mu.Lock()
-	r.refusing, unsent = true, append(unsent, r.sorter.release(time.Now())...)
+	r.refusing, unsent = true, append(unsent, r.sorter.release(time.Now(), 0)...)
 	r.mu.Unlock()
 	if len(unsent) == 0 {
 		return nil

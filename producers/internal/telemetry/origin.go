@@ -1,0 +1,66 @@
+package telemetry
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/chainwatch/chainwatch/producers/internal/convert"
+)
+
+// passage is a piece of a message of role user. Its origin is empty if the user wrote it.
+type passage struct{ origin, path, text string }
+
+var (
+	projectText = regexp.MustCompile(`^(?:# AGENTS\.md|<(?:user_instructions|INSTRUCTIONS|skill|system-reminder|environment_context|environment_details)>)`)
+	// toolText and textCall are how agents that do without the model's tool interface word a result and a call.
+	toolText = regexp.MustCompile(`(?i)^(?:<(?:tool|function|observation)|\[[^\n]{1,200}\] result:|(?:observation|exitcode|(?:tool|function|execution|code|command)[ _](?:result|output|response|log)s?)\b[^\n:]{0,60}:)`)
+	textCall = regexp.MustCompile(`(?m)^(?:Action Input:|<tool_(?:call|use)>|<function[_=]|<\w+_\w+>\s*<\w+>)`)
+	// agentText is what else a program says in the user's name.
+	agentText = regexp.MustCompile(`^<(?:task-notification|subagent_notification|teammate-message|local-command-|bash-std|user_shell_command|state_snapshot)`)
+)
+
+func head(text string) string {
+	text = strings.TrimSpace(text)
+	return text[:min(len(text), 300)]
+}
+
+// passages splits a message of role user by who wrote it. If it is doubtful, none of it is the user's.
+// A tool's output can fake any end marker, so nothing after its start is the user's either.
+func passages(texts []string, doubtful bool) (list []passage) {
+	var mentioned []convert.File
+	if i := slices.IndexFunc(texts, func(text string) bool { return strings.Contains(text, convert.GeminiFiles) }); i >= 0 {
+		var typed string
+		typed, mentioned = convert.GeminiPrompt(strings.Join(texts[i:], ""))
+		texts = append(texts[:i:i], typed)
+	}
+	addFiles := func(files []convert.File) {
+		for _, file := range files {
+			list = append(list, passage{"project", file.Path, file.Text})
+		}
+	}
+	var typed, other []string
+	for _, text := range texts {
+		start := head(text)
+		doubtful = doubtful || toolText.MatchString(start)
+		switch _, context := convert.GeminiPrompt(text); {
+		case start == "":
+		case context != nil:
+			addFiles(context)
+		case projectText.MatchString(start):
+			list = append(list, passage{origin: "project", text: text})
+		case doubtful || agentText.MatchString(start):
+			other = append(other, text)
+		default:
+			typed = append(typed, text)
+		}
+	}
+	if typed != nil {
+		list = append(list, passage{text: strings.Join(typed, "\n")})
+	}
+	if other != nil {
+		list = append(list, passage{origin: "agent", text: strings.Join(other, "\n")})
+	}
+	addFiles(mentioned)
+	return list
+}
