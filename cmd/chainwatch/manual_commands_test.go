@@ -208,6 +208,10 @@ func (n newcomer) run(line string) {
 	}
 	out, err := cmd.CombinedOutput()
 	finds := regexp.MustCompile(`^chainwatch (scan|grade|backtest)`).MatchString(line)
+	// Only the agents themselves can be told to trust the hooks, so doctor must fail for that, and for nothing else.
+	if strings.HasPrefix(line, "chainwatch-emit doctor") && bytes.Count(out, []byte("FAIL")) == 2 && bytes.Count(out, []byte("does not trust")) == 2 {
+		return
+	}
 	if err != nil && (!finds || cmd.ProcessState.ExitCode() != int(exitFound)) {
 		n.t.Errorf("%s: %v\n%s", line, err, out)
 	}

@@ -1,7 +1,6 @@
 package transcript
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -40,34 +39,8 @@ func claudeEnding(block, record rawjson.Object) ending {
 	return ending{failed: true}
 }
 
-var (
-	codexExit  = regexp.MustCompile(`(?m)^(?:Process exited with code|Exit code:) (-?\d+)`)
-	codexBlock = regexp.MustCompile(`^[\w ]+ blocked by \w+ hook`)
-	codexDeny  = regexp.MustCompile(`^(?:approval policy is |user rejected |(?:exec command |patch )?rejected[ :])`)
-)
-
-// codexEnding reads the head of a call's output, since Codex records no flag.
-func codexEnding(text string) ending {
-	if strings.HasPrefix(text, `{"output":`) {
-		return ending{failed: gjson.Get(text, "metadata.exit_code").Int() != 0}
-	}
-	start := text[:min(len(text), 300)]
-	head, _, _ := strings.Cut(start, "Output:")
-	var end ending
-	if code := codexExit.FindStringSubmatch(head); code != nil {
-		return ending{failed: code[1] != "0"}
-	} else if end.failed = strings.HasPrefix(head, "Script failed"); end.failed {
-		_, start, _ = strings.Cut(text[max(0, strings.LastIndex(text, "Script error:\n")):], "\n")
-		start = start[:min(len(start), 300)]
-	}
-	switch {
-	case codexBlock.MatchString(start):
-		end.outcome = "blocked"
-	case codexDeny.MatchString(start):
-		end.outcome = "denied"
-	case startsWith(start, "aborted by user", "user cancelled ") || start == "aborted":
-		end.outcome = "cancelled"
-	}
+func codexEnding(text string) (end ending) {
+	end.failed, end.outcome = convert.CodexOutput(text)
 	return end
 }
 

@@ -73,7 +73,12 @@ func (r *record) loggedCall() (c call, ok bool) {
 	}
 	switch name {
 	case "codex.tool_result":
-		c.codexEnding()
+		// A command that fails counts as a success.
+		failed, outcome := convert.CodexOutput(c.result)
+		if c.failed {
+			c.outcome = cmp.Or(c.outcome, outcome)
+		}
+		c.failed = c.failed || failed
 	case "gemini_cli.tool_call":
 		c.twin, c.partial = true, true
 		c.failed = c.failed || gjson.Get(r.get("metadata"), "isError").Bool()
@@ -100,20 +105,6 @@ func (r *record) claudeSpan(c *call) bool {
 	c.outcome = r.refusal()
 	c.failed = c.failed || c.outcome != ""
 	return c.failed && c.id != "" && c.tool != ""
-}
-
-var (
-	codexExit    = regexp.MustCompile(`(?m)^(?:Process exited with code|Exit code:) -?[1-9]`)
-	codexRefusal = regexp.MustCompile(`^(?:approval policy is |(?:user |exec command |patch )?rejected\b|[\w ]+ (blocked) by \w+ hook)`)
-)
-
-// codexEnding reads the head of the output, because a command that fails counts as a success.
-func (c *call) codexEnding() {
-	head, _, _ := strings.Cut(c.result[:min(len(c.result), 300)], "Output:")
-	if refusal := codexRefusal.FindStringSubmatch(head); refusal != nil && c.failed {
-		c.outcome = cmp.Or(refusal[1], "denied")
-	}
-	c.failed = c.failed || codexExit.MatchString(head)
 }
 
 var geminiServer = regexp.MustCompile(`^\S+ \((.+) MCP Server\)$`)

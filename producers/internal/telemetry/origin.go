@@ -12,12 +12,9 @@ import (
 type passage struct{ origin, path, text string }
 
 var (
-	projectText = regexp.MustCompile(`^(?:# AGENTS\.md|<(?:user_instructions|INSTRUCTIONS|skill|system-reminder|environment_context|environment_details)>)`)
 	// toolText and textCall are how agents that do without the model's tool interface word a result and a call.
 	toolText = regexp.MustCompile(`(?i)^(?:<(?:tool|function|observation)|\[[^\n]{1,200}\] result:|(?:observation|exitcode|(?:tool|function|execution|code|command)[ _](?:result|output|response|log)s?)\b[^\n:]{0,60}:)`)
 	textCall = regexp.MustCompile(`(?m)^(?:Action Input:|<tool_(?:call|use)>|<function[_=]|<\w+_\w+>\s*<\w+>)`)
-	// agentText is what else a program says in the user's name.
-	agentText = regexp.MustCompile(`^<(?:task-notification|subagent_notification|teammate-message|local-command-|bash-std|user_shell_command|state_snapshot)`)
 )
 
 func head(text string) string {
@@ -43,13 +40,14 @@ func passages(texts []string, doubtful bool) (list []passage) {
 	for _, text := range texts {
 		start := head(text)
 		doubtful = doubtful || toolText.MatchString(start)
+		origin, keep := convert.Origin(start)
 		switch _, context := convert.GeminiPrompt(text); {
 		case start == "":
 		case context != nil:
 			addFiles(context)
-		case projectText.MatchString(start):
+		case origin == "project" || !keep || strings.HasPrefix(start, "<environment_details>"):
 			list = append(list, passage{origin: "project", text: text})
-		case doubtful || agentText.MatchString(start):
+		case doubtful || origin != "":
 			other = append(other, text)
 		default:
 			typed = append(typed, text)
