@@ -3,8 +3,6 @@ package transcript
 import (
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
 )
