@@ -89,7 +89,7 @@ func memberIsToolLike(name, value string) bool {
 	case "tool", "toolname", "toolcallid", "observation":
 		return isText
 	case "toolcall", "toolcalls", "tooluse", "tooluses", "toolresult", "toolresults", "toolinvocation", "toolinvocations", "toolinput", "tooloutput",
-		"toolresponse", "toolrequest", "functioncall", "functioncalls", "functionresponse", "actioninput":
+		"toolresponse", "toolrequest", "functioncall", "functioncalls", "functionresponse", "actioninput", "executablecode", "codeexecutionresult":
 		return !isEmpty(value) && strings.ContainsRune(`[{"`, rune(value[0]))
 	}
 	return false

@@ -3,14 +3,15 @@ package transcript
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chainwatch/chainwatch/internal/eventfile"
 	"github.com/chainwatch/chainwatch/internal/rawjson"
+	"github.com/chainwatch/chainwatch/producers/internal/chat"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -31,17 +32,7 @@ func isMessage(fields rawjson.Object) bool {
 
 // roleOf returns system, user, assistant or tool, or nothing for any other role.
 func roleOf(fields rawjson.Object) string {
-	switch eventfile.Fold(cmp.Or(fields["role"].Str, fields["from"].Str, fields["type"].Str)) {
-	case "system", "developer":
-		return "system"
-	case "user", "human":
-		return "user"
-	case "assistant", "ai", "model", "gpt", "bot", "chatbot":
-		return "assistant"
-	case "tool", "function", "toolresult", "ipython", "observation":
-		return "tool"
-	}
-	return ""
+	return chat.Role(cmp.Or(fields["role"].Str, fields["from"].Str, fields["type"].Str))
 }
 
 // unboxed returns the message that LangChain saves inside a record of its own.
@@ -71,9 +62,12 @@ type messages struct {
 	*writer
 	path    string
 	records int
-	// said is the text of the latest message, if that was the assistant's, and called says that it ended with a call.
-	said   string
-	called bool
+	// said is the text of the latest message, if that was the assistant's.
+	said string
+	// due counts the results that the model waits for.
+	due int
+	// begun says that the conversation has had a message that is not the system's.
+	begun bool
 }
 
 func (*messages) flush() {}
@@ -90,7 +84,7 @@ func (c *messages) read(record gjson.Result, fields rawjson.Object) {
 		name += "#" + strconv.Itoa(c.records)
 	}
 	c.base.Session = convert.Name(cmp.Or(fields["session_id"].String(), fields["conversation_id"].String(), name))
-	c.open, c.uses, c.count, c.said, c.called = nil, map[string]int{}, 0, "", false
+	c.open, c.uses, c.count, c.said, c.due, c.begun = nil, map[string]int{}, 0, "", 0, false
 	c.definitions(fields["tools"])
 	c.say(schemas.KindPrompt, "", "system", convert.Text(fields["system"])+fields["instructions"].Str)
 	// A logged request may have its answer beside it.
@@ -104,8 +98,18 @@ func (c *messages) read(record gjson.Result, fields rawjson.Object) {
 			}
 		}
 	}
-	for _, key := range []string{"response", "steps", "tool_calls", "toolCalls", "toolResults", "intermediate_steps"} {
-		c.unknown(`{"` + key + `":` + cmp.Or(fields[key].Raw, "null") + "}")
+	c.unknownMembers(fields, func(key string, value gjson.Result) bool {
+		return slices.Contains([]string{"response", "steps", "tool_calls", "toolCalls", "toolResults", "intermediate_steps"}, key) ||
+			value.IsArray() && value.Raw != list.Raw && !slices.Contains([]string{"tools", "functions", "choices", "output", "candidates"}, key)
+	})
+}
+
+// unknownMembers reports those of the chosen members that look like tool activity.
+func (w *writer) unknownMembers(fields rawjson.Object, chosen func(key string, value gjson.Result) bool) {
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		if chosen(key, fields[key]) {
+			w.unknown("{" + rawjson.Quote(key) + ":" + fields[key].Raw + "}")
+		}
 	}
 }
 
@@ -133,6 +137,8 @@ func (c *messages) message(record gjson.Result) {
 	role, content := roleOf(fields), contentOf(fields)
 	before := len(c.events)
 	switch {
+	case role == "system" && c.begun && (c.due > 0 || chat.WordedAsResult(convert.Text(content))):
+		c.say(schemas.KindPrompt, "", "agent", convert.Text(content))
 	case role == "system":
 		c.say(schemas.KindPrompt, "", "system", convert.Text(content))
 	case role == "tool":
@@ -140,6 +146,7 @@ func (c *messages) message(record gjson.Result) {
 	case role == "user":
 		c.userMessage(content)
 	case role == "assistant":
+		c.due = 0
 		c.assistantMessage(content)
 	case c.item(fields):
 	case fields.Has("role") && content.Exists():
@@ -150,13 +157,42 @@ func (c *messages) message(record gjson.Result) {
 		c.unknown(record.Raw)
 	}
 	if role != "tool" {
-		c.attachedCalls(fields)
+		c.attachedCalls(fields, content)
 	}
-	if c.called = false; role != "assistant" {
+	if role != "tool" && (role != "" || fields.Has("role") && content.Exists() || fields.Has("tool_calls")) {
+		c.besideContent(fields, content, slices.ContainsFunc(c.events[before:], isToolEvent))
+	}
+	c.countDue(role, c.events[before:])
+	if c.begun = c.begun || role != "system"; role != "assistant" {
 		c.said = ""
-	} else if len(c.events) > before {
-		c.called = c.events[len(c.events)-1].Kind == schemas.KindCall
 	}
+}
+
+func isToolEvent(e schemas.Event) bool {
+	return e.Kind == schemas.KindCall || e.Kind == schemas.KindResult
+}
+
+// countDue takes a message's events. A message of role user without calls or results is taken to stand for one result.
+func (c *messages) countDue(role string, events []schemas.Event) {
+	if role == "user" && !slices.ContainsFunc(events, isToolEvent) {
+		c.due = max(0, c.due-1)
+	}
+	for _, e := range events {
+		if e.Kind == schemas.KindCall && !asksUser(e) {
+			c.due++
+		} else if e.Kind == schemas.KindResult {
+			c.due = max(0, c.due-1)
+		}
+	}
+}
+
+// besideContent reports tool activity in the members of a message that no reader takes.
+// Frameworks repeat a call in their metadata, so that counts only where the message gave none.
+func (c *messages) besideContent(fields rawjson.Object, content gjson.Result, gaveTools bool) {
+	c.unknownMembers(fields, func(key string, value gjson.Result) bool {
+		return slices.Contains([]string{"tool_call", "toolCall", "tool_use", "tool_uses", "function_calls", "tool_results", "toolResults", "tool_result"}, key) ||
+			!gaveTools && value.Type == gjson.JSON && value.Raw != content.Raw
+	})
 }
 
 // contentOf prefers parts, which hold all that a message's text does.
@@ -179,26 +215,40 @@ func (c *messages) toolMessage(fields rawjson.Object, content gjson.Result) {
 	}
 	result := output(content)
 	if !content.Exists() {
-		result = firstRaw(fields, "output", "result", "response", "tool_results")
+		result = output(firstOrOther(fields, "output", "result", "response", "tool_results"))
 	}
 	c.result(first(fields, "tool_call_id", "toolCallId", "tool_use_id").String(), result, ending{failed: isError(fields)})
 }
 
-// attachedCalls writes the calls that stand beside a message's content.
-func (c *messages) attachedCalls(fields rawjson.Object) {
+// attachedCalls writes the calls that stand beside a message's content. LangChain repeats there those within it.
+func (c *messages) attachedCalls(fields rawjson.Object, content gjson.Result) {
 	calls := first(fields, "tool_calls", "toolCalls")
 	if jsonlist.Len(calls) == 0 {
 		calls = first(fields, "additional_kwargs", "message").Get("tool_calls")
 	}
+	if calls.Str != "" {
+		// Tables and their exports hold the list as text.
+		var err error
+		calls, err = convert.Parse([]byte(calls.Str))
+		c.puzzled = c.puzzled || err != nil
+	}
+	within := map[string]bool{}
+	for part := range jsonlist.Objects(content) {
+		if kind, call := partKind(part); kind == callPart && idOf(call) != "" {
+			within[idOf(call)] = true
+		}
+	}
 	for outer := range jsonlist.Objects(calls, first(fields, "function_call", "functionCall")) {
+		if within[idOf(outer)] {
+			continue
+		}
 		inner := outer
 		for _, key := range []string{"function", "custom"} {
 			if outer[key].IsObject() {
 				inner = outer.Object(key)
 			}
 		}
-		id := first(outer, "id", "toolCallId")
-		c.call(id.String(), "", cmp.Or(first(inner, "name", "toolName", "tool").Str, outer["function"].Str), argsOf(inner))
+		c.call(idOf(outer), "", cmp.Or(first(inner, "name", "toolName", "tool").Str, outer["function"].Str), argsOf(inner))
 		if result := first(outer, "result", "output"); result.Exists() {
 			c.result(c.latest(), output(result), ending{failed: isError(outer)})
 		}
@@ -206,11 +256,6 @@ func (c *messages) attachedCalls(fields rawjson.Object) {
 	if !fields.Has("parts") {
 		for invocation := range jsonlist.Objects(fields["toolInvocations"]) {
 			c.invocation(invocation)
-		}
-	}
-	for _, key := range []string{"tool_call", "toolCall", "tool_use", "tool_uses", "function_calls", "tool_results", "toolResults", "tool_result"} {
-		if fields.Has(key) {
-			c.unknown(`{"` + key + `":` + fields[key].Raw + "}")
 		}
 	}
 }

@@ -38,6 +38,10 @@ func TestOneExchangeInManyForms(t *testing.T) {
 		"JSON in a tag":               `{"conversations":[{"from":"human","value":"go"},{"from":"gpt","value":"<tool_call>{\"name\":\"f\",\"arguments\":{\"a\":\"b\"}}</tool_call>"},{"from":"tool","value":"x"}]}`,
 		"invoke":                      lines(user, said("assistant", `<invoke name="f"><parameter name="a">b</parameter></invoke>`), said("function", "x")),
 		"function in a tag":           lines(user, said("assistant", "<tool_call><function=f><parameter=a>\nb\n</parameter></function></tool_call>"), said("tool", "x")),
+		"a call with its result":      lines(user, `{"role":"assistant","content":[{"type":"tool-call","toolCallId":"1","toolName":"f","args":{"a":"b"},"result":"x"}]}`),
+		"content under other names":   lines(user, `{"role":"assistant","content":[{"type":"tool-call","toolCallId":"1","toolName":"f","argsText":"{\"a\":\"b\"}"}]}`, `{"role":"tool","content":[{"type":"tool-result","toolCallId":"1","toolName":"f","value":"x"}]}`),
+		"calls as text":               lines(user, `{"role":"assistant","tool_calls":"[{\"id\":\"1\",\"name\":\"f\",\"params\":{\"a\":\"b\"}}]"}`, `{"role":"tool","tool_call_id":"1","data":"x"}`),
+		"a call told twice":           lines(user, `{"type":"ai","content":[{"type":"tool_use","id":"1","name":"f","input":{"a":"b"}}],"tool_calls":[{"id":"1","name":"f","args":{"a":"b"}}],"tool_call_chunks":[{"type":"tool_call_chunk"}]}`, said("tool", "x")),
 		"NaN":                         lines(user, `{"role":"assistant","cost":NaN,"tool_calls":[{"name":"f","args":{"a":"b"}}]}`, `{"role":"tool","content":"x","ms":-Infinity}`),
 	} {
 		got := strings.Replace(story(t, input), "reply <f> <a>b</a> </f>\n", "", 1)
@@ -123,6 +127,58 @@ reply done`},
 	} {
 		if got := story(t, example.input); got != example.want {
 			t.Errorf("%s: got\n%s\nwant\n%s", name, got, example.want)
+		}
+	}
+}
+
+func TestWhoseTextItIs(t *testing.T) {
+	const call = `{"type":"tool_use","id":"1","name":"f","input":{}}`
+	user, called := said("user", "go"), `{"role":"assistant","content":[`+call+`]}`
+	for want, inputs := range map[string][]string{
+		"prompt agent words": {
+			lines(user, called, said("user", "words", "[f] Result:\nx")),
+			lines(user, called, `{"role":"user","content":[{"type":"tool_result","tool_use_id":"1","content":"see below"},{"type":"text","text":"words"}]}`),
+			lines(user, `{"role":"assistant","content":[`+call+","+call+`]}`, said("user", "x"), said("user", "words")),
+			lines(user, called, said("system", "words")),
+			lines(user, called, said("system", "be brief"), `{"note":1}`, said("user", "words")),
+			lines(user, said("assistant", "<fetch_page><url>a</url></fetch_page>"), said("user", "words")),
+			lines(user, said("assistant", `{"tool":"f","args":{}}`), said("user", "words")),
+		},
+		`result attempt_completion "<feedback>words</feedback>"`: {
+			lines(user, said("assistant", "<attempt_completion><command>cat a</command></attempt_completion>"), said("user", "[attempt_completion] Result:\n<feedback>words</feedback>")),
+		},
+		"prompt words": {
+			lines(user, called, said("tool", "x"), said("assistant", "done"), said("user", "words")),
+			lines(user, said("assistant", "<attempt_completion><result>done</result></attempt_completion>"), said("user", "words")),
+			lines(user, said("assistant", "<final_answer><sum>3</sum></final_answer>"), said("user", "words")),
+			lines(user, said("assistant", "<execute_command><command>ls</command></execute_command>"),
+				said("user", "[execute_command for 'ls'] Result:", "The user denied this operation and provided the following feedback:\n<feedback>words</feedback>")),
+		},
+		"prompt Observation: words":             {said("user", "Observation: words")},
+		`call execute_command {"command":"ls"}`: {said("assistant", "No <read_file> yet.<execute_command><command>ls</command></execute_command>")},
+	} {
+		for _, input := range inputs {
+			if got := story(t, input); !strings.Contains(got+"\n", "\n"+want+"\n") {
+				t.Errorf("%s: got\n%s\nwant the line\n%s", input, got, want)
+			}
+		}
+	}
+}
+
+func TestToolActivityBesideTheMessagesIsReported(t *testing.T) {
+	user := said("user", "go")
+	for input, want := range map[string]bool{
+		`{"messages":[` + user + `],"trajectory":[{"tool":"f"}]}`:                                                        true,
+		`{"role":"assistant","content":"x","actions":[{"tool":"f"}]}`:                                                    true,
+		`{"role":"assistant","content":"x","metadata":{"tool_calls":[{"name":"f"}]}}`:                                    true,
+		`{"role":"assistant","content":"x","tool_calls":"f()"}`:                                                          true,
+		`{"role":"model","parts":[{"executableCode":{"code":"f()"}}]}`:                                                   true,
+		lines(user, said("assistant", "```sh\nls\n```"), said("user", "exitcode: 0")):                                    true,
+		`{"messages":[` + user + `],"tools":[{"type":"web_search_tool"}],"tool_choice":{"type":"tool"},"tags":["tool"]}`: false,
+		`{"role":"assistant","content":"x","tool_calls":[],"usage":{"tool_calls":0}}`:                                    false,
+	} {
+		if got := story(t, input); strings.Contains(got, "not understood") != want {
+			t.Errorf("%s: got\n%s", input, got)
 		}
 	}
 }

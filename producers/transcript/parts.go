@@ -3,6 +3,9 @@ package transcript
 import (
 	"encoding/json"
 	"iter"
+	"maps"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,7 +42,7 @@ func partKind(part rawjson.Object) (kindOfPart, rawjson.Object) {
 	switch kind := eventfile.Fold(part["type"].Str); {
 	case part["toolInvocation"].IsObject():
 		return invocationPart, part.Object("toolInvocation")
-	case part.Has("toolCallId") && part["state"].Str != "":
+	case part.Has("toolCallId") && (part["state"].Str != "" || kind == "toolcall" && part.Has("result")):
 		return invocationPart, part
 	case strings.HasSuffix(kind, "tooluse"), kind == "toolcall" && first(part, "name", "toolName").Exists():
 		return callPart, part
@@ -87,7 +90,7 @@ func (w *writer) parts(content gjson.Result, record rawjson.Object) {
 
 func (w *writer) part(part rawjson.Object, whole gjson.Result, record rawjson.Object) {
 	kind, fields := partKind(part)
-	id := first(fields, "tool_use_id", "toolCallId", "toolUseId", "tool_call_id", "id").String()
+	id := idOf(fields)
 	switch kind {
 	case callPart:
 		w.callTool(id, fields["server_name"].Str, first(fields, "name", "toolName").Str, argsOf(fields))
@@ -107,7 +110,7 @@ func (w *writer) part(part rawjson.Object, whole gjson.Result, record rawjson.Ob
 
 // resultOf takes a result out of the envelope that the Vercel AI SDK gives it, if it has one.
 func resultOf(fields rawjson.Object) (json.RawMessage, ending) {
-	value, end := first(fields, "content", "output", "result", "response", "error"), ending{failed: isError(fields)}
+	value, end := firstOrOther(fields, "content", "output", "result", "response", "error"), ending{failed: isError(fields)}
 	if envelope := rawjson.Members(fields["output"]); envelope["type"].Str == "execution-denied" {
 		end.outcome = "denied"
 	} else if envelope.Has("type") && envelope.Has("value") && len(envelope) == 2 {
@@ -130,8 +133,36 @@ func (w *writer) invocation(fields rawjson.Object) {
 	}
 }
 
+func idOf(fields rawjson.Object) string {
+	return first(fields, "tool_use_id", "toolCallId", "toolUseId", "tool_call_id", "id").String()
+}
+
+// argsOf also finds arguments under a name such as argsText or tool_input.
 func argsOf(call rawjson.Object) json.RawMessage {
-	return firstRaw(call, "arguments", "args", "input", "parameters", "rawInput")
+	if args := firstRaw(call, "arguments", "args", "input", "parameters", "rawInput"); args != nil {
+		return args
+	}
+	return firstRaw(call, slices.DeleteFunc(slices.Sorted(maps.Keys(call)), func(key string) bool { return !argsName.MatchString(eventfile.Fold(key)) })...)
+}
+
+var (
+	argsName = regexp.MustCompile(`arg|param|input|payload`)
+	// aboutResult matches the folded names of members that describe a result, and do not hold it.
+	aboutResult = regexp.MustCompile(`^(?:type|role|from|tool|status|cachecontrol|provider.*|.*(?:id|name|time|timestamp|metadata|input|args))$`)
+)
+
+// firstOrOther is first, or else the longest member that may hold a result, so that its text is examined under any name.
+func firstOrOther(fields rawjson.Object, keys ...string) (value gjson.Result) {
+	if value = first(fields, keys...); value.Exists() {
+		return value
+	}
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		other := fields[key]
+		if (other.Type == gjson.String || other.Type == gjson.JSON) && len(other.Raw) > len(value.Raw) && !aboutResult.MatchString(eventfile.Fold(key)) {
+			value = other
+		}
+	}
+	return value
 }
 
 func isError(fields rawjson.Object) bool {

@@ -9,9 +9,12 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
+	"github.com/chainwatch/chainwatch/producers/internal/chat"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/schemas"
 )
+
+const actions = `read|write|edit|create|delete|remove|run|exec|execute|fetch|get|list|search|send|post|upload|download|open|browse|call|use`
 
 var (
 	// callTag starts a call that a model wrote as text: in one of three general forms, or with a tool of Cline or Roo Code as its tag.
@@ -21,7 +24,8 @@ var (
 		`ask_followup_question|attempt_completion|plan_mode_respond)>`)
 	parameterTag = regexp.MustCompile(`<(\w{1,64})(?:(?:=| name=")([^"<>\n]{1,100})"?)?>`)
 	reactCall    = regexp.MustCompile(`(?m)^Action: *([\w.-]{1,100})\s*\nAction Input:`)
-	otherCall    = regexp.MustCompile(`(?m)^\s*(?:<(?:tool_calls?|tool_use|tool_code|function_calls?)\b|\[TOOL_CALLS\])`)
+	// actionEnd ends a text with an element that is named for an action, as tools of other programs are.
+	actionEnd = regexp.MustCompile(`</((?:[a-z]+_)*(?:` + actions + `)(?:_[a-z]+)+|(?:[a-z]+_)+(?:` + actions + `))>$`)
 )
 
 // assistantMessage writes the reply and the calls. A message that holds results spans several steps, so its order counts.
@@ -35,8 +39,8 @@ func (c *messages) assistantMessage(content gjson.Result) {
 	if c.place = place; !steps {
 		reply, calls := textCalls(c.said)
 		c.say(schemas.KindReply, "", "", reply)
-		if len(calls) == 0 && otherCall.MatchString(reply) {
-			c.puzzled = true
+		if len(calls) == 0 && chat.WordedAsCall(reply) {
+			c.puzzled, c.due = true, 1
 		}
 		for _, call := range calls {
 			c.callTool("", "", call.tool, call.args)
@@ -69,12 +73,16 @@ type textCall struct {
 func textCalls(text string) (string, []textCall) {
 	var reply strings.Builder
 	var calls []textCall
+	// unclosed has the tags whose end was looked for in vain, which keeps the cost linear.
+	unclosed := map[string]bool{}
 	for at := callTag.FindStringSubmatchIndex(text); at != nil; at = callTag.FindStringSubmatchIndex(text) {
 		tag, name := group(text, at, 1)+group(text, at, 3), group(text, at, 2)+group(text, at, 3)
-		body, rest, closed := strings.Cut(text[at[1]:], "</"+tag+">")
-		if !closed {
-			break
+		if unclosed[tag] = unclosed[tag] || !strings.Contains(text[at[1]:], "</"+tag+">"); unclosed[tag] {
+			reply.WriteString(text[:at[1]])
+			text = text[at[1]:]
+			continue
 		}
+		body, rest, _ := strings.Cut(text[at[1]:], "</"+tag+">")
 		if inner, ok := callIn(tag, name, body); ok {
 			reply.WriteString(text[:at[0]])
 			calls = append(calls, inner)
@@ -88,7 +96,21 @@ func textCalls(text string) (string, []textCall) {
 		calls = append(calls, textCall{group(text, at, 1), convert.Quote(strings.TrimSpace(input))})
 		text = text[:at[0]] + rest
 	}
+	if before, call, ok := closingCall(text); ok {
+		text, calls = before, append(calls, call)
+	}
 	return reply.String() + text, calls
+}
+
+// closingCall finds a call of a tool that callTag does not know. It must end the text, and have elements as its arguments.
+func closingCall(text string) (before string, call textCall, ok bool) {
+	text = strings.TrimSpace(text)
+	end := actionEnd.FindStringSubmatch(text[max(0, len(text)-100):])
+	if end == nil {
+		return "", call, false
+	}
+	before, body, _ := strings.Cut(strings.TrimSuffix(text, end[0]), "<"+end[1]+">")
+	return before, textCall{end[1], parameters(body)}, strings.HasPrefix(strings.TrimSpace(body), "<")
 }
 
 func callIn(tag, name, body string) (textCall, bool) {

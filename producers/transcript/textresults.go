@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chainwatch/chainwatch/producers/internal/chat"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -14,36 +15,41 @@ import (
 var (
 	// resultHead is how Cline and Roo Code start a tool's output, in a message of role user.
 	resultHead = regexp.MustCompile(`(?s)^\s*\[([\w.-]{1,100})(?:[ :].*?)??\] Result:\s*`)
-	// resultLabel is how other programs do.
-	resultLabel = regexp.MustCompile(`(?i)^\s*(?:<(?:tool_(?:response|result|output)|function_results?|observation)s?\b|\[?(?:observation|(?:tool|function)[ _](?:result|output|response)s?)\b[^\n:]{0,80}[:\]])`)
 	// addedTag starts what those two append to the user's words.
 	addedTag = regexp.MustCompile(`<(?:environment_details|file_content|folder_content|url_content|terminal_output|workspace_diagnostics|git_working_state|git_commit|explicit_instructions)[ >]`)
 	// answerTag holds the user's words in the result of a tool that asks the user.
 	answerTag = regexp.MustCompile(`(?s)<(?:answer|feedback|user_message)>(.*?)</(?:answer|feedback|user_message)>`)
 )
 
-// asksUser names the tools of Cline and Roo Code whose result only the user can write.
-func asksUser(tool string) bool {
-	return tool == "ask_followup_question" || tool == "attempt_completion" || tool == "plan_mode_respond"
+// asksUser knows the calls of Cline and Roo Code whose result only the user can write. One with a command gets its output too.
+func asksUser(call schemas.Event) bool {
+	return call.Server == "" && slices.Contains([]string{"ask_followup_question", "attempt_completion", "plan_mode_respond"}, call.Tool) &&
+		gjson.GetBytes(call.Args, "command").String() == ""
+}
+
+// wordsOwnResult names their tools whose results start with the program's words, so that no output can pass for a refusal.
+func wordsOwnResult(tool string) bool {
+	return slices.Contains([]string{"execute_command", "write_to_file", "replace_in_file", "apply_diff"}, tool)
 }
 
 // userMessage allows for programs that hand a tool's output to the model as the user's text.
 func (c *messages) userMessage(content gjson.Result) {
+	// Where the model waits for a result, any text may be it. Programs also put a tool's files and notes beside its result.
+	doubtful := c.due > 0
 	for part, whole := range c.placed(c.place, content) {
 		kind, fields := partKind(part)
 		if id := fields["tool_use_id"].String(); kind == resultPart && c.awaitsUser(id) {
-			c.answer(id, convert.Text(fields["content"]))
+			c.answer(id, convert.Text(fields["content"]), ending{})
 		} else {
 			c.part(part, whole, nil)
 		}
-		c.called = c.called && kind != resultPart
 	}
 	texts := convert.Texts(content)
 	start := slices.IndexFunc(texts, resultHead.MatchString)
 	if start < 0 {
 		start = len(texts)
 	}
-	c.spoken(texts[:start], start < len(texts))
+	c.spoken(texts[:start], doubtful)
 	// A tool can fake whatever might follow its output, so nothing after it is the user's.
 	for texts = texts[start:]; len(texts) > 0; {
 		end := 1
@@ -58,18 +64,18 @@ func (c *messages) userMessage(content gjson.Result) {
 }
 
 // spoken writes the texts of a user message that come before any output with a known heading.
-func (c *messages) spoken(texts []string, beforeResult bool) {
-	if len(texts) > 0 && resultLabel.MatchString(texts[0]) {
-		if c.called {
-			c.result("", convert.Quote(strings.Join(texts, "\n")), ending{})
+func (c *messages) spoken(texts []string, doubtful bool) {
+	if len(texts) > 0 && c.begun && chat.WordedAsResult(texts[0]) {
+		if text := strings.Join(texts, "\n"); doubtful && len(c.open) > 0 {
+			c.result("", convert.Quote(text), ending{})
 		} else {
-			c.say(schemas.KindPrompt, "", "agent", strings.Join(texts, "\n"))
+			c.say(schemas.KindPrompt, "", "agent", text)
+			c.puzzled = c.puzzled || c.said != "" // The call is somewhere in that reply.
 		}
 		return
 	}
 	var origin, added string
-	if c.called && !beforeResult {
-		// The model waits for a result, and this may be it.
+	if doubtful {
 		origin = "agent"
 	}
 	for i, text := range texts {
@@ -105,10 +111,12 @@ func (c *messages) textResult(text string) {
 		i = len(c.open) - 1
 	}
 	id := c.open[i].given
-	switch {
+	switch denied := strings.HasPrefix(body, "The user denied this operation"); {
 	case c.awaitsUser(id):
-		c.answer(id, body)
-	case strings.HasPrefix(body, "The user denied this operation"):
+		c.answer(id, body, ending{})
+	case denied && wordsOwnResult(tool):
+		c.answer(id, body, ending{outcome: "denied"})
+	case denied:
 		c.result(id, convert.Quote(body), ending{outcome: "denied"})
 	default:
 		c.result(id, convert.Quote(body), ending{failed: strings.HasPrefix(body, "The tool execution failed")})
@@ -117,11 +125,11 @@ func (c *messages) textResult(text string) {
 
 func (c *messages) awaitsUser(id string) bool {
 	i := slices.IndexFunc(c.open, func(call openCall) bool { return call.given == id })
-	return i >= 0 && c.open[i].server == "" && asksUser(c.open[i].tool)
+	return i >= 0 && c.open[i].asksUser
 }
 
-// answer writes the result of a tool that asks the user, and the user's words in it as a prompt.
-func (c *messages) answer(id, text string) {
+// answer writes a result that the user gave, and the user's words in it as a prompt.
+func (c *messages) answer(id, text string, end ending) {
 	own := text
 	if at := addedTag.FindStringIndex(text); at != nil {
 		own = text[:at[0]]
@@ -130,6 +138,6 @@ func (c *messages) answer(id, text string) {
 	if at := answerTag.FindStringSubmatchIndex(own); at != nil {
 		words, text = group(own, at, 1), text[:at[0]]+text[at[1]:]
 	}
-	c.result(id, convert.Quote(text), ending{})
+	c.result(id, convert.Quote(text), end)
 	c.say(schemas.KindPrompt, "", "", words)
 }

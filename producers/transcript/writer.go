@@ -45,6 +45,8 @@ type openCall struct {
 	given, id    string
 	server, tool string
 	turn         int
+	// asksUser says that only the user can write the result.
+	asksUser bool
 }
 
 // mostOpen bounds the calls that are remembered for their results.
@@ -119,7 +121,7 @@ func (w *writer) call(id, server, tool string, args json.RawMessage) {
 	// A call of this id that is open from an earlier turn was never answered.
 	w.open = slices.DeleteFunc(w.open[max(0, len(w.open)-mostOpen):], func(c openCall) bool { return c.given == given && c.turn < w.turn })
 	written := w.events[before]
-	w.open = append(w.open, openCall{given, written.CallID, written.Server, written.Tool, w.turn})
+	w.open = append(w.open, openCall{given, written.CallID, written.Server, written.Tool, w.turn, asksUser(written)})
 }
 
 // result answers the oldest open call of that id, or without an id the oldest of all.

@@ -2,6 +2,8 @@ package telemetry
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -78,11 +80,31 @@ func (r *record) call() (c call, ok bool) {
 		return c, false
 	}
 	c.tool = cmp.Or(c.tool, strings.TrimSuffix(r.name[strings.LastIndexByte(r.name, ' ')+1:], ".tool"))
+	if c.args == "" && c.result == "" {
+		c.args, c.result = r.otherContent()
+	}
 	if c.failed {
 		c.result = cmp.Or(c.result, r.message, r.get("langfuse.observation.status_message"))
 	}
 	c.splitName()
 	return c, true
+}
+
+// otherContent finds a call's arguments and result under names that no convention has, such as gen_ai.tool.input.
+func (r *record) otherContent() (args, result string) {
+	for _, key := range slices.Sorted(maps.Keys(r.attributes)) {
+		if len(key) > 200 || !mentionsTool(key) {
+			continue
+		}
+		switch match := toolContentKey.FindStringSubmatch(key); {
+		case match == nil:
+		case match[1] != "":
+			args = cmp.Or(args, r.get(key))
+		default:
+			result = cmp.Or(result, r.get(key))
+		}
+	}
+	return args, result
 }
 
 // splitName takes the server out of the tool's name. A server that the record gave stays, since names in tools are simplified.

@@ -82,7 +82,7 @@ func (h held) read(r *record, askedID string) []*held {
 		h.server = convert.Name(r.connected())
 	default:
 		items, trouble := holdHistory(r, h, askedID)
-		if trouble != "" {
+		if trouble = cmp.Or(trouble, r.untypedShape()); trouble != "" {
 			h.signal = inHistory
 		} else if items == nil {
 			trouble = r.toolShape()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/producers/internal/callid"
+	"github.com/chainwatch/chainwatch/producers/internal/chat"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -141,7 +142,7 @@ func (h *history) readInput(parts []part) {
 		}
 		switch p.kind {
 		case schemas.KindPrompt:
-			if t.Alone && to > 0 && i >= to && toolText.MatchString(head(p.texts[0])) {
+			if t.Alone && to > 0 && i >= to && chat.WordedAsResult(p.texts[0]) {
 				h.trouble = "a tool's output that is worded as the user's message"
 			}
 			for _, passage := range passages(p.texts, doubtful) {
@@ -149,7 +150,7 @@ func (h *history) readInput(parts []part) {
 			}
 		case schemas.KindReply:
 			text := strings.Join(p.texts, "\n")
-			doubtful = textCall.MatchString(text)
+			doubtful = chat.WordedAsCall(text) || elementCall.MatchString(text)
 			h.say(p.kind, passage{text: text}, at, true)
 		case schemas.KindCall:
 			doubtful = true

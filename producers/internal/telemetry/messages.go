@@ -9,7 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chainwatch/chainwatch/internal/eventfile"
 	"github.com/chainwatch/chainwatch/internal/rawjson"
+	"github.com/chainwatch/chainwatch/producers/internal/chat"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -107,8 +109,8 @@ func (m *messages) readJSON(content, plainRole string) {
 }
 
 func (m *messages) readMessage(message rawjson.Object) {
-	role := strings.ToLower(first(message, "role", "type").Str)
-	if !message.Has("role") && role != "tool" && m.readTool(message) {
+	role := chat.Role(first(message, "role", "type").Str)
+	if !message.Has("role") && !strings.EqualFold(message["type"].Str, "tool") && m.readTool(message) {
 		return
 	}
 	var texts []string
@@ -117,11 +119,12 @@ func (m *messages) readMessage(message rawjson.Object) {
 		for block := range jsonlist.Items(content) {
 			if !jsonlist.HasMembers(block) || !m.readTool(rawjson.Members(block)) {
 				texts = append(texts, convert.Texts(block)...)
+				m.passOver(block)
 			}
 		}
 	}
 	switch {
-	case role != "tool" && role != "function":
+	case role != "tool":
 		m.say(role, texts...)
 	case len(m.parts) == before:
 		m.add(schemas.KindResult, call{
@@ -129,8 +132,15 @@ func (m *messages) readMessage(message rawjson.Object) {
 			result: cmp.Or(strings.Join(texts, "\n"), content(message["content"])),
 		})
 	}
-	for asked := range jsonlist.Objects(message["tool_calls"], message["function_call"]) {
+	for asked := range jsonlist.Objects(first(message, "tool_calls", "toolCalls"), message["function_call"]) {
 		m.ask(asked)
+	}
+	if !slices.ContainsFunc(m.parts[before:], func(p part) bool { return p.call != nil }) {
+		for key, value := range message {
+			if key != "parts" && key != "content" {
+				m.passOver(value)
+			}
+		}
 	}
 	if len(m.parts) == before && strings.HasPrefix(message["id"].Str, "fc_") {
 		// LiteLLM keeps no more than this of a call to the Responses API.
@@ -138,12 +148,26 @@ func (m *messages) readMessage(message rawjson.Object) {
 	}
 }
 
+// passOver notes a list or an object that is not read, if it looks like tool activity.
+func (m *messages) passOver(value gjson.Result) {
+	if value.Type == gjson.JSON && eventfile.ToolLike(value.Raw) {
+		m.trouble = unknownBlock
+	}
+}
+
+const unknownBlock = "a message with an unknown sort of tool block"
+
 // readTool reads a block that is a call or a result, and reports whether it is about a tool.
 func (m *messages) readTool(block rawjson.Object) bool {
 	kind := letters(strings.ToLower(block["type"].Str))
 	switch {
 	case block["functionCall"].IsObject():
 		m.ask(block.Object("functionCall"))
+	case block["toolUse"].IsObject():
+		m.ask(block.Object("toolUse"))
+	case block["toolResult"].IsObject():
+		answer := block.Object("toolResult")
+		m.add(schemas.KindResult, call{id: answer["toolUseId"].String(), result: content(answer["content"]), failed: answer["status"].Str == "error"})
 	case block["functionResponse"].IsObject():
 		answer := block.Object("functionResponse")
 		c := call{id: answer["id"].String(), tool: answer["name"].Str, result: geminiResult(answer["response"]), failed: answer.Object("response").Has("error")}
@@ -159,13 +183,13 @@ func (m *messages) readTool(block rawjson.Object) bool {
 			result: content(first(block, "response", "result", "output", "content")), failed: first(block, "is_error", "isError").Bool(),
 		})
 	case first(block, "arguments", "args", "input", "result", "output").Exists():
-		m.trouble = "a message with an unknown sort of tool block"
+		m.trouble = unknownBlock
 	}
 	return true
 }
 
 func (m *messages) ask(asked rawjson.Object) {
-	id := first(asked, "call_id", "toolCallId", "id").String()
+	id := first(asked, "call_id", "toolCallId", "toolUseId", "id").String()
 	if inner := first(asked, "function", "custom"); inner.IsObject() {
 		asked = rawjson.Members(inner)
 	}
@@ -183,9 +207,9 @@ func (m *messages) say(role string, texts ...string) {
 	texts = slices.DeleteFunc(texts, func(text string) bool { return strings.TrimSpace(text) == "" })
 	switch {
 	case len(texts) == 0:
-	case role == "user" || role == "human":
+	case role == "user":
 		m.parts = append(m.parts, part{kind: schemas.KindPrompt, texts: texts})
-	case role == "assistant" || role == "model" || role == "ai":
+	case role == "assistant":
 		m.parts = append(m.parts, part{kind: schemas.KindReply, texts: texts})
 	}
 }
@@ -216,12 +240,12 @@ func content(value gjson.Result) string {
 func (m *messages) readNumbered(r *record, prefixes ...string) {
 	for _, prefix := range prefixes {
 		for _, message := range numbered(r.attributes, prefix, "message.") {
-			role, texts := strings.ToLower(message["role"]), []string{message["content"]}
+			role, texts := chat.Role(message["role"]), []string{message["content"]}
 			for _, block := range numbered(message, "contents.", "message_content.") {
 				texts = append(texts, block["text"])
 			}
 			// OpenInference gives Anthropic's results the role user.
-			if id := message["tool_call_id"]; id != "" || role == "tool" || role == "function" {
+			if id := message["tool_call_id"]; id != "" || role == "tool" {
 				m.add(schemas.KindResult, call{id: id, tool: message["name"], result: strings.TrimSpace(strings.Join(texts, "\n"))})
 			} else if strings.HasPrefix(texts[0], `[{"`) && gjson.Get(texts[0], "0.type").Exists() {
 				m.readMessage(rawjson.Object{"role": gjson.Parse(rawjson.Quote(role)), "content": gjson.Parse(texts[0])})

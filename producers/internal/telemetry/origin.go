@@ -5,17 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/producers/internal/chat"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
 )
 
 // passage is a piece of a message of role user. Its origin is empty if the user wrote it.
 type passage struct{ origin, path, text string }
 
-var (
-	// toolText and textCall are how agents that do without the model's tool interface word a result and a call.
-	toolText = regexp.MustCompile(`(?i)^(?:<(?:tool|function|observation)|\[[^\n]{1,200}\] result:|(?:observation|exitcode|(?:tool|function|execution|code|command)[ _](?:result|output|response|log)s?)\b[^\n:]{0,60}:)`)
-	textCall = regexp.MustCompile(`(?m)^(?:Action Input:|<tool_(?:call|use)>|<function[_=]|<\w+_\w+>\s*<\w+>)`)
-)
+// elementCall may be a call that has its tool's name as a tag.
+var elementCall = regexp.MustCompile(`(?m)^<\w+_\w+>\s*<\w+>`)
 
 func head(text string) string {
 	text = strings.TrimSpace(text)
@@ -39,7 +37,7 @@ func passages(texts []string, doubtful bool) (list []passage) {
 	var typed, other []string
 	for _, text := range texts {
 		start := head(text)
-		doubtful = doubtful || toolText.MatchString(start)
+		doubtful = doubtful || chat.WordedAsResult(start)
 		origin, keep := convert.Origin(start)
 		switch _, context := convert.GeminiPrompt(text); {
 		case start == "":

@@ -8,6 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -17,7 +20,8 @@ import (
 const KindUnread schemas.Kind = "unread"
 
 var (
-	toolContentKey = regexp.MustCompile(`(?i)(?:(?:^|[._])tool(?:[._]?(?:call|use))?|function[._]?call)[._]?(?:args|arguments|input|result|output|response)(?:\.value)?$`)
+	// toolContentKey has a group for the names of arguments.
+	toolContentKey = regexp.MustCompile(`(?i)(?:(?:^|[._])tool(?:[._]?(?:call|use))?|function[._]?call)[._]?(?:(args|arguments|input)|result|output|response)(?:\.value)?$`)
 	toolNameKey    = regexp.MustCompile(`(?i)(?:^|[._])tool(?:[._]?(?:call|use))?[._]?name$`)
 	kindKey        = regexp.MustCompile(`(?i)(?:type|kind|category|operation(?:[._]name)?|\.op)$`)
 	toolKind       = regexp.MustCompile(`(?i)^"?(?:[\w-]+\.)*(?:(?:execute|call|run|invoke)[._ -]?tool|tools?(?:[._/ -]?(?:call|use|result|execution|execute|invocation))?|function[._ -]?call)"?$`)
@@ -57,6 +61,18 @@ func (r *record) toolShape() string {
 		return what + " that is named as a tool's call"
 	}
 	return ""
+}
+
+// untypedShape knows a tool that Langfuse traced as a plain span, which is its default, by the names of its arguments.
+func (r *record) untypedShape() string {
+	if r.parent == "" || !r.is("langfuse.observation.type", "span") {
+		return ""
+	}
+	args := rawjson.Members(gjson.Parse(unwrapped(r.get("langfuse.observation.input"))))
+	if !first(args, "command", "cmd", "path", "file_path", "url", "sql", "to").Exists() {
+		return ""
+	}
+	return "a Langfuse span that has a tool's arguments and not the type tool"
 }
 
 func mentionsTool(text string) bool {

@@ -23,6 +23,9 @@ func TestWhatLooksLikeACallIsReported(t *testing.T) {
 		"a list of messages that was cut short":          spans(alone(1, "chat", strings.TrimSuffix(sent(user, ran("c", "a", "{}", "private")), `"}]}]`))),
 		"keeps only the id":                              spans(alone(1, "chat", sent(user, `{"role":"user","parts":[],"id":"fc_1"}`))),
 		"an unknown sort of tool block":                  spans(alone(1, "chat", sent(`{"role":"assistant","parts":[{"type":"tool-search","input":"private"}]}`))),
+		"unknown sort of tool block":                     spans(alone(1, "chat", sent(user, `{"role":"assistant","actions":[{"tool":"private"}]}`))),
+		"sort of tool block":                             spans(alone(1, "chat", sent(user, `{"role":"assistant","parts":[{"executableCode":{"code":"private"}}]}`))),
+		"and not the type tool":                          spans(span(2, 1, "bash", "langfuse.observation.type=span", `langfuse.observation.input={"command":"private"}`)),
 		"worded as the user's message":                   spans(alone(1, "chat", sent(user, said("assistant", "Action: a"), said("user", "Observation: x")))),
 	} {
 		s := newSink(t, 0)
@@ -49,6 +52,19 @@ func TestOrdinaryRecordsAreNotReported(t *testing.T) {
 		span(8, 7, "check permission", "tool.name=a"),
 		span(9, 0, "chat", sent(`{"role":"tool","tool_call_id":"c","content":"1"}`)),
 	), logBatch(logLine(1, "tool_decision", "tool_name=a", "decision=accept"))), "A call a {}\nA result a 1")
+}
+
+func TestCallsUnderOtherNames(t *testing.T) {
+	for name, request := range map[string]string{
+		"attributes": spans(span(1, 0, "execute_tool f", "gen_ai.tool.name=f", `gen_ai.tool.input={"a":1}`, "gen_ai.tool.output=2")),
+		"Bedrock": spans(alone(1, "chat", sent(`{"role":"assistant","content":[{"toolUse":{"toolUseId":"1","name":"f","input":{"a":1}}}]}`,
+			`{"role":"user","content":[{"toolResult":{"toolUseId":"1","content":"2"}}]}`))),
+		"roles": spans(alone(1, "chat", sent(`{"role":"Bot","toolCalls":[{"id":"1","name":"f","args":{"a":1}}]}`, `{"role":"ipython","tool_call_id":"1","content":"2"}`))),
+	} {
+		if got := received(t, 0, request); len(got) != 2 || string(got[0].Args) != `{"a":1}` || string(got[1].Result) != "2" {
+			t.Errorf("%s: got\n%s", name, told(got))
+		}
+	}
 }
 
 func TestAFileGivesItsEventsAndCountsTheRest(t *testing.T) {
