@@ -84,7 +84,7 @@ const space = " \t\r\n"
 func memberIsToolLike(name, value string) bool {
 	isText := strings.HasPrefix(value, `"`) && !isEmpty(value)
 	switch name {
-	case "type", "kind", "role", "event", "method", "partkind", "eventtype":
+	case "type", "kind", "role", "event", "method", "partkind", "eventtype", "runtype", "spantype":
 		return isText && namesActivity(Fold(strings.Trim(value[:rawjson.StringEnd(value, 0)], `"`)))
 	case "tool", "toolname", "toolcallid", "observation":
 		return isText

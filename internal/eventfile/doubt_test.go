@@ -31,6 +31,7 @@ func TestOtherFilesInAFolder(t *testing.T) {
 	}{
 		"run.jsonl":                {activity, ErrNotUnderstood},
 		"settings.json":            {`{"type":"function","tools":["f"],"note":"\"tool\": \"f\"","tool_calls":[]}`, ErrSkipped},
+		"runs.json":                {`[{"run_type":"tool","name":"f"}]`, ErrNotUnderstood},
 		"s.jsonl":                  {`{"type":"summary"}`, ErrSkipped},
 		"s/tool-results/a.json":    {activity + "{cut", ErrSkipped},
 		"p/chats/notes.md":         {"# Notes", ErrSkipped},

@@ -72,8 +72,10 @@ func (r *record) untypedShape() string {
 	if !first(args, "command", "cmd", "path", "file_path", "url", "sql", "to").Exists() {
 		return ""
 	}
-	return "a Langfuse span that has a tool's arguments and not the type tool"
+	return untypedTool
 }
+
+const untypedTool = "a Langfuse span that has a tool's arguments and not the type tool"
 
 func mentionsTool(text string) bool {
 	text = strings.ToLower(text)
@@ -106,7 +108,9 @@ func (u unread) String() string {
 func (s *sorter) sift(items []*held) ([]*held, unread) {
 	calls := map[string]bool{}
 	for _, h := range items {
-		if h.event.Kind == schemas.KindCall && h.signal != inHistory {
+		if h.event.Kind == schemas.KindCall && h.signal == inHistory {
+			s.facts.set(h.key("has history", h.trace), "yes")
+		} else if h.event.Kind == schemas.KindCall {
 			calls[h.key(h.trace, h.span)] = h.span != ""
 			for _, scope := range [...]string{h.trace, h.event.Session} {
 				if scope != "" {
@@ -122,6 +126,9 @@ func (s *sorter) sift(items []*held) ([]*held, unread) {
 		}
 		if calls[h.key(h.trace, h.parent)] || h.signal == inHistory && s.facts.get(h.key("has calls", h.trace))+s.facts.get(h.key("has calls", h.event.Session)) != "" {
 			return true
+		}
+		if h.event.Text == untypedTool && s.facts.get(h.key("has history", h.trace)) != "" {
+			return true // The model's messages tell its calls.
 		}
 		key := h.key(h.trace, h.event.Session, h.event.Text)
 		if kept[key] == nil {

@@ -54,6 +54,16 @@ func TestOrdinaryRecordsAreNotReported(t *testing.T) {
 	), logBatch(logLine(1, "tool_decision", "tool_name=a", "decision=accept"))), "A call a {}\nA result a 1")
 }
 
+func TestAnUntypedToolThatTheHistoryTellsIsNotReported(t *testing.T) {
+	got := told(received(t, 0, spans(
+		span(2, 1, "a", "langfuse.observation.type=span", `langfuse.observation.input={"path":"b"}`),
+		span(3, 1, "chat", sent(ran("c", "a", `{"path":"b"}`, "1"))),
+	)))
+	if strings.Contains(got, " unread ") || !strings.Contains(got, " call a ") {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestCallsUnderOtherNames(t *testing.T) {
 	for name, request := range map[string]string{
 		"attributes": spans(span(1, 0, "execute_tool f", "gen_ai.tool.name=f", `gen_ai.tool.input={"a":1}`, "gen_ai.tool.output=2")),
