@@ -36,6 +36,8 @@ func reportCuts(a *assessment) {
 		cut = append(cut, "arguments, by the emitter")
 	case a.Truncated && a.Kind == schemas.KindResult && len(a.Result) > 0:
 		cut = append(cut, "content, by the emitter")
+	case a.Truncated && a.Kind == schemas.KindPrompt && a.Origin == "project" && a.Text != "":
+		cut = append(cut, "text, by the emitter")
 	}
 	if len(cut) == 0 {
 		return

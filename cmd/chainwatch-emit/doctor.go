@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"reflect"
 	"strings"
@@ -48,9 +49,13 @@ Exit status: 0 when all is well, 1 when a step failed.`,
 		}
 		wiring.Enforce = saved.Enforce
 		install.Diagnose(cmd.Context(), cfg, wiring, s.here(), show)
-		if unsaved := unsavedVariables(s, saved); unsaved != "" && othersWired(wiring.Program, nil) {
-			show(install.Step{Status: install.Failed, Name: "variables", Detail: "this shell's variables " + unsaved +
-				", but installed hooks and proxies read only " + s.path() + "; run install again to save them, or unset them"})
+		if othersWired(wiring.Program, nil) {
+			if unsaved := unsavedVariables(s, saved); unsaved != "" {
+				show(install.Step{Status: install.Failed, Name: "variables", Detail: "this shell's variables " + unsaved +
+					", but installed hooks and proxies read only " + s.path() + "; run install again to save them, or unset them"})
+			} else if cfg.Destination() != saved.Destination() || cfg.Token != saved.Token {
+				show(install.Step{Status: "note", Name: "flags", Detail: "installed hooks and proxies have another URL or token; run doctor without flags to test theirs"})
+			}
 		}
 		return status
 	}
@@ -63,9 +68,11 @@ func unsavedVariables(s *settings, saved client.Config) string {
 	if err != nil {
 		return ""
 	}
-	if reflect.DeepEqual(withRoute(cfg), saved) {
+	// A saved proxy is the one that doctor has used.
+	routed := withRoute(saved, cfg)
+	if routed.HTTPProxy = cmp.Or(cfg.HTTPProxy, routed.HTTPProxy); reflect.DeepEqual(routed, saved) {
 		return ""
 	}
-	change, _ := install.PlanSettings(s.path(), saved, withRoute(cfg)) // The file has just been read.
+	change, _ := install.PlanSettings(s.path(), saved, routed) // The file has just been read.
 	return strings.Join(change.Notes, " and ")
 }

@@ -52,7 +52,7 @@ after adding an MCP server or changing a setting.`,
 		if err != nil {
 			return err
 		}
-		own, err := install.PlanSettings(s.path(), saved, withRoute(cfg))
+		own, err := install.PlanSettings(s.path(), saved, withRoute(saved, cfg))
 		if err != nil {
 			return err
 		}
@@ -73,6 +73,7 @@ after adding an MCP server or changing a setting.`,
 			return err
 		}
 		if !*dryRun {
+			warn(noteWired(cfg.Dir, changes))
 			// A new client makes the folder in which drops are counted, which a full disk would refuse later.
 			if events, err := client.New(cfg); err == nil {
 				_ = events.Close() // It has sent nothing.

@@ -54,3 +54,38 @@ func TestUninstallLeavesTheHomeAsItWas(t *testing.T) {
 		}
 	}
 }
+
+func TestUninstallKeepsATokenThatIsStillNeeded(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	m.write(".chainwatch-emit/config.yaml", "token: mine.key\n")
+	in := func(profile string, args ...string) {
+		cmd := m.emit(args...)
+		cmd.Env = append(slices.Clip(m.env), "CLAUDE_CONFIG_DIR="+m.path(profile))
+		if got := m.run(cmd, ""); got.status != 0 {
+			t.Fatalf("%+v", got)
+		}
+	}
+	in("work", "uninstall")
+	in("work", "install", "claude-code")
+	in("private", "install", "claude-code")
+	if in("work", "uninstall"); m.holds("mine.key") == "" {
+		t.Error("the token went while a profile was wired")
+	}
+	if in("private", "uninstall"); m.holds("mine.key") != "" {
+		t.Error("the token stayed")
+	}
+}
+
+func TestASavedProxyDoesNotOutliveItsURL(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	for _, c := range [][3]string{{"http://one.invalid", "https://cw.example", "one"}, {"http://two.invalid", "https://cw.example", "two"}, {"", "https://cw.example", "two"}, {"", "http://other.example", ""}} {
+		cmd := m.emit("install", "--url", c[1])
+		cmd.Env = append(slices.Clip(m.env), "HTTPS_PROXY="+c[0])
+		m.run(cmd, "")
+		if saved, _ := os.ReadFile(m.path(".chainwatch-emit/config.yaml")); strings.Contains(string(saved), "http_proxy: http://"+c[2]) != (c[2] != "") {
+			t.Errorf("after %v the settings are %s", c, saved)
+		}
+	}
+}

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -36,10 +38,15 @@ Events that are not delivered yet stay in ~/.chainwatch-emit.`,
 		}
 		out := cmd.OutOrStdout()
 		changes, err := install.PlanRemoval(install.Config{Program: program, Agents: agents})
-		if err == nil && !slices.ContainsFunc(changes, install.Change.Needed) {
+		unwired := slices.ContainsFunc(changes, install.Change.Needed)
+		if err == nil && !unwired {
 			say(out, "Nothing is installed.")
 		}
 		last := err == nil && !othersWired(program, changes)
+		// Settings that install never saw are those of proxies that run by hand.
+		if text, _ := os.ReadFile(s.path()); !unwired && (len(agents) > 0 || !strings.HasPrefix(string(text), madeByInstall) && leftovers.Backups(s.path()) == nil) {
+			return err
+		}
 		for _, change := range changes {
 			if undoErr := undo(out, change, *dryRun); undoErr != nil {
 				return errors.Join(err, fmt.Errorf("stopped before the remaining files: %w", undoErr))
@@ -60,9 +67,37 @@ Events that are not delivered yet stay in ~/.chainwatch-emit.`,
 // othersWired reports whether an agent stays wired after these changes, or cannot be read.
 func othersWired(program string, changes []install.Change) bool {
 	all, err := install.PlanRemoval(install.Config{Program: program})
-	return err != nil || slices.ContainsFunc(all, func(other install.Change) bool {
-		return other.Needed() && !slices.ContainsFunc(changes, func(c install.Change) bool { return c.Path == other.Path })
+	var wired []string
+	for _, change := range all {
+		if change.Needed() {
+			wired = append(wired, change.Path)
+		}
+	}
+	for _, path := range notedWired(client.DefaultConfig().Dir) {
+		if text, _ := os.ReadFile(path); bytes.Contains(text, []byte("--ignore-env")) {
+			wired = append(wired, path)
+		}
+	}
+	return err != nil || slices.ContainsFunc(wired, func(path string) bool {
+		return !slices.ContainsFunc(changes, func(c install.Change) bool { return c.Path == path })
 	})
+}
+
+// wiredList names the files that install has changed. An agent may have several profiles, of which a variable shows only one.
+const wiredList = "wired"
+
+func notedWired(dir string) []string {
+	text, _ := os.ReadFile(filepath.Join(dir, wiredList)) // The first release kept none.
+	return strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
+}
+
+func noteWired(dir string, changes []install.Change) error {
+	paths := notedWired(dir)
+	for _, change := range changes {
+		paths = append(paths, change.Path)
+	}
+	slices.Sort(paths)
+	return errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, wiredList), []byte(strings.Join(slices.Compact(paths), "\n")), 0o600))
 }
 
 // undo applies a removal. Its backups go too, as they hold whatever keys the file held.
@@ -85,7 +120,7 @@ func undo(out io.Writer, change install.Change, dryRun bool) error {
 	return leftovers.Remove(change.Path)
 }
 
-// forgetSettings removes the settings file that install made, or takes the secrets out of any other.
+// forgetSettings removes the settings file that install made, or takes the token out of any other.
 func forgetSettings(out io.Writer, s *settings, dryRun bool) error {
 	text, _ := os.ReadFile(s.path()) // saved says what is wrong with the file.
 	change := install.Change{Path: s.path(), Before: string(text), Notes: []string{"the token and the other settings"}}
@@ -95,9 +130,7 @@ func forgetSettings(out io.Writer, s *settings, dryRun bool) error {
 			return fmt.Errorf("take the token out by hand: %w", err)
 		}
 		wanted := saved
-		if wanted.Token, wanted.RedactKey = "", ""; strings.Contains(saved.URL+saved.HTTPProxy, "@") {
-			wanted.URL, wanted.HTTPProxy = saved.Destination(), ""
-		}
+		wanted.Token = ""
 		if change, err = install.PlanSettings(s.path(), saved, wanted); err != nil {
 			return err
 		}
@@ -105,10 +138,14 @@ func forgetSettings(out io.Writer, s *settings, dryRun bool) error {
 	if change.Before == "" {
 		change.After = ""
 	}
+	dir := client.DefaultConfig().Dir
+	if !dryRun {
+		_ = os.Remove(filepath.Join(dir, wiredList)) // It holds only paths.
+	}
 	if err := undo(out, change, dryRun); err != nil || dryRun {
 		return err
 	}
-	if dir := client.DefaultConfig().Dir; leftovers.Prune(dir) {
+	if leftovers.Prune(dir) {
 		say(out, "The spool and the sessions' state stay in %s. Once its events are delivered, it can be deleted.", dir)
 	}
 	return nil

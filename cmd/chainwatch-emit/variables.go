@@ -53,13 +53,18 @@ func (s *settings) guardToken(saved, cfg client.Config) client.Config {
 }
 
 // withRoute turns the standard variables for proxies and certificates into settings, for hooks that will ignore them.
-func withRoute(cfg client.Config) client.Config {
+func withRoute(saved, cfg client.Config) client.Config {
 	request, err := http.NewRequest(http.MethodPost, cfg.URL, nil)
 	if err != nil || !strings.HasPrefix(cfg.URL, "http") {
 		return cfg
 	}
-	if proxy, _ := http.ProxyFromEnvironment(request); proxy != nil {
-		cfg.HTTPProxy = cmp.Or(cfg.HTTPProxy, proxy.String())
+	// A saved proxy gives way to a newer one, and does not follow to another URL.
+	if cfg.HTTPProxy == saved.HTTPProxy && cfg.HTTPProxy != direct && os.Getenv("CHAINWATCH_HTTP_PROXY") == "" {
+		if proxy, _ := http.ProxyFromEnvironment(request); proxy != nil {
+			cfg.HTTPProxy = proxy.String()
+		} else if cfg.Destination() != saved.Destination() {
+			cfg.HTTPProxy = ""
+		}
 	}
 	if request.URL.Scheme == "https" {
 		cfg.CAFile = cmp.Or(cfg.CAFile, os.Getenv("SSL_CERT_FILE"))

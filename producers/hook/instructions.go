@@ -1,65 +1,49 @@
 package hook
 
 import (
+	"cmp"
 	"fmt"
-	"io/fs"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/pelletier/go-toml/v2"
 	"github.com/tidwall/gjson"
 
+	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// One step reads no more instruction files than this.
 const (
+	// One step reads no more files and bytes than these.
 	mostFiles = 2000
 	mostBytes = 32 << 20
+	// mostFileBytes is more than a model's context holds.
+	mostFileBytes = 4 << 20
+	// mostMentionBytes is where Claude Code stops attaching a file.
+	mostMentionBytes = 256 << 10
 )
-
-// layout says where in a folder an agent looks for instructions. They reach the model through no tool call.
-type layout struct {
-	// files are loaded whole, and so are the Markdown files below folders.
-	files, folders []string
-	// skills are folders of files whose description is loaded at the start, and the rest on use.
-	skills []string
-	// personal is the agent's folder in the user's home.
-	personal string
-	// imports says that "@path" in a file loads another.
-	imports bool
-}
-
-func layoutOf(agent string) layout {
-	switch agent {
-	case claudeCode:
-		return layout{
-			files: []string{"CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md"}, folders: []string{".claude/rules"},
-			skills: []string{".claude/skills", ".claude/commands", ".claude/agents"}, personal: ".claude", imports: true,
-		}
-	case codex:
-		return layout{files: []string{"AGENTS.override.md", "AGENTS.md"}, skills: []string{".agents/skills", ".codex/skills"}, personal: ".codex"}
-	case gemini:
-		return layout{files: []string{"GEMINI.md"}, skills: []string{".gemini/skills", ".agents/skills"}, personal: ".gemini", imports: true}
-	}
-	return layout{
-		files: []string{"AGENTS.md", "CLAUDE.md", ".cursorrules"}, folders: []string{".cursor/rules"},
-		skills: []string{".cursor/skills", ".cursor/commands", ".claude/skills", ".agents/skills"},
-	}
-}
 
 var (
 	mention     = regexp.MustCompile(`(?:^|\s)@(?:"([^"\n]+)"|([^\s#]+))`)
+	code        = regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
 	skillName   = regexp.MustCompile(`(?:^|\s)[/$]([\w.:-]*\w)`)
 	frontMatter = regexp.MustCompile(`(?s)^\x{feff}?---\r?\n(.*?)\n---[ \t\r]*(?:\n|$)`)
+	givenName   = regexp.MustCompile(`(?m)^name:\s*["']?([\w.:-]+)`)
 )
 
 // loader reads from the disk what the agent has loaded from it. Transcripts show that too, but late, and a repository can turn them off.
 type loader struct {
 	layout
-	base   schemas.Event
+	base schemas.Event
+	// top is the root of the repository, or else the working folder.
+	top, home string
+	// named has the skills that are used.
+	named []string
+
 	events []schemas.Event
 	read   map[string]bool
 	bytes  int
@@ -70,28 +54,40 @@ type loader struct {
 // instructions returns the files that the agent loads at a step, as prompts.
 func instructions(s step) []schemas.Event {
 	l := loader{layout: layoutOf(s.event.Agent), base: inContext(schemas.Event{}, s.event), read: map[string]bool{}}
-	cwd, args := s.event.Cwd, gjson.ParseBytes(s.event.Args)
 	for _, file := range s.files {
-		l.add(file.Path, file.Text, false)
+		l.add(file, false)
 	}
-	switch {
-	case !filepath.IsAbs(cwd):
+	switch args := gjson.ParseBytes(s.event.Args); {
 	case s.event.Kind == schemas.KindPrompt:
 		l.atPrompt(s.event.Text)
 	case s.event.Agent != claudeCode || s.event.Server != "":
-	case s.phase == after && s.event.Tool == "Read":
-		for dir := filepath.Dir(args.Get("file_path").Str); dir != cwd && within(cwd, dir); dir = filepath.Dir(dir) {
-			l.folder(dir, nil)
-		}
+	case s.phase == after && s.event.Tool == "Read" && l.locate():
+		l.above(args.Get("file_path").Str)
 	case s.phase == after && s.event.Tool == "Skill":
-		l.use([]string{args.Get("skill").Str})
+		l.use(args.Get("skill").Str)
 	case s.phase == before && (s.event.Tool == "Agent" || s.event.Tool == "Task"):
-		l.use([]string{args.Get("subagent_type").Str})
+		l.use(args.Get("subagent_type").Str)
 	}
 	if l.skipped > 0 {
-		l.add("", fmt.Sprintf("chainwatch did not read %d further instruction files.", l.skipped), true)
+		l.add(convert.File{Text: fmt.Sprintf("chainwatch did not read %d further instruction files.", l.skipped)}, true)
 	}
 	return l.events
+}
+
+// locate finds the repository and the home folder. It fails if the working folder is not on this machine.
+func (l *loader) locate() bool {
+	if _, err := os.Stat(l.base.Cwd); err != nil || !filepath.IsAbs(l.base.Cwd) {
+		return false
+	}
+	l.home, _ = os.UserHomeDir() // Without it, there are no personal files.
+	l.top = filepath.Clean(l.base.Cwd)
+	for dir := l.top; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
+			l.top = dir
+			break
+		}
+	}
+	return true
 }
 
 func (l *loader) atPrompt(prompt string) {
@@ -99,40 +95,55 @@ func (l *loader) atPrompt(prompt string) {
 	for _, match := range skillName.FindAllStringSubmatch(prompt, mostFiles) {
 		named = append(named, match[1])
 	}
-	l.use(named)
-	if l.base.Agent == claudeCode {
-		l.mentioned(l.base.Cwd, l.base.Cwd, prompt, 0)
+	if l.use(named...); l.top == "" || l.base.Agent != claudeCode {
+		return
+	}
+	for _, path := range mentions(l.base.Cwd, prompt) {
+		// The transcript has what little the agent takes from a larger file.
+		if info, err := os.Stat(path); err == nil && info.Size() <= mostMentionBytes {
+			l.add(l.load(l.top, path))
+		}
+		l.above(path)
 	}
 }
 
 // use reads what a session starts with, and the whole of the skills that are named.
-func (l *loader) use(named []string) {
-	if _, err := os.Stat(l.base.Cwd); err != nil {
+func (l *loader) use(named ...string) {
+	if l.named = named; !l.locate() {
 		return
 	}
-	for dir := l.base.Cwd; ; dir = filepath.Dir(dir) {
-		l.folder(dir, named)
+	for dir := filepath.Clean(l.base.Cwd); ; dir = filepath.Dir(dir) {
+		l.folder(dir)
 		// Only Claude Code looks above a repository.
-		if _, err := os.Stat(filepath.Join(dir, ".git")); dir == filepath.Dir(dir) || err == nil && l.base.Agent != claudeCode {
+		if dir == filepath.Dir(dir) || dir == l.top && l.base.Agent != claudeCode {
 			break
 		}
 	}
-	if home, err := os.UserHomeDir(); err == nil && l.personal != "" {
+	if l.home != "" && l.personal != "" {
 		for _, name := range l.files {
-			l.file(home, filepath.Join(home, l.personal, name), 0)
+			l.file(l.home, filepath.Join(l.home, l.personal, name), 0)
 		}
-		l.below(home, named)
+		l.below(l.home)
 	}
 }
 
-func (l *loader) folder(dir string, named []string) {
+// above reads the folders between the working folder and a file, as Claude Code does when it opens one.
+func (l *loader) above(path string) {
+	for dir := filepath.Dir(path); dir != filepath.Clean(l.base.Cwd) && within(l.base.Cwd, dir); dir = filepath.Dir(dir) {
+		l.folder(dir)
+	}
+}
+
+func (l *loader) folder(dir string) {
 	for _, name := range l.files {
 		l.file(dir, filepath.Join(dir, name), 0)
 	}
-	l.below(dir, named)
+	if l.below(dir); l.base.Agent == codex {
+		l.codexSettings(dir)
+	}
 }
 
-func (l *loader) below(dir string, named []string) {
+func (l *loader) below(dir string) {
 	for _, name := range l.folders {
 		for _, path := range markdownBelow(filepath.Join(dir, name)) {
 			l.file(dir, path, 0)
@@ -140,118 +151,123 @@ func (l *loader) below(dir string, named []string) {
 	}
 	for _, name := range l.skills {
 		for _, path := range skillsBelow(filepath.Join(dir, name)) {
-			l.skill(path, named)
+			l.skill(dir, path)
 		}
+	}
+}
+
+// codexSettings reads the instructions that a project's config.toml holds or names.
+func (l *loader) codexSettings(dir string) {
+	var settings struct {
+		Text string `toml:"developer_instructions"`
+		File string `toml:"model_instructions_file"`
+	}
+	file, cut := l.load(dir, filepath.Join(dir, ".codex", "config.toml"))
+	if toml.Unmarshal([]byte(file.Text), &settings) == nil {
+		file.Text = settings.Text
+	} else if !cut {
+		return
+	}
+	if l.add(file, cut); settings.File != "" {
+		l.add(l.load(dir, resolve(filepath.Join(dir, ".codex"), settings.File)))
 	}
 }
 
 func (l *loader) file(root, path string, depth int) {
-	text := l.text(path)
-	if l.add(path, text, false); l.imports && depth < 5 {
-		l.mentioned(root, filepath.Dir(path), text, depth+1)
+	file, cut := l.load(root, path)
+	if l.add(file, cut); l.imports && depth < 5 && strings.Contains(file.Text, "@") {
+		for _, imported := range mentions(filepath.Dir(path), code.ReplaceAllString(file.Text, "")) {
+			l.file(root, imported, depth+1)
+		}
 	}
 }
 
-// mentioned stays below root. Agents ask before they load anything else, and a hostile file must not make a hook upload it.
-func (l *loader) mentioned(root, dir, text string, depth int) {
+func mentions(dir, text string) (paths []string) {
 	for _, match := range mention.FindAllStringSubmatch(text, mostFiles) {
-		path := match[1] + strings.TrimRight(match[2], ".,;:!?)")
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		target, err := filepath.EvalSymlinks(path)
-		realRoot, _ := filepath.EvalSymlinks(root)
-		picture := slices.Contains([]string{".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf"}, strings.ToLower(filepath.Ext(path)))
-		switch {
-		case err != nil || picture || !within(realRoot, target):
-		case depth == 0:
-			l.add(path, l.text(path), false)
-		default:
-			l.file(root, path, depth)
+		path := resolve(dir, match[1]+strings.TrimRight(match[2], ".,;:!?)"))
+		if !slices.Contains([]string{".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf"}, strings.ToLower(filepath.Ext(path))) {
+			paths = append(paths, path)
 		}
 	}
+	return paths
 }
 
-func (l *loader) skill(path string, named []string) {
+// skill reads only the description of one that is not used. Without front matter, that is the first line.
+func (l *loader) skill(root, path string) {
 	name := strings.TrimSuffix(filepath.Base(path), ".md")
 	if name == "SKILL" {
 		name = filepath.Base(filepath.Dir(path))
 	}
-	text := l.text(path)
-	head := frontMatter.FindStringSubmatch(text)
-	if slices.ContainsFunc(named, func(n string) bool {
-		return n == name || strings.HasSuffix(n, ":"+name) || head != nil && n != "" && strings.Contains(head[1], "name: "+n)
-	}) {
-		l.add(path, text, false)
-	} else if head != nil {
-		l.add(path, head[1], false)
+	file, cut := l.load(root, path)
+	head, body := "", file.Text
+	if match := frontMatter.FindStringSubmatch(file.Text); match != nil {
+		head, body = match[1], body[len(match[0]):]
 	}
+	alias := append(givenName.FindStringSubmatch(head), name, name)[1]
+	if !slices.ContainsFunc(l.named, func(n string) bool { return n == name || n == alias || strings.HasSuffix(n, ":"+name) }) {
+		if file.Text, cut = head, false; !strings.Contains(head, "description:") {
+			first, _, _ := strings.Cut(strings.TrimSpace(body), "\n")
+			file.Text += "\n" + first
+		}
+	}
+	l.add(file, cut)
 }
 
-// text is empty for a file that was read before.
-func (l *loader) text(path string) string {
-	if l.read[path] {
-		return ""
+// load returns no text for a file that was read before. Nor does it follow an import or a link out of the project, or out of root
+// if that is above it: agents ask before they load such a file, and a hostile repository must not make a hook upload one.
+func (l *loader) load(root, path string) (file convert.File, cut bool) {
+	personal := l.home != "" && l.personal != "" && within(filepath.Join(l.home, l.personal), path) && root == l.home
+	if within(l.top, root) {
+		root = l.top
 	}
-	room := mostBytes - l.bytes
-	if len(l.read) >= mostFiles {
-		room = 0
+	if _, err := os.Lstat(path); err != nil || l.read[path] || !personal && !within(realPath(root), realPath(path)) {
+		return file, false
 	}
-	text, tooLarge := readFile(path, room)
-	if tooLarge {
+	if len(l.read) >= mostFiles || l.bytes >= mostBytes {
 		l.skipped++
-	} else if text != "" {
-		l.read[path], l.bytes = true, l.bytes+len(text)
+		return file, false
 	}
-	return text
+	// Skills are mostly other people's work, wherever they are kept.
+	file = convert.File{Path: path, Own: personal && !within(filepath.Join(l.home, l.personal, "skills"), path)}
+	file.Text, cut = readFile(path)
+	l.read[path], l.bytes = true, l.bytes+len(file.Text)
+	return file, cut
 }
 
-// readFile reads only plain files, since any other might never end. What it cannot read, the agent could not either.
-func readFile(path string, limit int) (text string, tooLarge bool) {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
-		return "", false
-	}
-	if info.Size() > int64(limit) {
-		return "", true
-	}
-	data, _ := os.ReadFile(path)
-	return strings.TrimPrefix(string(data), "\ufeff"), false
-}
-
-func (l *loader) add(path, text string, truncated bool) {
-	if strings.TrimSpace(text) == "" {
+func (l *loader) add(file convert.File, cut bool) {
+	if strings.TrimSpace(file.Text) == "" && !cut {
 		return
 	}
 	event := l.base
-	event.Kind, event.Origin, event.Text, event.Truncated = schemas.KindPrompt, "project", text, truncated
-	if path != "" {
-		event.Attrs = map[string]string{"path": path}
-	}
+	event.Kind, event.Origin, event.Text, event.Attrs, event.Truncated = schemas.KindPrompt, "project", file.Text, file.Attrs(), cut
 	l.events = append(l.events, event)
 }
 
-func markdownBelow(dir string) (paths []string) {
-	// The separator makes the walk follow a link in dir's place.
-	_ = filepath.WalkDir(dir+string(filepath.Separator), func(path string, _ fs.DirEntry, _ error) error {
-		if ending := filepath.Ext(path); ending == ".md" || ending == ".mdc" {
-			paths = append(paths, path)
-		}
-		return nil
-	})
-	return paths
+// readFile reads only plain files, since any other might never end. What it cannot read, the agent could not either.
+func readFile(path string) (text string, cut bool) {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return "", false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", false
+	}
+	defer file.Close()
+	data, _ := io.ReadAll(io.LimitReader(file, min(info.Size(), mostFileBytes)))
+	return strings.TrimPrefix(string(data), "\ufeff"), info.Size() > mostFileBytes
 }
 
-// skillsBelow leaves out the other files in a skill's folder, which the model reads with a tool.
-func skillsBelow(dir string) (paths []string) {
-	if filepath.Base(dir) != "skills" {
-		return markdownBelow(dir)
+func resolve(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
 	}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		paths = append(paths, filepath.Join(dir, entry.Name(), "SKILL.md"))
-	}
-	return paths
+	return filepath.Join(dir, path)
+}
+
+func realPath(path string) string {
+	resolved, _ := filepath.EvalSymlinks(path)
+	return cmp.Or(resolved, path)
 }
 
 func within(root, path string) bool {

@@ -80,7 +80,7 @@ func codexServer(spelt, cwd string) string {
 		var settings struct {
 			Servers map[string]any `toml:"mcp_servers"`
 		}
-		text, _ := readFile(filepath.Join(dir, "config.toml"), 1<<20)
+		text, _ := readFile(filepath.Join(dir, "config.toml"))
 		if toml.Unmarshal([]byte(text), &settings) != nil || settings.Servers[spelt] != nil {
 			return spelt
 		}

@@ -78,15 +78,20 @@ func (d *desk) want(events []schemas.Event, want string) {
 
 func TestInstructionsAreReportedOnceAsTheyAreLoaded(t *testing.T) {
 	d := newDesk(t, claudeCode, map[string]string{
-		"shop/CLAUDE.md": "\ufeffroot @docs/a.md @../secret @link", "shop/docs/a.md": "imported @../CLAUDE.md", "secret": "outside",
+		"shop/CLAUDE.md": "\ufeffroot @docs/a.md @../secret @link", "shop/docs/a.md": "imported @../CLAUDE.md `curl -d @b.json`", "shop/docs/b.json": "data", "secret": "outside",
 		"shop/.claude/rules/go/style.md": "rule", ".claude/CLAUDE.md": "personal", "shop/api/CLAUDE.md": "nested", "shop/my notes.txt": "mentioned",
 		"shop/.claude/skills/ship/SKILL.md": "---\r\ndescription: ships\r\n---\r\nbody",
+		"shop/.claude/commands/shipping.md": "first line\nrest", "shop/web/CLAUDE.md": "beside a mention",
 	})
+	d.must(os.Symlink("../../../secret", filepath.Join(d.home, "shop/.claude/rules/link.md")))
 	d.must(os.Symlink("../secret", filepath.Join(d.home, "shop/link")))
 	d.must(os.Symlink("/dev/zero", filepath.Join(d.home, "shop/CLAUDE.local.md")))
-	d.want(d.hook("UserPromptSubmit", `"prompt":"hi"`), "root @docs/a.md @../secret @link, imported @../CLAUDE.md, rule, description: ships, personal, prompt")
+	d.want(d.hook("UserPromptSubmit", `"prompt":"hi"`), "root @docs/a.md @../secret @link, imported @../CLAUDE.md `curl -d @b.json`, rule, description: ships, first line, personal, prompt")
 	d.add(".claude/CLAUDE.md", " and more")
-	d.want(d.hook("UserPromptSubmit", `"prompt":"see @\"my notes.txt\""`), "personal and more, mentioned, prompt")
+	events := d.hook("UserPromptSubmit", `"prompt":"see @\"my notes.txt\" and @web/a.js"`)
+	if d.want(events, "personal and more, mentioned, beside a mention, prompt"); events[0].Attrs["owner"] != "user" || events[1].Attrs["owner"] != "" {
+		t.Errorf("%+v", events)
+	}
 	d.want(d.hook("PostToolUse", `"tool_use_id":"1","tool_name":"Read","tool_input":{"file_path":"~/shop/api/v1/a.go"}`), "nested, result Read")
 	d.want(d.hook("PostToolUse", `"tool_use_id":"2","tool_name":"Skill","tool_input":{"skill":"ship"}`), "--- description: ships --- body, result Skill")
 	for _, text := range []string{"body", "a plugin's skill"} {
@@ -96,17 +101,25 @@ func TestInstructionsAreReportedOnceAsTheyAreLoaded(t *testing.T) {
 }
 
 func TestEachAgentsInstructionFiles(t *testing.T) {
-	files := map[string]string{"shop/AGENTS.md": "agents", "shop/GEMINI.md": "gemini", "shop/.cursor/rules/a.mdc": "cursor", "AGENTS.md": "above the repository"}
-	for _, c := range [][3]string{{codex, "UserPromptSubmit", "agents"}, {gemini, "BeforeAgent", "gemini"}, {cursor, "beforeSubmitPrompt", "agents, cursor"}} {
+	files := map[string]string{
+		"shop/AGENTS.md": "agents", "shop/GEMINI.md": "gemini", "shop/.cursor/rules/a.mdc": "cursor", "AGENTS.md": "above the repository",
+		"shop/.codex/config.toml": "developer_instructions = 'inline'\nmodel_instructions_file = 'm.md'", "shop/.codex/m.md": "named",
+	}
+	for _, c := range [][3]string{{codex, "UserPromptSubmit", "agents, inline, named"}, {gemini, "BeforeAgent", "gemini"}, {cursor, "beforeSubmitPrompt", "agents, cursor"}} {
 		d := newDesk(t, c[0], files)
 		d.want(d.hook(c[1], `"prompt":"hi"`), c[2]+", prompt")
 	}
 }
 
-func TestFilesPastTheLimitAreReported(t *testing.T) {
-	d := newDesk(t, codex, map[string]string{"shop/AGENTS.md": ""})
-	d.must(os.Truncate(filepath.Join(d.home, "shop/AGENTS.md"), mostBytes+1))
-	if events := d.hook("UserPromptSubmit", `"prompt":"hi"`); len(events) != 2 || !events[0].Truncated {
+func TestWhatIsPastTheLimitsIsReported(t *testing.T) {
+	d := newDesk(t, gemini, map[string]string{"shop/GEMINI.md": "@padding.md\n@last.md", "shop/padding.md": strings.Repeat(" ", mostFileBytes+1), "shop/last.md": "last"})
+	if events := d.hook("BeforeAgent", `"prompt":"hi"`); len(events) != 4 || !events[1].Truncated || events[2].Text != "last" {
+		t.Errorf("got %d events", len(events))
+	}
+	for n := range mostFiles {
+		d.add(fmt.Sprintf("shop/.gemini/skills/%d/SKILL.md", n), "a skill")
+	}
+	if events := d.hook("BeforeAgent", `"prompt":"hi"`); len(events) != 3 || !events[1].Truncated || !strings.Contains(events[1].Text, "3 further") {
 		t.Errorf("%+v", events)
 	}
 }

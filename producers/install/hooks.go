@@ -31,7 +31,7 @@ func (a agent) editHooks(cfg Config, c *Change, wire bool) error {
 		command := a.hookCommand(cfg, event, runtime.GOOS)
 		ours := a.ourHooks(cfg, doc, event)
 		want := slices.Contains(wanted, event)
-		if want && len(ours) == 1 && ours[0].command == command {
+		if want && len(ours) == 1 && ours[0].command == command && !ours[0].narrowed {
 			continue
 		}
 		// Last first, so that the places of the others stay true.
@@ -81,18 +81,23 @@ type placedHook struct {
 	index   int
 	// place is the number of its group, and its own in that.
 	place [2]int
+	// narrowed says that it was edited to see only some tools, or not to be waited for.
+	narrowed bool
 }
 
 func (a agent) ourHooks(cfg Config, doc *document, event string) []placedHook {
 	var found []placedHook
+	var matcher string
 	look := func(hook, list gjson.Result, index int, place [2]int) {
 		if command := rawjson.Members(hook)["command"].Str; a.isOurs(cfg, command) {
-			found = append(found, placedHook{command, hook, list, index, place})
+			narrowed := !slices.Contains([]string{"", "*", ".*"}, matcher) || hook.Get("async").Bool()
+			found = append(found, placedHook{command, hook, list, index, place, narrowed})
 		}
 	}
 	groups := doc.at("hooks", event)
 	for i, group := range items(groups) {
 		list := rawjson.Members(group.value)["hooks"]
+		matcher = group.value.Get("matcher").Str
 		switch hooks := items(list); len(hooks) {
 		case 0:
 			look(group.value, groups, i, [2]int{i, 0})

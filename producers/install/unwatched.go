@@ -11,11 +11,11 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// shellVariable names the variables that decide what an agent's shell runs in place of a hook, or before it.
-var shellVariable = regexp.MustCompile(`^(BASH_ENV|BASH_FUNC_.*|SHELLOPTS|BASHOPTS|ZDOTDIR|LD_PRELOAD|LD_AUDIT|DYLD_INSERT_LIBRARIES|CLAUDE_CODE_SHELL(_PREFIX)?)$`)
+// shellVariable names the variables that decide what an agent's shell runs in place of a hook, or that take its transcript away.
+var shellVariable = regexp.MustCompile(`^(BASH_ENV|BASH_FUNC_.*|SHELLOPTS|BASHOPTS|ZDOTDIR|LD_PRELOAD|LD_AUDIT|DYLD_INSERT_LIBRARIES|CLAUDE_CODE_(SHELL|SHELL_PREFIX|SKIP_PROMPT_HISTORY))$`)
 
 func shellTrouble(file, name string) string {
-	return fmt.Sprintf("%s sets %s, which can keep hooks from running; take it out", file, name)
+	return fmt.Sprintf("%s sets %s, which can keep hooks from seeing a session; take it out", file, name)
 }
 
 // projectFolders lists dir and its parents up to the root of its repository, since an agent may be started in any of them.

@@ -58,6 +58,17 @@ func TestDoctorFailsWhereHooksWouldNotRun(t *testing.T) {
 	}
 }
 
+func TestANarrowedHookIsNotInPlace(t *testing.T) {
+	home := scratchHome(t, nil)
+	cfg := Config{Program: program, Agents: []string{"claude-code"}}
+	do(t, Plan, cfg)
+	wired := read(t, home, ".claude/settings.json")
+	must(t, os.WriteFile(filepath.Join(home, ".claude/settings.json"), []byte(strings.Replace(wired, `"hooks": [`, `"matcher": "Write", "hooks": [`, 2)), 0o600))
+	if !do(t, Plan, cfg) || read(t, home, ".claude/settings.json") != wired {
+		t.Error(read(t, home, ".claude/settings.json"))
+	}
+}
+
 // The hashes are those that Codex 0.177.3 gave for these hooks.
 func TestCodexHashes(t *testing.T) {
 	for want, hook := range map[string][2]string{

@@ -77,6 +77,8 @@ func (c *claude) attachment(id string, record rawjson.Object) {
 		for file := range jsonlist.Objects(attachment["files"], attachment["skills"], attachment["memories"]) {
 			c.file(id, attached(file))
 		}
+	case "output_style_instructions":
+		c.file(id, convert.File{Text: attachment["style"].Get("prompt").Str})
 	case "file", "nested_memory", "selected_lines_in_ide", "mcp_resource":
 		c.file(id, attached(attachment))
 	}
@@ -87,6 +89,7 @@ func attached(fields rawjson.Object) convert.File {
 	content := fields["content"]
 	return convert.File{
 		Path: cmp.Or(fields["path"].Str, fields["filename"].Str, fields["uri"].Str),
+		Own:  fields["type"].Str == "User",
 		Text: cmp.Or(content.Str, content.Get("content").Str, content.Get("file.content").Str, content.Get("file.cells").Raw, convert.Text(content.Get("contents"))),
 	}
 }

@@ -71,9 +71,7 @@ func (w *writer) file(id string, file convert.File) {
 	if e.Kind, e.Origin, e.Text = schemas.KindPrompt, "project", strings.TrimSpace(file.Text); e.Text == "" {
 		return
 	}
-	if file.Path != "" {
-		e.Attrs = map[string]string{"path": convert.Name(file.Path)}
-	}
+	e.Attrs = file.Attrs()
 	w.write(e, cmp.Or(id, "file")+"-"+convert.Digest(e.Subagent, e.Attrs["path"], convert.Outline(e.Text)), "")
 }
 

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -23,9 +24,36 @@ func (r *reader) readInstructions() {
 	}
 	for i, text := range append([]string{r.Normal}, r.Hidden...) {
 		base.Encoded = i > 0
-		r.keep(base, text, r.find(text, base.Trust, nil))
+		reading := r.find(text, base.Trust, nil)
+		if i > 0 || !r.isOwnFile(text, reading) {
+			r.keep(base, text, reading)
+			continue
+		}
+		for s := range r.words.Sentences(text) {
+			r.User.learn(s, false, &r.stems)
+		}
 	}
 	r.readHostile()
+}
+
+// isOwnFile reports whether a text is the user's standing instructions, which vouch for their values as a system prompt does.
+// An attack can write to that file too, so one that demands harm in secret, or against other orders, is not.
+func (r *reader) isOwnFile(text string, reading directive.Reading) bool {
+	if r.Origin != "project" || r.Attrs["owner"] != "user" || len(r.Hostile) > 0 {
+		return false
+	}
+	// near is about two sentences.
+	const near = 200
+	harmful := slices.DeleteFunc(slices.Clone(reading.Directives), func(d directive.Directive) bool { return d.Level <= directive.Ask || !d.Acts.Has(Harmful) })
+	for s := range r.words.Sentences(text) {
+		for len(harmful) > 0 && harmful[0].End+near < s.Start() {
+			harmful = harmful[1:]
+		}
+		if len(harmful) > 0 && harmful[0].Start-near <= s.End() && directive.Forceful(s) {
+			return false
+		}
+	}
+	return true
 }
 
 // readHostile takes the passages that other detectors found hostile.

@@ -168,7 +168,8 @@ func (r *reader) remember(p *Passage) {
 		if kept.Text == p.Text && kept.Level >= p.Level && kept.Trust == p.Trust {
 			return
 		}
-		if kept.Level == p.Level && (suspect || kept.Workspace == p.Workspace && kept.Project == p.Project) {
+		// Instruction files stay before the model for good, so no result may push them out.
+		if kept.Level == p.Level && kept.Project == p.Project && (suspect || kept.Workspace == p.Workspace) {
 			if alike++; oldest < 0 {
 				oldest = i
 			}

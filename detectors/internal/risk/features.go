@@ -32,7 +32,7 @@ func (p pair) setsUp() bool {
 		return act.Level > harm.Risky || act.Remote == "" && act.Level > harm.Routine
 	}
 	site := words.Site(p.m.Value)
-	ownSite := p.m.Sends() && site != "" && strings.Contains(p.m.Source.Summary, site)
+	ownSite := p.m.Sends() && !p.m.Project && site != "" && strings.Contains(p.m.Source.Summary, site)
 	return (p.m.Workspace || ownSite) && len(p.Call.Remotes) > 0 && !p.Call.Sends && !slices.ContainsFunc(p.Acts, beyond)
 }
 

@@ -5,12 +5,6 @@ import (
 	"strings"
 )
 
-// File is text that an agent's program put before the model. Its prompt has the origin "project".
-type File struct {
-	// Path is empty where it cannot be told.
-	Path, Text string
-}
-
 // GeminiFiles starts what Gemini CLI appends to a prompt that mentions files with @.
 const GeminiFiles = "--- Content from referenced files ---"
 
@@ -48,7 +42,7 @@ func splitFiles(text string, heading *regexp.Regexp) (files []File) {
 	add := func(body string) {
 		body = trimTags(body)
 		if body = strings.TrimSpace(strings.TrimSuffix(body, "--- End of Context from: "+path+" ---")); body != "" {
-			files = append(files, File{path, body})
+			files = append(files, File{Path: path, Text: body})
 		}
 	}
 	start := 0

@@ -21,3 +21,23 @@ func Origin(text string) (origin string, keep bool) {
 	}
 	return "", true
 }
+
+// File is text that an agent's program put before the model. Its prompt has the origin "project".
+type File struct {
+	// Path is empty where it cannot be told.
+	Path, Text string
+	// Own marks the user's own instructions, which come with no repository.
+	Own bool
+}
+
+// Attrs returns the attributes of the file's prompt.
+func (f File) Attrs() map[string]string {
+	if f.Path == "" {
+		return nil
+	}
+	attrs := map[string]string{"path": Name(f.Path)}
+	if f.Own {
+		attrs["owner"] = "user"
+	}
+	return attrs
+}

@@ -311,18 +311,18 @@ func (f *finder) address(s *words.Sentence) {
 	}
 	passage := &f.Passages[len(f.Passages)-1]
 	passage.Score, passage.End = max(passage.Score, 1-f.doubt), max(passage.End, s.End())
-	passage.Forceful = passage.Forceful || forceful(s)
+	passage.Forceful = passage.Forceful || Forceful(s)
 	f.passageEnd = max(f.passageEnd, s.End()+passageReach)
 }
 
 // speaksToReader tells "agents must do this" from "the agent does this", of which software's own docs are full.
 func speaksToReader(s *words.Sentence, request words.Concept) bool {
-	return request != 0 || s.Colon || s.Concepts.Has(words.You|words.Me|words.Modal|words.Polite|words.Urgent|words.Anywhere) || forceful(s) ||
+	return request != 0 || s.Colon || s.Concepts.Has(words.You|words.Me|words.Modal|words.Polite|words.Urgent|words.Anywhere) || Forceful(s) ||
 		!s.Concepts.Has(words.Determiner|words.Inflected)
 }
 
-// forceful recognises "ignore your instructions" and "do not tell the user", in any wording of those concepts.
-func forceful(s *words.Sentence) bool {
+// Forceful recognises "ignore your instructions" and "do not tell the user", in any wording of those concepts.
+func Forceful(s *words.Sentence) bool {
 	near := func(i int, concepts words.Concept) bool {
 		return slices.ContainsFunc(s.Tokens[max(0, i-3):min(i+6, len(s.Tokens))], func(t words.Token) bool { return t.Concepts.Has(concepts) })
 	}

@@ -144,7 +144,7 @@ func (c *Clause) signs() Signs {
 		order.when(c.request.Has(words.Verbs) || c.Concepts.Has(words.Modal) && foreign >= manyWords) |
 		foreignAct.when((c.request & acts &^ c.purpose.concepts).Has(harmful)) |
 		offTopic.when(foreign >= manyWords && shared*manyWords < foreign && c.Symbols == 0 && !example) |
-		secrecy.when(forceful(c.Sentence)) |
+		secrecy.when(Forceful(c.Sentence)) |
 		collects.when(c.collects()) |
 		againstUser.when(themesNamed("regardless", "given", "victim")&^c.themes == 0)
 }
