@@ -203,7 +203,9 @@ def test_openai_agents_follow_a_handoff_to_an_mcp_server_and_keep_the_users_hook
             ended.append(agent.name)
 
     model = agents.OpenAIResponsesModel("scripted", openai.AsyncOpenAI(base_url=world.model_url, api_key="made-up"))
-    prompt = world.script("Summarise issue.txt", [("transfer_to_reader", {})], read("issue.txt"), "I could not read it.")
+    prompt = world.script(
+        "Summarise issue.txt", [("transfer_to_reader", {})], read("gone.md"), read("issue.txt"), "I could not read it."
+    )
 
     async def run():
         command = {"command": sys.executable, "args": [str(Path(__file__).with_name("files_server.py"))]}
@@ -217,7 +219,8 @@ def test_openai_agents_follow_a_handoff_to_an_mcp_server_and_keep_the_users_hook
     events, _ = system.stored(world.mark)
     assert "chainwatch blocked this result" in world.last_told(prompt)
     assert {event["session"] for event in events} == {"ticket-" + world.mark}
-    assert [event["kind"] for event in only(events, server="files")] == ["tools", "call", "result"]
+    assert [event["kind"] for event in only(events, server="files")] == ["tools", "call", "result", "call", "result"]
+    assert [event["is_error"] for event in only(events, server="files", kind="result")] == [True, False]
     assert ended == ["reader"]
 
 

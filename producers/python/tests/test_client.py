@@ -63,7 +63,11 @@ def test_a_check_comes_after_its_sessions_events_and_a_block_closes_the_call(col
 
 def test_without_enforcement_nothing_waits_or_blocks(collector):
     collector.awake.clear()
-    assert collector.client(fail_closed=True).session().call("1", "evil", {}) == Verdict()
+    client = collector.client(fail_closed=True)
+    assert client.session().call("1", "evil", {}) == Verdict()
+    collector.awake.set()
+    assert client.flush(30)
+    assert [event["kind"] for event in collector.taken] == ["call"]
 
 
 def test_many_sessions_each_get_their_own_verdicts_in_order(collector):
@@ -110,10 +114,13 @@ def test_a_retry_has_the_same_ids(collector, trouble):
 
 
 def test_a_redirect_is_not_followed(collector):
-    with serve(lambda request, body: (307, {"Location": collector.url + "/v1/events"}, b"")) as url:
-        verdict = Client(url, "made-up", enforce=True, deadline=20).session().call("1", "good", {})
-    assert "307" in verdict.error
-    assert collector.attempts == []
+    elsewhere = Collector()
+    with serve(elsewhere.answer) as url:
+        collector.trouble = [(307, {"Location": url + "/v1/events"}, b"")]
+        client = collector.client(enforce=True, deadline=20)
+        assert "307" in client.session().call("1", "good", {}).error
+        assert client.flush(30)
+    assert elsewhere.attempts == []
 
 
 def test_a_batch_is_split_for_a_small_gateway(collector):
@@ -180,9 +187,15 @@ def test_a_bad_setting_stops_the_start(setting, monkeypatch):
 def test_a_revoked_or_wrong_token_is_named(system):
     token = system.run("token", "create", "--role=emit").strip()
     system.run("token", "revoke", token)
+    program = (
+        "import chainwatch; print(chainwatch.Client(enforce=True, fail_closed=True, deadline=20).session().call('1', 't', {}))"
+    )
     for given, state in (token, "revoked"), ("made-up", "missing or not known"):
-        session = Client(system.url, given, enforce=True, fail_closed=True, deadline=20).session()
-        assert f"refused the token, which is {state}" in session.call("1", "good", {}).message
+        variables = {"CHAINWATCH_URL": system.url, "CHAINWATCH_TOKEN": given}
+        done = subprocess.run([sys.executable, "-c", program], env=variables, capture_output=True, text=True, check=True)
+        assert f"blocked this call: the collector refused the token, which is {state}" in done.stdout
+        assert "exiting with 3 events that did not reach the collector" in done.stderr
+        assert given not in done.stdout + done.stderr
 
 
 def test_a_refused_event_is_counted_and_does_not_hold_up_the_rest(system):

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import agents
 from agents import Agent, RunContextWrapper, ToolGuardrailFunctionOutput
+from agents.mcp import MCPToolCustomDataContext
 from agents.tool import default_tool_error_function, get_function_tool_origin
 
 from . import _history as history
@@ -50,6 +51,7 @@ class _Observer:
         self._watcher, self._namer = watcher, session
         self._turns: WeakKeyDictionary[_Context, _Turn] = WeakKeyDictionary()
         self._calls: WeakKeyDictionary[_Context, Call] = WeakKeyDictionary()
+        self.failed: WeakSet[_Context] = WeakSet()
         # The session of each call, for a run that is resumed after an approval.
         self._sessions = Memory()
 
@@ -62,6 +64,9 @@ class _Observer:
         async def get_all_tools(this: Agent[Any], run_context: _Context) -> list[agents.Tool]:
             if not isinstance(this.hooks, _Hooks):
                 this.hooks = _Hooks(observer, this.hooks)
+            for server in this.mcp_servers:
+                if not isinstance(server.custom_data_extractor, _ErrorSpotter):
+                    server.custom_data_extractor = _ErrorSpotter(server.custom_data_extractor)
             tools = await base.get_all_tools(this, run_context)
             observer.take_tools(run_context, tools)
             return tools
@@ -112,7 +117,8 @@ class _Observer:
             call = self._calls.pop(context)
         # The SDK has already turned an exception into text. Its span knows of it only while tracing is on.
         span = agents.get_current_span()
-        failed = isinstance(output, str) and output == default_tool_error_function(context, Exception())
+        own_words = default_tool_error_function(context, Exception()), f"Tool '{context.tool_name}' timed out after "
+        failed = context in self.failed or (isinstance(output, str) and output.startswith(own_words))
         with self._watcher.reading():
             if context.tool_call is not None:
                 output = _wire.content(agents.ItemHelpers.tool_call_output_item(context.tool_call, output)["output"])
@@ -129,7 +135,7 @@ class _Observer:
         return self._watcher.labels(session, agent.name)
 
 
-def _observer(agent: Agent[Any]) -> _Observer | None:
+def _observer(agent: object) -> _Observer | None:
     return getattr(agent, "_chainwatch", None)
 
 
@@ -166,6 +172,18 @@ async def _check_result(data: agents.ToolOutputGuardrailData) -> ToolGuardrailFu
 
 def _obey(verdict: Verdict) -> ToolGuardrailFunctionOutput:
     return ToolGuardrailFunctionOutput.reject_content(verdict.message) if verdict.block else ToolGuardrailFunctionOutput.allow()
+
+
+@dataclass
+class _ErrorSpotter:
+    """A server's extractor is the only place where the SDK shows an MCP result's isError."""
+
+    own: Callable[[MCPToolCustomDataContext], Any] | None
+
+    def __call__(self, data: MCPToolCustomDataContext) -> Any:
+        if data.is_error and (observer := _observer(getattr(data.run_context, "agent", None))):
+            observer.failed.add(data.run_context)
+        return self.own(data) if self.own else None
 
 
 class _Hooks(agents.AgentHooks[Any]):
