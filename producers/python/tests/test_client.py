@@ -173,7 +173,9 @@ def test_no_variable_redirects_a_token_that_the_program_gave(collector, monkeypa
     with serve(Collector().answer, 8470):
         assert Client(token="made-up").session().call("1", "good", {}) == Verdict()
     assert collector.attempts == []
-    assert Client().session().call("1", "evil", {}).block
+    client = Client()
+    assert client.session().call("1", "evil", {}).block
+    assert client.flush(30)
 
 
 @pytest.mark.parametrize("setting", ["ENFORCE=ture", "DEADLINE=1h", "URL=nats://bus.example", "TOKEN=two words"])
