@@ -56,7 +56,9 @@ def test_a_check_comes_after_its_sessions_events_and_a_block_closes_the_call(col
     session = client.session("s")
     session.prompt("hello")
     assert session.call("1", "good", {}) == Verdict()
-    assert asyncio.run(session.acall("2", "evil", {})) == Verdict(True, "chainwatch blocked this call: a rule")
+    verdict = asyncio.run(session.acall("2", "evil", {}))
+    assert verdict.block
+    assert verdict.message.startswith("chainwatch blocked this call: a rule")
     assert client.flush(30)
     assert [event.get("outcome", event["kind"]) for event in collector.taken] == ["prompt", "call", "call", "blocked"]
 

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 
 from ._outbox import Answer
 
-BLOCKED = "chainwatch blocked this "
-
 
 @dataclass(frozen=True)
 class Verdict:

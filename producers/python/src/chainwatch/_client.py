@@ -11,11 +11,12 @@ from concurrent.futures import Future
 from datetime import datetime, timezone
 
 from . import _settings
-from ._check import BLOCKED, Check, Verdict
+from ._check import Check, Verdict
 from ._encode import dump, encode, plain
 from ._outbox import EXIT_SECONDS, Answer, Item, Outbox
 from ._transport import tls_context
 
+_BLOCKED = "chainwatch blocked this "
 _LABELS = ("session", "tenant", "agent", "host", "user", "source", "subagent", "call_id", "server", "tool")
 
 
@@ -116,7 +117,7 @@ class Client:
         if isinstance(answer, str):
             verdict = self._unchecked(event, answer)
         elif answer.get("block"):
-            verdict = Verdict(True, f"{BLOCKED}{event.get('kind')}: {answer.get('reason')}")
+            verdict = Verdict(True, self._refusal(event, answer.get("reason")))
         else:
             verdict = Verdict()
         if verdict.block and event.get("kind") == "call":
@@ -130,8 +131,18 @@ class Client:
         action = "blocked" if block else "passed"
         self._outbox.warn(f"a step was {action} unchecked: {why}")
         self.emit(_labels(event) | {"kind": "unchecked", "attrs": {"event_id": event.get("id", ""), "action": action}})
-        message = f"{BLOCKED}{event.get('kind')}: {why}, and this agent is set to fail closed"
-        return Verdict(block, message if block else "", why)
+        return Verdict(block, self._refusal(event, f"{why}, and this agent is set to fail closed") if block else "", why)
+
+    def _refusal(self, event: Mapping[str, object], reason: object) -> str:
+        """Words a block. The reference is a keyed hash, so that a tool cannot pass its output off as one."""
+        words = f"{_BLOCKED}{event.get('kind')}: {reason}"
+        return f"{words} [ref {self._digest(words)[:12]}]"
+
+    def _is_refusal(self, text: object) -> bool:
+        if not isinstance(text, str) or not text.startswith(_BLOCKED):
+            return False
+        words, _, reference = text.rpartition(" [ref ")
+        return reference == self._digest(words)[:12] + "]"
 
 
 def _labels(event: Mapping[str, object]) -> dict[str, object]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from ._check import BLOCKED, Check
+from ._check import Check
 from ._client import Client
 from ._history import Event, Memory, Step, identify, numbered
 
@@ -29,9 +29,14 @@ class Watcher:
             return {"session": caller, "source": self._source, "subagent": agent or "subagent"}
         return {"session": session, "source": self._source, "agent": agent or self._source} if session else None
 
-    def report(self, labels: Event, history: Sequence[Step]) -> None:
-        """Sends the steps that the session has not had. A call with no result yet is left to its check."""
+    def report(self, labels: Event, history: Sequence[Step], *, new_run: bool = False) -> None:
+        """Sends the steps that the session has not had. A call with no result yet is left to its check.
+
+        The prompt that starts a new run is sent even if an earlier one had the same words and has left the history.
+        """
         events = identify(self.client, history)
+        if new_run and events and events[-1].get("origin") == "user":
+            events[-1]["id"] = self._unused(labels["session"], "", events[-1]["id"])
         answered = {event["call_id"] for event in events if event["kind"] == "result"}
         for event in events:
             if self._reported.get(labels["session"], event["id"]) is not None:
@@ -40,19 +45,22 @@ class Watcher:
                 continue
             if event.get("origin") == "user" and "subagent" in labels:
                 event["origin"] = "agent"
-            own_words = isinstance(event.get("result"), str) and event["result"].startswith(BLOCKED)
-            if own_words or self.client.emit(labels | event):
+            if self.client._is_refusal(event.get("result")) or self.client.emit(labels | event):
                 self._reported.put(labels["session"], event["id"])
 
     def start(self, labels: Event, step: Step) -> "Call":
-        """Sends a call that is about to run."""
+        """Sends a call that is about to run. One that was deferred keeps its id, and so counts once."""
         session = labels["session"]
-        names = (numbered(step.event["call_id"], count) for count in itertools.count(1))
-        name = next(name for name in names if self._reported.get(session, "call:" + name) is None)
+        name = self._unused(session, "result:", step.event["call_id"])
         self._reported.put(session, "call:" + name)
         self._reported.put(session, "result:" + name)
         labels = labels | {"call_id": name, "tool": step.event["tool"], "server": step.event.get("server")}
         return Call(self.client, self._reported, labels, self.client._begin(step.event | labels | {"id": "call:" + name}))
+
+    def _unused(self, session: str, prefix: str, name: str) -> str:
+        """Numbers a name until the session has no id that is the prefix and that name."""
+        names = (numbered(name, count) for count in itertools.count(1))
+        return next(name for name in names if self._reported.get(session, prefix + name) is None)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
@@ -80,7 +88,7 @@ class Call:
         self.client.emit(self._result(f"{type(error).__name__}: {error}", True) | {"outcome": outcome})
 
     def defer(self) -> None:
-        """Leaves the result to the history, because it will come from outside the run."""
+        """Leaves the call open: it will run again after an approval, or its result will come in the history."""
         self.reported.forget(self.labels["session"], "result:" + self.labels["call_id"])
 
     def enter(self) -> None:

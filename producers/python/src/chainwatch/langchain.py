@@ -52,7 +52,7 @@ class Chainwatch(AgentMiddleware[Any, Any, Any]):
             return _refusal(request, verdict)
         with _running(call):
             output = handler(request)
-        verdict = self._finish(call, output).wait()
+        verdict = self._finish(call, request, output).wait()
         return _refusal(request, verdict) if verdict.block else output
 
     async def awrap_tool_call(
@@ -63,7 +63,7 @@ class Chainwatch(AgentMiddleware[Any, Any, Any]):
             return _refusal(request, verdict)
         with _running(call):
             output = await handler(request)
-        verdict = await self._finish(call, output).async_wait()
+        verdict = await self._finish(call, request, output).async_wait()
         return _refusal(request, verdict) if verdict.block else output
 
     def _labels(self, steps: list[Step]) -> Event | None:
@@ -92,15 +92,17 @@ class Chainwatch(AgentMiddleware[Any, Any, Any]):
         step = history.call(asked["id"], asked["name"], asked["args"])
         return self._watcher.start(labels or {"session": str(uuid.uuid4()), "source": "langchain"}, step)
 
-    def _finish(self, call: Call, output: object) -> Check:
+    def _finish(self, call: Call, request: ToolCallRequest, output: object) -> Check:
         if isinstance(output, ToolMessage):
             return call.finish(_wire.content(output.content), output.status == "error")
         parts: list[BaseMessage] = []
         with self._watcher.reading():
+            # A handoff's command carries the whole history, which is not the tool's output.
+            known = {message.id: message.content for message in _messages(request.state) if message.id}
             for item in output if isinstance(output, list) else [output]:
-                parts += _messages(item.update if isinstance(item, Command) else item)
+                parts += [message for message in _written(item) if known.get(message.id or "") != message.content]
         for message in parts:
-            if isinstance(message, HumanMessage):
+            if isinstance(message, HumanMessage | SystemMessage):
                 message.additional_kwargs.setdefault("lc_source", "tool")
         failed = any(isinstance(message, ToolMessage) and message.status == "error" for message in parts)
         return call.finish(_wire.content([_wire.content(message.content) for message in parts]), failed)
@@ -112,6 +114,7 @@ def _running(call: Call) -> Iterator[None]:
         with call.running():
             yield
     except GraphBubbleUp:  # An interrupt is no failure.
+        call.defer()
         raise
     except BaseException as error:
         call.fail(error)
@@ -131,6 +134,15 @@ def _messages(state: Any) -> list[BaseMessage]:
     )
 
 
+def _written(output: object) -> list[BaseMessage]:
+    """Returns the messages that a tool's output writes to the state, as the very objects that will be stored."""
+    update = output.update if isinstance(output, Command) else output
+    messages = _messages(update)
+    if isinstance(update, dict) and isinstance(update.get("messages"), list):
+        update["messages"] = messages
+    return messages
+
+
 def _read(messages: Sequence[BaseMessage]) -> list[Step]:
     steps = []
     for message in messages:
@@ -140,10 +152,10 @@ def _read(messages: Sequence[BaseMessage]) -> list[Step]:
             steps += [history.call(call["id"], call["name"], call["args"], mark) for call in message.tool_calls]
         elif isinstance(message, ToolMessage):
             steps.append(history.result(message.tool_call_id, _wire.content(message.content), message.status == "error"))
+        elif "lc_source" in message.additional_kwargs:  # A summary, or what a tool added.
+            steps += history.prompt(message.text, "agent", mark)
         elif isinstance(message, SystemMessage):
             steps += history.prompt(message.text, "system")
         else:
-            # Summaries are human messages too, and say so in lc_source.
-            own = isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs
-            steps += history.prompt(message.text, "user" if own else "agent", mark)
+            steps += history.prompt(message.text, "user" if isinstance(message, HumanMessage) else "agent", mark)
     return steps

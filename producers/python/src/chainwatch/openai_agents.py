@@ -1,7 +1,7 @@
 """Watches agents of the OpenAI Agents SDK, through their hooks and their tools' guardrails."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -11,6 +11,7 @@ import agents
 from agents import Agent, RunContextWrapper, ToolGuardrailFunctionOutput
 from agents.mcp import MCPToolCustomDataContext
 from agents.tool import default_tool_error_function, get_function_tool_origin
+from agents.tool_context import ToolContext
 
 from . import _history as history
 from . import _wire
@@ -31,9 +32,10 @@ _UNGUARDED = (agents.ShellTool, agents.LocalShellTool, agents.ApplyPatchTool, ag
 
 
 def watch(agent: _AnyAgent, client: Client | None = None, *, session: _Namer = None) -> _AnyAgent:
-    """Watches an agent, its MCP servers and the agents that it hands off to, and returns it.
+    """Watches an agent, its MCP servers and the agents that it hands off to or has as tools, and returns it.
 
     session is a name, or a function from the run's context object to one. Without it, a conversation is known by its start.
+    Watching an agent again, or a clone of it, replaces its client and session.
     """
     _Observer(Watcher(client, "openai-agents"), session).attach(agent)
     return agent
@@ -56,23 +58,33 @@ class _Observer:
         self._sessions = Memory()
 
     def attach(self, agent: Agent[Any]) -> None:
-        if _observer(agent) is not None:
-            return
-        observer, base = self, type(agent)
+        observer = self
+        # An agent that is watched again gives up its former subclass.
+        base: type[Agent[Any]] = type(agent).__mro__[1] if "_chainwatch" in vars(type(agent)) else type(agent)
 
         # No hook shows the tools of a turn, with those of MCP servers. A subclass does, and lasts through clone().
         async def get_all_tools(this: Agent[Any], run_context: _Context) -> list[agents.Tool]:
-            if not isinstance(this.hooks, _Hooks):
-                this.hooks = _Hooks(observer, this.hooks)
+            _hook(this)
             for server in this.mcp_servers:
                 if not isinstance(server.custom_data_extractor, _ErrorSpotter):
                     server.custom_data_extractor = _ErrorSpotter(server.custom_data_extractor)
             tools = await base.get_all_tools(this, run_context)
             observer.take_tools(run_context, tools)
+            observer.follow(tools)
             return tools
 
         agent.__class__ = type(base.__name__, (base,), {"get_all_tools": get_all_tools, "_chainwatch": self})
-        agent.hooks = _Hooks(self, agent.hooks)
+        _hook(agent)
+        # A saved run resumes in the agent where it stopped, with no handoff to announce it.
+        self.follow([*agent.handoffs, *agent.tools])
+
+    def follow(self, links: Iterable[object]) -> None:
+        """Watches the agents behind handoffs and tools, unless they are watched already."""
+        for link in links:
+            reference = getattr(link, "_agent_ref", None)
+            target = reference() if reference else getattr(link, "_agent_instance", link)
+            if isinstance(target, Agent) and _observer(target) is None:
+                self.attach(target)
 
     def take_tools(self, context: _Context, tools: list[agents.Tool]) -> None:
         turn = self._turns[context] = _Turn()
@@ -95,7 +107,10 @@ class _Observer:
             steps = _read(items, turn.servers)
             turn.steps += steps
             if labels := self._labels(context, agent, lambda: history.opening(self._watcher.client, turn.steps)):
-                self._watcher.report(labels, turn.steps)
+                # Only an agent as a tool runs in a tool's context. When it is resumed, nothing else says so.
+                if isinstance(context, ToolContext):
+                    labels = {"session": labels["session"], "source": labels["source"], "subagent": agent.name}
+                self._watcher.report(labels, turn.steps, new_run=not answer and context.usage.requests == 0)
                 for step in steps:
                     if answer and step.kind == "call":
                         self._sessions.put(step.event["call_id"], value=labels["session"])
@@ -137,6 +152,11 @@ class _Observer:
 
 def _observer(agent: object) -> _Observer | None:
     return getattr(agent, "_chainwatch", None)
+
+
+def _hook(agent: Agent[Any]) -> None:
+    if not isinstance(agent.hooks, _Hooks):
+        agent.hooks = _Hooks(agent.hooks)
 
 
 def _read(items: list[Any], servers: dict[str, str | None]) -> list[Step]:
@@ -189,20 +209,23 @@ class _ErrorSpotter:
 class _Hooks(agents.AgentHooks[Any]):
     """An agent has one set of hooks, so these pass everything on to the user's own."""
 
-    def __init__(self, observer: _Observer, own: agents.AgentHooks[Any] | None) -> None:
-        self._observer, self._own = observer, own or agents.AgentHooks()
+    def __init__(self, own: agents.AgentHooks[Any] | None) -> None:
+        self._own = own or agents.AgentHooks()
         for name in vars(agents.lifecycle.AgentHooksBase):
             if name.startswith("on_") and name not in vars(_Hooks):
                 setattr(self, name, getattr(self._own, name))
 
     async def on_llm_start(self, context: _Context, agent: Agent[Any], system_prompt: str | None, input_items: list[Any]) -> None:
-        self._observer.report(context, agent, input_items, system_prompt, answer=False)
+        if observer := _observer(agent):
+            observer.report(context, agent, input_items, system_prompt, answer=False)
         await self._own.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: _Context, agent: Agent[Any], response: agents.ModelResponse) -> None:
-        self._observer.report(context, agent, response.output, None, answer=True)
+        if observer := _observer(agent):
+            observer.report(context, agent, response.output, None, answer=True)
         await self._own.on_llm_end(context, agent, response)
 
     async def on_handoff(self, context: _Context, agent: Agent[Any], source: Agent[Any]) -> None:
-        self._observer.attach(agent)
+        if observer := _observer(source):
+            observer.follow([agent])
         await self._own.on_handoff(context, agent, source)

@@ -13,7 +13,7 @@ from pydantic_ai.tools import ToolDefinition
 from . import _history as history
 from ._client import Client
 from ._history import Event, Step
-from ._watcher import Watcher
+from ._watcher import Call, Watcher
 
 __all__ = ["Chainwatch"]
 
@@ -51,6 +51,14 @@ class Chainwatch(AbstractCapability[Any]):
             self._watcher.report(self._labels(ctx), _read(ctx, request_context, response))
         return response
 
+    async def after_tool_validate(
+        self, ctx: RunContext[Any], *, call: messages.ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
+    ) -> dict[str, Any]:
+        # An external tool runs outside the agent, so this is the last hook that sees its call.
+        if tool_def.kind == "external":
+            (await self._admit(ctx, call, tool_def)).defer()
+        return args
+
     async def wrap_tool_execute(
         self,
         ctx: RunContext[Any],
@@ -60,12 +68,7 @@ class Chainwatch(AbstractCapability[Any]):
         args: dict[str, Any],
         handler: WrapToolExecuteHandler,
     ) -> Any:
-        step = history.call(call.tool_call_id, call.tool_name, call.args)
-        step.event["server"] = _server(tool_def)
-        watched = self._watcher.start(self._labels(ctx), step)
-        # Unlike ModelRetry, ToolFailed does not count against the tool's retries, which would end the run.
-        if (verdict := await watched.check.async_wait()).block:
-            raise ToolFailed(verdict.message)
+        watched = await self._admit(ctx, call, tool_def)
         try:
             with watched.running():
                 output = await handler(args)
@@ -83,6 +86,15 @@ class Chainwatch(AbstractCapability[Any]):
         if (verdict := await watched.finish(_content(output)).async_wait()).block:
             raise ToolFailed(verdict.message)
         return output
+
+    async def _admit(self, ctx: RunContext[Any], call: messages.ToolCallPart, tool: ToolDefinition) -> Call:
+        step = history.call(call.tool_call_id, call.tool_name, call.args)
+        step.event["server"] = _server(tool)
+        watched = self._watcher.start(self._labels(ctx), step)
+        # Unlike ModelRetry, ToolFailed does not count against the tool's retries, which would end the run.
+        if (verdict := await watched.check.async_wait()).block:
+            raise ToolFailed(verdict.message)
+        return watched
 
     def _labels(self, ctx: RunContext[Any]) -> Event:
         session = ctx.conversation_id or ctx.run_id or str(uuid.uuid4())
