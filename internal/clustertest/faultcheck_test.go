@@ -73,8 +73,9 @@ func (r *trial) scan(events []schemas.Event) map[string]int {
 	}
 	for line := range bytes.Lines(output) {
 		var a schemas.Alert
-		// This cluster has no fleet role.
-		if must(r.t, json.Unmarshal(line, &a)); a.Group != "" && !canonical.IsGroup(a.Group) {
+		must(r.t, json.Unmarshal(line, &a))
+		// This cluster has no fleet role. Two of that role's rules join a hostile definition's own group.
+		if a.Group != "" && !canonical.IsGroup(a.Group) || a.Rule == "definition-rollout" || a.Rule == "definition-targeted" {
 			continue
 		}
 		if alerts[a.Session+" "+a.Rule+" "+a.ID] = 1; a.Severity == schemas.Critical {
