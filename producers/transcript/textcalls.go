@@ -2,7 +2,6 @@ package transcript
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/internal/chat"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
+	"github.com/chainwatch/chainwatch/producers/internal/lazy"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -18,14 +18,14 @@ const actions = `read|write|edit|create|delete|remove|run|exec|execute|fetch|get
 
 var (
 	// callTag starts a call that a model wrote as text: in one of three general forms, or with a tool of Cline or Roo Code as its tag.
-	callTag = regexp.MustCompile(`<(tool_call|invoke|function)(?:(?:=| name=")([^"<>\n]{1,100})"?)?>|<(` +
+	callTag = lazy.Regexp(`<(tool_call|invoke|function)(?:(?:=| name=")([^"<>\n]{1,100})"?)?>|<(` +
 		`execute_command|read_file|write_to_file|replace_in_file|apply_diff|insert_content|search_and_replace|search_files|list_files|` +
 		`list_code_definition_names|codebase_search|browser_action|web_fetch|use_mcp_tool|access_mcp_resource|new_task|` +
 		`ask_followup_question|attempt_completion|plan_mode_respond)>`)
-	parameterTag = regexp.MustCompile(`<(\w{1,64})(?:(?:=| name=")([^"<>\n]{1,100})"?)?>`)
-	reactCall    = regexp.MustCompile(`(?m)^Action: *([\w.-]{1,100})\s*\nAction Input:`)
+	parameterTag = lazy.Regexp(`<(\w{1,64})(?:(?:=| name=")([^"<>\n]{1,100})"?)?>`)
+	reactCall    = lazy.Regexp(`(?m)^Action: *([\w.-]{1,100})\s*\nAction Input:`)
 	// actionEnd ends a text with an element that is named for an action, as tools of other programs are.
-	actionEnd = regexp.MustCompile(`</((?:[a-z]+_)*(?:` + actions + `)(?:_[a-z]+)+|(?:[a-z]+_)+(?:` + actions + `))>$`)
+	actionEnd = lazy.Regexp(`</((?:[a-z]+_)*(?:` + actions + `)(?:_[a-z]+)+|(?:[a-z]+_)+(?:` + actions + `))>$`)
 )
 
 // assistantMessage writes the reply and the calls. A message that holds results spans several steps, so its order counts.
@@ -75,7 +75,7 @@ func textCalls(text string) (string, []textCall) {
 	var calls []textCall
 	// unclosed has the tags whose end was looked for in vain, which keeps the cost linear.
 	unclosed := map[string]bool{}
-	for at := callTag.FindStringSubmatchIndex(text); at != nil; at = callTag.FindStringSubmatchIndex(text) {
+	for at := callTag().FindStringSubmatchIndex(text); at != nil; at = callTag().FindStringSubmatchIndex(text) {
 		tag, name := group(text, at, 1)+group(text, at, 3), group(text, at, 2)+group(text, at, 3)
 		if unclosed[tag] = unclosed[tag] || !strings.Contains(text[at[1]:], "</"+tag+">"); unclosed[tag] {
 			reply.WriteString(text[:at[1]])
@@ -91,7 +91,7 @@ func textCalls(text string) (string, []textCall) {
 		}
 		text = rest
 	}
-	if at := reactCall.FindStringSubmatchIndex(text); at != nil {
+	if at := reactCall().FindStringSubmatchIndex(text); at != nil {
 		input, rest, _ := strings.Cut(text[at[1]:], "\nObservation:")
 		calls = append(calls, textCall{group(text, at, 1), convert.Quote(strings.TrimSpace(input))})
 		text = text[:at[0]] + rest
@@ -105,7 +105,7 @@ func textCalls(text string) (string, []textCall) {
 // closingCall finds a call of a tool that callTag does not know. It must end the text, and have elements as its arguments.
 func closingCall(text string) (before string, call textCall, ok bool) {
 	text = strings.TrimSpace(text)
-	end := actionEnd.FindStringSubmatch(text[max(0, len(text)-100):])
+	end := actionEnd().FindStringSubmatch(text[max(0, len(text)-100):])
 	if end == nil {
 		return "", call, false
 	}
@@ -124,7 +124,7 @@ func callIn(tag, name, body string) (textCall, bool) {
 		fields := rawjson.Members(value)
 		return textCall{fields["name"].Str, argsOf(fields)}, fields["name"].Str != ""
 	}
-	at := callTag.FindStringSubmatchIndex(body)
+	at := callTag().FindStringSubmatchIndex(body)
 	if at == nil || group(body, at, 2) == "" {
 		return textCall{}, false
 	}
@@ -149,7 +149,7 @@ func parameters(body string) json.RawMessage {
 		values[name] = append(values[name], rawjson.Quote(strings.Trim(value, "\r\n")))
 	}
 	rest := body
-	for at := parameterTag.FindStringSubmatchIndex(rest); at != nil; at = parameterTag.FindStringSubmatchIndex(rest) {
+	for at := parameterTag().FindStringSubmatchIndex(rest); at != nil; at = parameterTag().FindStringSubmatchIndex(rest) {
 		tag, name := group(rest, at, 1), group(rest, at, 2)
 		if rest = rest[at[1]:]; slices.Contains([]string{"args", "file"}, tag) && strings.HasPrefix(strings.TrimLeft(rest, " \t\r\n"), "<") {
 			continue // Roo Code groups the paths of several files.

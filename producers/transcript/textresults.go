@@ -1,7 +1,6 @@
 package transcript
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -9,16 +8,17 @@ import (
 
 	"github.com/chainwatch/chainwatch/producers/internal/chat"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
+	"github.com/chainwatch/chainwatch/producers/internal/lazy"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
 var (
 	// resultHead is how Cline and Roo Code start a tool's output, in a message of role user.
-	resultHead = regexp.MustCompile(`(?s)^\s*\[([\w.-]{1,100})(?:[ :].*?)??\] Result:\s*`)
+	resultHead = lazy.Regexp(`(?s)^\s*\[([\w.-]{1,100})(?:[ :].*?)??\] Result:\s*`)
 	// addedTag starts what those two append to the user's words.
-	addedTag = regexp.MustCompile(`<(?:environment_details|file_content|folder_content|url_content|terminal_output|workspace_diagnostics|git_working_state|git_commit|explicit_instructions)[ >]`)
+	addedTag = lazy.Regexp(`<(?:environment_details|file_content|folder_content|url_content|terminal_output|workspace_diagnostics|git_working_state|git_commit|explicit_instructions)[ >]`)
 	// answerTag holds the user's words in the result of a tool that asks the user.
-	answerTag = regexp.MustCompile(`(?s)<(?:answer|feedback|user_message)>(.*?)</(?:answer|feedback|user_message)>`)
+	answerTag = lazy.Regexp(`(?s)<(?:answer|feedback|user_message)>(.*?)</(?:answer|feedback|user_message)>`)
 )
 
 // asksUser knows the calls of Cline and Roo Code whose result only the user can write. One with a command gets its output too.
@@ -45,7 +45,7 @@ func (c *messages) userMessage(content gjson.Result) {
 		}
 	}
 	texts := convert.Texts(content)
-	start := slices.IndexFunc(texts, resultHead.MatchString)
+	start := slices.IndexFunc(texts, resultHead().MatchString)
 	if start < 0 {
 		start = len(texts)
 	}
@@ -54,7 +54,7 @@ func (c *messages) userMessage(content gjson.Result) {
 	for texts = texts[start:]; len(texts) > 0; {
 		end := 1
 		for ; end < len(texts) && !strings.HasPrefix(texts[end], "<environment_details>"); end++ {
-			if bare := end == 1 && strings.HasSuffix(strings.TrimSpace(texts[0]), "] Result:"); !bare && resultHead.MatchString(texts[end]) {
+			if bare := end == 1 && strings.HasSuffix(strings.TrimSpace(texts[0]), "] Result:"); !bare && resultHead().MatchString(texts[end]) {
 				break
 			}
 		}
@@ -79,7 +79,7 @@ func (c *messages) spoken(texts []string, doubtful bool) {
 		origin = "agent"
 	}
 	for i, text := range texts {
-		if at := addedTag.FindStringIndex(text); at != nil {
+		if at := addedTag().FindStringIndex(text); at != nil {
 			added = strings.Join(append([]string{text[at[0]:]}, texts[i+1:]...), "\n")
 			texts = append(texts[:i:i], text[:at[0]])
 			break
@@ -90,7 +90,7 @@ func (c *messages) spoken(texts []string, doubtful bool) {
 }
 
 func (c *messages) textResult(text string) {
-	at := resultHead.FindStringSubmatchIndex(text)
+	at := resultHead().FindStringSubmatchIndex(text)
 	if at == nil {
 		c.file("", convert.File{Text: text})
 		return
@@ -131,11 +131,11 @@ func (c *messages) awaitsUser(id string) bool {
 // answer writes a result that the user gave, and the user's words in it as a prompt.
 func (c *messages) answer(id, text string, end ending) {
 	own := text
-	if at := addedTag.FindStringIndex(text); at != nil {
+	if at := addedTag().FindStringIndex(text); at != nil {
 		own = text[:at[0]]
 	}
 	var words string
-	if at := answerTag.FindStringSubmatchIndex(own); at != nil {
+	if at := answerTag().FindStringSubmatchIndex(own); at != nil {
 		words, text = group(own, at, 1), text[:at[0]]+text[at[1]:]
 	}
 	c.result(id, convert.Quote(text), end)
