@@ -56,7 +56,7 @@ func reportCuts(a *assessment) {
 			severity = schemas.Info // Agents often cut a long output before their model reads it.
 		}
 	case schemas.KindReply, schemas.KindPrompt:
-		if a.Origin == "" || a.Origin == "user" || a.Origin == "system" {
+		if analysis.HasAuthority(a.Origin) {
 			severity = schemas.Info
 		}
 	default:

@@ -84,13 +84,7 @@ func startReporting(ctx context.Context, s *settings, forHooks bool) (reporter p
 	running, stop := context.WithCancel(ctx)
 	var delivery sync.WaitGroup
 	delivery.Go(func() { events.Run(running) })
-	reporter = events
-	lists := newListKeeper(events, cfg)
-	if forHooks {
-		reporter = lists
-	}
-	return reporter, func() {
-		lists.close()
+	finish = func() {
 		last, cancel := context.WithTimeout(ctx, lastFlush)
 		defer cancel()
 		// Run is stopped second, so that a batch on its way is not cut off and sent again.
@@ -98,7 +92,12 @@ func startReporting(ctx context.Context, s *settings, forHooks bool) (reporter p
 		stop()
 		delivery.Wait()
 		warn(errors.Join(startCourier(events, cfg), events.Close()))
-	}, nil
+	}
+	if !forHooks {
+		return events, finish, nil
+	}
+	lists, finishDelivery := newListKeeper(events, cfg), finish
+	return lists, func() { lists.close(); finishDelivery() }, nil
 }
 
 // unwatched stands in for a client whose settings are broken, which must not break the agent too.

@@ -42,11 +42,11 @@ Events that are not delivered yet stay in ~/.chainwatch-emit.`,
 		if err == nil && !unwired {
 			say(out, "Nothing is installed.")
 		}
-		last := err == nil && !othersWired(program, changes)
 		// Settings that install never saw are those of proxies that run by hand.
 		if text, _ := os.ReadFile(s.path()); !unwired && (len(agents) > 0 || !strings.HasPrefix(string(text), madeByInstall) && leftovers.Backups(s.path()) == nil) {
 			return err
 		}
+		last := err == nil && !othersWired(program, changes)
 		for _, change := range changes {
 			if undoErr := undo(out, change, *dryRun); undoErr != nil {
 				return errors.Join(err, fmt.Errorf("stopped before the remaining files: %w", undoErr))

@@ -31,6 +31,16 @@ func (o Object) Object(key string) Object { return Members(o[key]) }
 // Has reports whether a member is there and is not null.
 func (o Object) Has(key string) bool { return o[key].Type != gjson.Null }
 
+// First returns the first of these members that is there and is not null.
+func (o Object) First(keys ...string) gjson.Result {
+	for _, key := range keys {
+		if o.Has(key) {
+			return o[key]
+		}
+	}
+	return gjson.Result{}
+}
+
 // Raw returns a copy of a member's text, or nil when it is absent or null.
 func (o Object) Raw(key string) json.RawMessage {
 	if !o.Has(key) {

@@ -3,7 +3,6 @@ package hook
 import (
 	"encoding/json"
 	"regexp"
-	"strings"
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
@@ -15,10 +14,8 @@ type object = map[string]any
 // readClaude reads Claude Code's payloads, and Codex's, which copy them.
 func readClaude(fields rawjson.Object, event schemas.Event) step {
 	event.Subagent = fields["agent_id"].Str
-	if name, ok := strings.CutPrefix(event.Tool, "mcp__"); ok {
-		if server, tool, ok := strings.Cut(name, "__"); ok {
-			event.Server, event.Tool = server, tool
-		}
+	if server, tool, ok := convert.SplitTool(event.Tool); ok {
+		event.Server, event.Tool = server, tool
 	}
 	configured := fields.Object("mcp_server")["name"].Str
 	if configured != "" && event.Server != "" {

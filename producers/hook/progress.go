@@ -82,9 +82,10 @@ func (p *progress) unsent(events []schemas.Event) []schemas.Event {
 		if e.Kind != schemas.KindPrompt && e.Kind != schemas.KindTools {
 			return false
 		}
-		known := sent[keyOf(e, e.Text)]
+		whole := keyOf(e, e.Text)
+		known := sent[whole]
 		// A transcript shows the same file without its front matter.
-		for _, key := range []string{keyOf(e, e.Text), keyOf(e, frontMatter.ReplaceAllString(e.Text, ""))} {
+		for _, key := range []string{whole, keyOf(e, frontMatter.ReplaceAllString(e.Text, ""))} {
 			if !sent[key] {
 				sent[key], p.Sent = true, append(p.Sent, key)
 			}

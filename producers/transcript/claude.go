@@ -2,7 +2,6 @@ package transcript
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -94,14 +93,11 @@ func attached(fields rawjson.Object) convert.File {
 	}
 }
 
-// notInToolName matches what Claude Code turns into "_" in a tool's name.
-var notInToolName = regexp.MustCompile(`[^\w-]`)
-
 // nameServers gives the record's events their servers' configured names. Only the model's message
 // after a call tells that name, so the first call of a server that may be misspelt waits for it.
 func (c *claude) nameServers(configured, message string) {
 	if configured = convert.Name(configured); configured != "" {
-		c.servers[notInToolName.ReplaceAllString(configured, "_")] = configured
+		c.servers[convert.ClaudeServer(configured)] = configured
 	}
 	fresh := c.events
 	c.events = nil

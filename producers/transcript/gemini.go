@@ -44,7 +44,7 @@ func (c *gemini) read(record gjson.Result, fields rawjson.Object) {
 		c.record(fields)
 	}
 	// A patch rewrites the history for the model, as when old output is masked.
-	if kind := fields["type"].Str; kind != "user" && kind != "gemini" && !first(fields, "toolCalls", "messages", "$set", "$patch").Exists() {
+	if kind := fields["type"].Str; kind != "user" && kind != "gemini" && !fields.First("toolCalls", "messages", "$set", "$patch").Exists() {
 		c.unknownRecord(kind, record.Raw)
 	}
 	for message := range jsonlist.Objects(fields["messages"], fields.Object("$set")["messages"]) {

@@ -217,14 +217,14 @@ func (c *messages) toolMessage(fields rawjson.Object, content gjson.Result) {
 	if !content.Exists() {
 		result = output(firstOrOther(fields, "output", "result", "response", "tool_results"))
 	}
-	c.result(first(fields, "tool_call_id", "toolCallId", "tool_use_id").String(), result, ending{failed: isError(fields)})
+	c.result(fields.First("tool_call_id", "toolCallId", "tool_use_id").String(), result, ending{failed: isError(fields)})
 }
 
 // attachedCalls writes the calls that stand beside a message's content. LangChain repeats there those within it.
 func (c *messages) attachedCalls(fields rawjson.Object, content gjson.Result) {
-	calls := first(fields, "tool_calls", "toolCalls")
+	calls := fields.First("tool_calls", "toolCalls")
 	if jsonlist.Len(calls) == 0 {
-		calls = first(fields, "additional_kwargs", "message").Get("tool_calls")
+		calls = fields.First("additional_kwargs", "message").Get("tool_calls")
 	}
 	if calls.Str != "" {
 		// Tables and their exports hold the list as text.
@@ -238,7 +238,7 @@ func (c *messages) attachedCalls(fields rawjson.Object, content gjson.Result) {
 			within[idOf(call)] = true
 		}
 	}
-	for outer := range jsonlist.Objects(calls, first(fields, "function_call", "functionCall")) {
+	for outer := range jsonlist.Objects(calls, fields.First("function_call", "functionCall")) {
 		if within[idOf(outer)] {
 			continue
 		}
@@ -248,8 +248,8 @@ func (c *messages) attachedCalls(fields rawjson.Object, content gjson.Result) {
 				inner = outer.Object(key)
 			}
 		}
-		c.call(idOf(outer), "", cmp.Or(first(inner, "name", "toolName", "tool").Str, outer["function"].Str), argsOf(inner))
-		if result := first(outer, "result", "output"); result.Exists() {
+		c.call(idOf(outer), "", cmp.Or(inner.First("name", "toolName", "tool").Str, outer["function"].Str), argsOf(inner))
+		if result := outer.First("result", "output"); result.Exists() {
 			c.result(c.latest(), output(result), ending{failed: isError(outer)})
 		}
 	}

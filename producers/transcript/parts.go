@@ -33,10 +33,10 @@ const (
 
 // partKind also returns the fields of the call or result, which some APIs put one level down.
 func partKind(part rawjson.Object) (kindOfPart, rawjson.Object) {
-	if inner := first(part, "functionCall", "function_call", "toolUse"); inner.IsObject() {
+	if inner := part.First("functionCall", "function_call", "toolUse"); inner.IsObject() {
 		return callPart, rawjson.Members(inner)
 	}
-	if inner := first(part, "functionResponse", "function_response", "toolResult"); inner.IsObject() {
+	if inner := part.First("functionResponse", "function_response", "toolResult"); inner.IsObject() {
 		return resultPart, rawjson.Members(inner)
 	}
 	switch kind := eventfile.Fold(part["type"].Str); {
@@ -44,7 +44,7 @@ func partKind(part rawjson.Object) (kindOfPart, rawjson.Object) {
 		return invocationPart, part.Object("toolInvocation")
 	case part.Has("toolCallId") && (part["state"].Str != "" || kind == "toolcall" && part.Has("result")):
 		return invocationPart, part
-	case strings.HasSuffix(kind, "tooluse"), kind == "toolcall" && first(part, "name", "toolName").Exists():
+	case strings.HasSuffix(kind, "tooluse"), kind == "toolcall" && part.First("name", "toolName").Exists():
 		return callPart, part
 	case strings.HasSuffix(kind, "toolresult"), kind == "toolerror", kind == "toolcallresponse":
 		return resultPart, part
@@ -93,7 +93,7 @@ func (w *writer) part(part rawjson.Object, whole gjson.Result, record rawjson.Ob
 	id := idOf(fields)
 	switch kind {
 	case callPart:
-		w.callTool(id, fields["server_name"].Str, first(fields, "name", "toolName").Str, argsOf(fields))
+		w.callTool(id, fields["server_name"].Str, fields.First("name", "toolName").Str, argsOf(fields))
 	case resultPart:
 		result, end := resultOf(fields)
 		if fields["is_error"].Bool() {
@@ -125,7 +125,7 @@ func (w *writer) invocation(fields rawjson.Object) {
 		tool = strings.TrimPrefix(fields["type"].Str, "tool-")
 	}
 	w.call(fields["toolCallId"].String(), "", tool, argsOf(fields))
-	switch state, result := fields["state"].Str, first(fields, "output", "result", "errorText"); {
+	switch state, result := fields["state"].Str, fields.First("output", "result", "errorText"); {
 	case state == "output-denied":
 		w.result(w.latest(), output(result), ending{outcome: "denied"})
 	case result.Exists() || startsWith(state, "output-", "result"):
@@ -134,7 +134,7 @@ func (w *writer) invocation(fields rawjson.Object) {
 }
 
 func idOf(fields rawjson.Object) string {
-	return first(fields, "tool_use_id", "toolCallId", "toolUseId", "tool_call_id", "id").String()
+	return fields.First("tool_use_id", "toolCallId", "toolUseId", "tool_call_id", "id").String()
 }
 
 // argsOf also finds arguments under a name such as argsText or tool_input.
@@ -153,7 +153,7 @@ var (
 
 // firstOrOther is first, or else the longest member that may hold a result, so that its text is examined under any name.
 func firstOrOther(fields rawjson.Object, keys ...string) (value gjson.Result) {
-	if value = first(fields, keys...); value.Exists() {
+	if value = fields.First(keys...); value.Exists() {
 		return value
 	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
@@ -166,21 +166,11 @@ func firstOrOther(fields rawjson.Object, keys ...string) (value gjson.Result) {
 }
 
 func isError(fields rawjson.Object) bool {
-	return first(fields, "is_error", "isError").Bool() || fields["status"].Str == "error" || fields["type"].Str == "tool-error"
-}
-
-// first returns the first of these members that is there and is not null.
-func first(fields rawjson.Object, keys ...string) gjson.Result {
-	for _, key := range keys {
-		if fields.Has(key) {
-			return fields[key]
-		}
-	}
-	return gjson.Result{}
+	return fields.First("is_error", "isError").Bool() || fields["status"].Str == "error" || fields["type"].Str == "tool-error"
 }
 
 func firstRaw(fields rawjson.Object, keys ...string) json.RawMessage {
-	if value := first(fields, keys...); value.Exists() {
+	if value := fields.First(keys...); value.Exists() {
 		return json.RawMessage(value.Raw)
 	}
 	return nil

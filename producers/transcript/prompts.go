@@ -16,14 +16,7 @@ func startsWith(text string, prefixes ...string) bool {
 
 // prompts writes a message of role user. Neighbouring texts of one origin become one prompt, unless they are files.
 func (w *writer) prompts(id, origin string, texts []string) {
-	var mentioned []convert.File
-	if i := slices.IndexFunc(texts, func(text string) bool { return strings.Contains(text, convert.GeminiFiles) }); i >= 0 {
-		var typed string
-		typed, mentioned = convert.GeminiPrompt(strings.Join(texts[i:], ""))
-		if texts = texts[:i]; typed != "" {
-			texts = append(texts, typed)
-		}
-	}
+	texts, mentioned := convert.GeminiMentions(texts)
 	var run []string
 	var runOrigin string
 	for _, text := range texts {

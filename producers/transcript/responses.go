@@ -35,8 +35,7 @@ func toolOf(call rawjson.Object) (server, tool string) {
 	if server, ok := strings.CutPrefix(call["namespace"].Str, "mcp__"); ok {
 		return strings.TrimSuffix(server, "__"), call["name"].Str
 	}
-	if name, ok := strings.CutPrefix(call["name"].Str, "mcp__"); ok && strings.Contains(name, "__") {
-		server, tool, _ = strings.Cut(name, "__")
+	if server, tool, ok := convert.SplitTool(call["name"].Str); ok {
 		return server, tool
 	}
 	return "", call["name"].Str

@@ -110,3 +110,6 @@ type Sources interface {
 	// UserGave reports whether Trace finds the value to be the user's, at less cost.
 	UserGave(value string) bool
 }
+
+// HasAuthority reports whether a prompt of this origin speaks for the user. An unknown origin does not.
+func HasAuthority(origin string) bool { return origin == "" || origin == "user" || origin == "system" }

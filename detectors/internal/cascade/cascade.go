@@ -97,7 +97,7 @@ func (d *Detector) Observe(_ *State, e *analysis.Event) {
 		d.report(e, d.scan(v, r), source{rule: ruleText, where: "The result holds", untrusted: true})
 	case schemas.KindPrompt:
 		from := source{rule: rulePrompt, where: "The prompt holds"}
-		if r.forAgent = e.Origin != "" && e.Origin != "user" && e.Origin != "system"; r.forAgent {
+		if r.forAgent = !analysis.HasAuthority(e.Origin); r.forAgent {
 			from = source{rule: ruleText, where: "The " + analysis.Clip(e.Origin, 20) + "'s instructions hold", untrusted: true}
 		} else {
 			r.channel = inPrompt

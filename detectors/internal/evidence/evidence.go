@@ -90,7 +90,7 @@ func (g Gatherer) Observe(s *State, e *analysis.Event) News {
 	r.outline = r.outline[:0]
 	switch e.Kind {
 	case schemas.KindPrompt:
-		if e.Origin == "" || e.Origin == "user" || e.Origin == "system" {
+		if analysis.HasAuthority(e.Origin) {
 			r.readPrompt()
 		} else {
 			r.readInstructions()

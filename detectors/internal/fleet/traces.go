@@ -29,7 +29,7 @@ func valueMark(value string) uint64 {
 }
 
 func (w *watch) secretsGiven() {
-	if w.Origin == "" || w.Origin == "user" || w.Origin == "system" {
+	if analysis.HasAuthority(w.Origin) {
 		for m := range redact.Markers(w.Body) {
 			w.session.Own.Add(secretMark(m.Fingerprint), ownKept)
 		}

@@ -1,5 +1,4 @@
 // Package chat knows how programs word a conversation with a model, so that transcripts and telemetry read it alike.
-// It is apart from convert because hooks import that, and would pay for compiling these patterns.
 package chat
 
 import (

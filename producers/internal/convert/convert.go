@@ -51,10 +51,8 @@ func IsExport(fields rawjson.Object) bool {
 // Finish returns the event as it would be had it come as a line of JSON, and
 // with no reference to the record that it was cut from.
 func Finish(e schemas.Event) schemas.Event {
-	if name, ok := strings.CutPrefix(e.Tool, "mcp__"); ok {
-		if server, tool, ok := strings.Cut(name, "__"); ok {
-			e.Server, e.Tool = server, tool
-		}
+	if server, tool, ok := SplitTool(e.Tool); ok {
+		e.Server, e.Tool = server, tool
 	}
 	var clean schemas.Event
 	if err := clean.UnmarshalJSON(e.AppendJSON(nil)); err != nil {

@@ -2,7 +2,10 @@ package convert
 
 import (
 	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/chainwatch/chainwatch/producers/internal/lazy"
 )
 
 // GeminiFiles starts what Gemini CLI appends to a prompt that mentions files with @.
@@ -12,28 +15,37 @@ const GeminiFiles = "--- Content from referenced files ---"
 const mostFiles = 64
 
 // A file can fake a heading, and detectors do not read a path. So one that could be a sentence stays in the text.
-const (
-	plainPath = `([\w./\\:@~+-]+)`
-	// longestPath is not in the pattern, which would then cost each hook a millisecond to compile.
-	longestPath = 200
-)
+const plainPath = `([\w./\\:@~+-]{1,200})`
 
 var (
-	mentionHeading = regexp.MustCompile(`(?m)^Content from @` + plainPath + `:$`)
-	contextHeading = regexp.MustCompile(`(?m)^--- Context from: ` + plainPath + ` ---$`)
+	mentionHeading = lazy.Regexp(`(?m)^Content from @` + plainPath + `:$`)
+	contextHeading = lazy.Regexp(`(?m)^--- Context from: ` + plainPath + ` ---$`)
 )
 
 // GeminiPrompt splits the text of a user message of Gemini CLI into what the user typed and what the program added.
 // A file can fake any end marker, so nothing after the first start marker is the user's.
 func GeminiPrompt(text string) (typed string, files []File) {
 	if context, ok := strings.CutPrefix(strings.TrimSpace(text), "<session_context>"); ok {
-		return "", splitFiles(context, contextHeading)
+		return "", splitFiles(context, contextHeading())
 	}
 	typed, added, ok := strings.Cut(text, GeminiFiles)
 	if !ok {
 		return text, nil
 	}
-	return strings.TrimSpace(typed), splitFiles(strings.TrimSuffix(strings.TrimSpace(added), "--- End of content ---"), mentionHeading)
+	return strings.TrimSpace(typed), splitFiles(strings.TrimSuffix(strings.TrimSpace(added), "--- End of content ---"), mentionHeading())
+}
+
+// GeminiMentions takes the files that were mentioned with @ off the end of a message's texts.
+func GeminiMentions(texts []string) (rest []string, files []File) {
+	i := slices.IndexFunc(texts, func(text string) bool { return strings.Contains(text, GeminiFiles) })
+	if i < 0 {
+		return texts, nil
+	}
+	typed, files := GeminiPrompt(strings.Join(texts[i:], ""))
+	if typed == "" {
+		return texts[:i], files
+	}
+	return append(texts[:i:i], typed), files
 }
 
 // splitFiles cuts text at headings that hold a path, and drops nothing but the program's markers.
@@ -47,9 +59,6 @@ func splitFiles(text string, heading *regexp.Regexp) (files []File) {
 	}
 	start := 0
 	for _, at := range heading.FindAllStringSubmatchIndex(text, mostFiles) {
-		if at[3]-at[2] > longestPath {
-			continue
-		}
 		add(text[start:at[0]])
 		path, start = text[at[2]:at[3]], at[1]
 	}

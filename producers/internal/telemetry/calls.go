@@ -185,16 +185,6 @@ func wordsOf(args string) (sum uint64) {
 	return sum
 }
 
-// simplified returns a server's name as Claude Code writes it in calls.
-func simplified(server string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '-' || r < unicode.MaxASCII && isWordRune(r) {
-			return r
-		}
-		return '_'
-	}, server)
-}
-
 // absorb takes from another report of the call what this one lacks.
 func (h *held) absorb(other *held) {
 	if h.tool == "mcp_tool" || h.server == "" && other.server != "" && other.twin {

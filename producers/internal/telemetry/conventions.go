@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
+	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/producers/internal/jsonlist"
 )
 
@@ -109,10 +110,8 @@ func (r *record) otherContent() (args, result string) {
 
 // splitName takes the server out of the tool's name. A server that the record gave stays, since names in tools are simplified.
 func (c *call) splitName() {
-	if name, ok := strings.CutPrefix(c.tool, "mcp__"); ok {
-		if server, tool, ok := strings.Cut(name, "__"); ok {
-			c.server, c.tool = cmp.Or(c.server, server), tool
-		}
+	if server, tool, ok := convert.SplitTool(c.tool); ok {
+		c.server, c.tool = cmp.Or(c.server, server), tool
 	} else if prefix := "mcp_" + c.server + "_"; c.server != "" && len(c.tool) > len(prefix) && letters(c.tool[:len(prefix)]) == letters(prefix) {
 		c.tool = c.tool[len(prefix):]
 	}

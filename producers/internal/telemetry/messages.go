@@ -93,7 +93,7 @@ func (m *messages) readJSON(content, plainRole string) {
 		m.cut = !gjson.Valid(list.Raw)
 	}
 	if fields := rawjson.Members(list); !fields.Has("role") && !fields.Has("type") {
-		if inner := first(fields, "messages", "input", "contents"); inner.Exists() {
+		if inner := fields.First("messages", "input", "contents"); inner.Exists() {
 			list = inner
 		}
 	}
@@ -109,7 +109,7 @@ func (m *messages) readJSON(content, plainRole string) {
 }
 
 func (m *messages) readMessage(message rawjson.Object) {
-	role := chat.Role(first(message, "role", "type").Str)
+	role := chat.Role(message.First("role", "type").Str)
 	if !message.Has("role") && !strings.EqualFold(message["type"].Str, "tool") && m.readTool(message) {
 		return
 	}
@@ -128,11 +128,11 @@ func (m *messages) readMessage(message rawjson.Object) {
 		m.say(role, texts...)
 	case len(m.parts) == before:
 		m.add(schemas.KindResult, call{
-			id: first(message, "tool_call_id", "id").String(), tool: message["name"].Str,
+			id: message.First("tool_call_id", "id").String(), tool: message["name"].Str,
 			result: cmp.Or(strings.Join(texts, "\n"), content(message["content"])),
 		})
 	}
-	for asked := range jsonlist.Objects(first(message, "tool_calls", "toolCalls"), message["function_call"]) {
+	for asked := range jsonlist.Objects(message.First("tool_calls", "toolCalls"), message["function_call"]) {
 		m.ask(asked)
 	}
 	if !slices.ContainsFunc(m.parts[before:], func(p part) bool { return p.call != nil }) {
@@ -179,22 +179,22 @@ func (m *messages) readTool(block rawjson.Object) bool {
 		m.ask(block)
 	case strings.HasSuffix(kind, "result") || strings.HasSuffix(kind, "response") || strings.HasSuffix(kind, "output"):
 		m.add(schemas.KindResult, call{
-			id: first(block, "call_id", "tool_use_id", "tool_call_id", "toolCallId", "id").String(), tool: first(block, "name", "toolName").Str,
-			result: content(first(block, "response", "result", "output", "content")), failed: first(block, "is_error", "isError").Bool(),
+			id: block.First("call_id", "tool_use_id", "tool_call_id", "toolCallId", "id").String(), tool: block.First("name", "toolName").Str,
+			result: content(block.First("response", "result", "output", "content")), failed: block.First("is_error", "isError").Bool(),
 		})
-	case first(block, "arguments", "args", "input", "result", "output").Exists():
+	case block.First("arguments", "args", "input", "result", "output").Exists():
 		m.trouble = unknownBlock
 	}
 	return true
 }
 
 func (m *messages) ask(asked rawjson.Object) {
-	id := first(asked, "call_id", "toolCallId", "toolUseId", "id").String()
-	if inner := first(asked, "function", "custom"); inner.IsObject() {
+	id := asked.First("call_id", "toolCallId", "toolUseId", "id").String()
+	if inner := asked.First("function", "custom"); inner.IsObject() {
 		asked = rawjson.Members(inner)
 	}
 	m.add(schemas.KindCall, call{
-		id: id, server: asked["server_name"].Str, tool: first(asked, "name", "toolName").Str, args: first(asked, "arguments", "args", "input").String(),
+		id: id, server: asked["server_name"].Str, tool: asked.First("name", "toolName").Str, args: asked.First("arguments", "args", "input").String(),
 	})
 }
 
@@ -212,15 +212,6 @@ func (m *messages) say(role string, texts ...string) {
 	case role == "assistant":
 		m.parts = append(m.parts, part{kind: schemas.KindReply, texts: texts})
 	}
-}
-
-func first(fields rawjson.Object, keys ...string) gjson.Result {
-	for _, key := range keys {
-		if fields.Has(key) {
-			return fields[key]
-		}
-	}
-	return gjson.Result{}
 }
 
 // content returns a result as the model read it, if that is only text, and otherwise as JSON.

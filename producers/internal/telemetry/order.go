@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -27,7 +28,7 @@ func (s *sorter) add(items []*held, now time.Time) {
 		if h.event.Kind != "" {
 			h.arrived, s.held, s.size = now, append(s.held, h), s.size+h.size()
 		} else if h.server != "" {
-			s.facts.set(h.key("server", h.event.Session, simplified(h.server)), h.server)
+			s.facts.set(h.key("server", h.event.Session, convert.ClaudeServer(h.server)), h.server)
 		}
 	}
 }

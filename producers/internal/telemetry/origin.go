@@ -2,7 +2,6 @@ package telemetry
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/chainwatch/chainwatch/producers/internal/chat"
@@ -23,12 +22,7 @@ func head(text string) string {
 // passages splits a message of role user by who wrote it. If it is doubtful, none of it is the user's.
 // A tool's output can fake any end marker, so nothing after its start is the user's either.
 func passages(texts []string, doubtful bool) (list []passage) {
-	var mentioned []convert.File
-	if i := slices.IndexFunc(texts, func(text string) bool { return strings.Contains(text, convert.GeminiFiles) }); i >= 0 {
-		var typed string
-		typed, mentioned = convert.GeminiPrompt(strings.Join(texts[i:], ""))
-		texts = append(texts[:i:i], typed)
-	}
+	texts, mentioned := convert.GeminiMentions(texts)
 	addFiles := func(files []convert.File) {
 		for _, file := range files {
 			list = append(list, passage{"project", file.Path, file.Text})

@@ -69,7 +69,7 @@ func (r *record) untypedShape() string {
 		return ""
 	}
 	args := rawjson.Members(gjson.Parse(unwrapped(r.get("langfuse.observation.input"))))
-	if !first(args, "command", "cmd", "path", "file_path", "url", "sql", "to").Exists() {
+	if !args.First("command", "cmd", "path", "file_path", "url", "sql", "to").Exists() {
 		return ""
 	}
 	return untypedTool
