@@ -122,6 +122,10 @@ func TestFullDisk(t *testing.T) {
 		s.post(parts[3][10:])
 
 		s.awaitStored(lines)
+		// A part that ClickHouse was writing as the disk filled is damaged. Its rows are back, as was just seen.
+		if s.run("query", "SELECT count() FROM system.detached_parts WHERE startsWith(name, 'broken')") != "0" {
+			s.checkDamage("damaged parts of", "Lost: nothing")
+		}
 		s.awaitStatus(nil, 0, "ok")
 	})
 }

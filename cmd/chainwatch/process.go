@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -22,7 +21,6 @@ import (
 	"github.com/chainwatch/chainwatch/internal/datadir"
 	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/disk"
-	"github.com/chainwatch/chainwatch/internal/pause"
 	"github.com/chainwatch/chainwatch/internal/service"
 )
 
@@ -143,8 +141,7 @@ func (p *process) awaitRoom(ctx context.Context) error {
 	p.serve()
 	p.log.Error().Stringer("disk", space.Measure()).Str("url", p.server.URL()).
 		Msgf("the disk is full: the start waits until %d MiB are free. A lower retention applies only after that, so remove other files or enlarge the disk", disk.Floor>>20)
-	for space.Measure().Free < disk.Floor && pause.For(ctx, time.Second/4) {
-	}
+	disk.AwaitFloor(ctx, string(p.dir))
 	return ctx.Err()
 }
 

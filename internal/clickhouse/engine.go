@@ -20,6 +20,7 @@ import (
 	client "github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/rs/zerolog"
 
+	"github.com/chainwatch/chainwatch/internal/disk"
 	"github.com/chainwatch/chainwatch/internal/pause"
 )
 
@@ -41,7 +42,7 @@ type EmbeddedConfig struct {
 	Port int `yaml:"port"`
 }
 
-// Engine is ClickHouse in a child process, on loopback. It is started again if it dies, and it dies with its parent.
+// Engine is ClickHouse in a child process, on loopback. It is started again if it dies or a write fails, and it dies with its parent.
 type Engine struct {
 	dir, library   string
 	port           int
@@ -146,24 +147,27 @@ func (e *Engine) launch(ctx, life context.Context) (<-chan error, error) {
 	if err != nil {
 		return nil, err
 	}
-	child := exec.CommandContext(life, self, childFlag, e.library,
+	running, end := context.WithCancelCause(life)
+	child := exec.CommandContext(running, self, childFlag, e.library,
 		"--config-file="+filepath.Join(e.dir, "engine.xml"), "--path="+filepath.Join(e.dir, "data"),
 		"--listen_host=127.0.0.1", "--tcp_port="+strconv.Itoa(e.port), "--query="+listenForEver)
 	output := &lastWords{}
 	child.Dir, child.Stderr = e.dir, output
 	// In a group of its own the engine does not hear Ctrl-C, so the store can still drain into it.
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if _, err := child.StdinPipe(); err != nil {
-		return nil, err
+	if _, err = child.StdinPipe(); err == nil {
+		err = child.Start()
 	}
-	if err := child.Start(); err != nil {
+	if err != nil {
+		end(err)
 		return nil, err
 	}
 	e.log.Debug().Int("pid", child.Process.Pid).Int("port", e.port).Msg("started the embedded ClickHouse")
 	exited := make(chan error, 1)
 	go func() {
 		err := child.Wait()
-		exited <- fmt.Errorf("%w: %s", err, strings.TrimSpace(string(*output)))
+		end(fmt.Errorf("%w: %s", err, strings.TrimSpace(string(*output))))
+		exited <- context.Cause(running)
 	}()
 	for !e.answers(ctx) {
 		select {
@@ -175,15 +179,20 @@ func (e *Engine) launch(ctx, life context.Context) (<-chan error, error) {
 		case <-time.After(50 * time.Millisecond):
 		}
 	}
+	go func() { end(e.watchWrites(running)) }()
 	return exited, nil
 }
 
-func (e *Engine) answers(ctx context.Context) bool {
-	conn, err := client.Open(&client.Options{
+func (e *Engine) connect() (client.Conn, error) {
+	return client.Open(&client.Options{
 		Addr:        []string{"127.0.0.1:" + strconv.Itoa(e.port)},
 		Auth:        client.Auth{Username: "writer", Password: e.writer},
 		DialTimeout: 2 * time.Second,
 	})
+}
+
+func (e *Engine) answers(ctx context.Context) bool {
+	conn, err := e.connect()
 	if err != nil {
 		return false
 	}
@@ -191,12 +200,31 @@ func (e *Engine) answers(ctx context.Context) bool {
 	return conn.Ping(ctx) == nil
 }
 
+// watchWrites returns an error once a write to a file has failed, or nil when ctx ends.
+// chDB only counts such a write, and commits the part without its bytes. A start finds that part and sets it aside.
+// It must come within old_parts_lifetime, while the parts that went into a failed merge are still there.
+func (e *Engine) watchWrites(ctx context.Context) error {
+	conn, err := e.connect()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	for pause.For(ctx, time.Second) {
+		var failed uint64
+		row := conn.QueryRow(ctx, "SELECT sum(value) FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'")
+		if row.Scan(&failed) == nil && failed > 0 {
+			return fmt.Errorf("%d writes under %s failed", failed, e.dir)
+		}
+	}
+	return nil
+}
+
 func (e *Engine) supervise(life context.Context, exited <-chan error) {
 	defer close(e.stopped)
 	err := <-exited
 	for life.Err() == nil {
-		e.log.Error().Err(err).Msg("the embedded ClickHouse stopped; starting it again")
-		if !pause.For(life, time.Second) {
+		e.log.Error().Err(err).Msg("the embedded ClickHouse stopped; starting it again once its disk has room")
+		if !disk.AwaitFloor(life, e.dir) {
 			return
 		}
 		if exited, err = e.launch(life, life); err == nil {

@@ -3,7 +3,9 @@ package clickhouse_test
 import (
 	"encoding/json"
 	"iter"
+	"os/signal"
 	"reflect"
+	"syscall"
 	"testing"
 	"time"
 
@@ -12,7 +14,11 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-func TestMain(m *testing.M) { clickhousetest.Main(m) }
+func TestMain(m *testing.M) {
+	// The engine is this program too. Past a limit on file size, its writes then fail instead of ending it.
+	signal.Ignore(syscall.SIGXFSZ)
+	clickhousetest.Main(m)
+}
 
 var noon = time.Date(2026, 3, 4, 12, 0, 0, 123456789, time.UTC)
 

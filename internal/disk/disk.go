@@ -2,12 +2,16 @@
 package disk
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"sync/atomic"
 	"syscall"
+	"time"
+
+	"github.com/chainwatch/chainwatch/internal/pause"
 )
 
 const (
@@ -82,6 +86,16 @@ func (d *Disk) Measure() Space {
 	}
 	d.full.Store(s.Full())
 	return s
+}
+
+// AwaitFloor waits for a second or more, until the disk of a directory has Floor free. It reports false if ctx ended first.
+func AwaitFloor(ctx context.Context, path string) bool {
+	for d := At(path, Config{}); pause.For(ctx, time.Second); {
+		if d.Measure().Free >= Floor {
+			return true
+		}
+	}
+	return false
 }
 
 // NoRoom reports whether a write failed for lack of space or quota.

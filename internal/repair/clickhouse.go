@@ -18,8 +18,8 @@ import (
 const (
 	// knownKey is the row of bus.RepairTable that holds a known.
 	knownKey = "clickhouse"
-	// The engine sets parts aside when it starts, which it does again if it dies.
-	checkEvery = 30 * time.Second
+	// The engine sets parts aside when it starts, which it does again if it dies or a write fails.
+	checkEvery = 5 * time.Second
 )
 
 // known is the database as it was when last checked.

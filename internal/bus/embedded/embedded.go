@@ -19,7 +19,6 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/disk"
-	"github.com/chainwatch/chainwatch/internal/pause"
 )
 
 const checkEvery = time.Second
@@ -136,10 +135,7 @@ func (s *Server) supervise(life context.Context) {
 
 // relaunch reports false if life ended first.
 func (s *Server) relaunch(life context.Context) bool {
-	for space := disk.At(s.options.StoreDir, disk.Config{}); pause.For(life, checkEvery); {
-		if space.Measure().Free < disk.Floor {
-			continue
-		}
+	for disk.AwaitFloor(life, s.options.StoreDir) {
 		err := s.launch()
 		if err == nil {
 			return true
