@@ -22,10 +22,11 @@ def test_only_the_users_own_words_have_authority():
             {"role": "TOOL", "tool_call_id": "2", "content": "out"},
             {"role": "ipython", "content": "odd"},
             {"type": "something_new", "text": "odd"},
+            {"role": "user", "content": "\n<task-notification>done</task-notification>"},
         ]
     )
     origins = [step.event.get("origin", step.kind) for step in steps]
-    assert origins == ["project", "user", "agent", "result", "agent", "result", "agent", "agent"]
+    assert origins == ["project", "user", "agent", "result", "agent", "result", "agent", "agent", "agent"]
 
 
 def test_ids_depend_on_the_tenants_key_and_tell_repeated_words_apart():

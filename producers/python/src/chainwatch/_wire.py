@@ -8,8 +8,30 @@ from ._history import Step
 
 _MEDIA = ("image", "image_url", "input_image", "input_audio", "file", "input_file", "computer_screenshot")
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning", "item_reference", "compaction")
-# Coding agents send instruction files and their own notes under the role user.
-_NOT_THE_USER = ("<system-reminder>", "# AGENTS.md instructions", "<user_instructions>", "<environment_context>")
+# Coding agents send instruction files, their own notes and programs' output under the role user.
+# These are the marks of convert.Origin in the Go code.
+_PROJECT = (
+    "# AGENTS.md",
+    "<user_instructions>",
+    "<INSTRUCTIONS>",
+    "<skill>",
+    "<session_context>",
+    "<system-reminder>",
+    "<environment_context>",
+)
+_AGENT = (
+    "<task-notification>",
+    "<subagent_notification>",
+    "<teammate-message",
+    "<local-command-",
+    "<bash-std",
+    "<user_shell_command>",
+    "<state_snapshot>",
+    "<tool_response>",
+    "<tool_result",
+    "<turn_aborted>",
+    "[Request interrupted",
+)
 # Calls that the client runs. The provider has run any other by the time that it is seen.
 _CLIENT_CALLS = ("function_call", "custom_tool_call", "shell_call", "local_shell_call", "apply_patch_call", "computer_call")
 _NOT_ARGUMENTS = ("type", "id", "call_id", "status", "output", "result", "results", "provider_data")
@@ -132,6 +154,6 @@ def _message(role: str, message: dict[str, Any]) -> list[Step]:
 def _origin(role: str, text: str, doubtful: bool) -> str:
     if role in ("system", "developer"):
         return "system"
-    if role != "user" or doubtful:
+    if role != "user" or doubtful or text.lstrip().startswith(_AGENT):
         return "agent"
-    return "project" if text.lstrip().startswith(_NOT_THE_USER) else "user"
+    return "project" if text.lstrip().startswith(_PROJECT) else "user"
