@@ -4,23 +4,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rs/zerolog"
 	"golang.org/x/sys/unix"
 
 	"github.com/chainwatch/chainwatch/internal/bus/bustest"
-	"github.com/chainwatch/chainwatch/internal/clickhouse"
-	"github.com/chainwatch/chainwatch/internal/clickhouse/clickhousetest"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
 func TestAMergeWhoseWritesFailLosesNoRows(t *testing.T) {
 	t.Parallel()
-	clickhousetest.NeedEngine(t)
-	ctx, pids := t.Context(), make(childPIDs, 16)
-	engine, err := clickhouse.StartEngine(ctx, t.TempDir(), clickhouse.EmbeddedConfig{}, zerolog.New(pids))
-	must(t, err)
-	defer engine.Close()
-	db := clickhousetest.Open(t, clickhouse.Config{DSN: engine.DSN()})
+	ctx := t.Context()
+	_, db, pids := ownEngine(t)
 	must(t, db.InsertEvents(ctx, logged(0, schemas.Event{ID: "one"})))
 	must(t, db.InsertEvents(ctx, logged(1, schemas.Event{ID: "two"})))
 	var pid int

@@ -30,13 +30,20 @@ func (c childPIDs) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func TestEngine(t *testing.T) {
+// ownEngine starts an engine that the test may stop.
+func ownEngine(t *testing.T) (*clickhouse.Engine, *clickhouse.DB, childPIDs) {
+	t.Helper()
 	clickhousetest.NeedEngine(t)
-	ctx, pids := t.Context(), make(childPIDs, 16)
-	engine, err := clickhouse.StartEngine(ctx, t.TempDir(), clickhouse.EmbeddedConfig{}, zerolog.New(pids))
+	pids := make(childPIDs, 16)
+	engine, err := clickhouse.StartEngine(t.Context(), t.TempDir(), clickhouse.EmbeddedConfig{}, zerolog.New(pids))
 	must(t, err)
-	defer engine.Close()
-	db := clickhousetest.Open(t, clickhouse.Config{DSN: engine.DSN()})
+	t.Cleanup(engine.Close)
+	return engine, clickhousetest.Open(t, clickhouse.Config{DSN: engine.DSN()}), pids
+}
+
+func TestEngine(t *testing.T) {
+	ctx := t.Context()
+	engine, db, pids := ownEngine(t)
 	must(t, db.InsertEvents(ctx, logged(0, schemas.Event{ID: "kept"})))
 
 	t.Run("only the writer writes", func(t *testing.T) {
