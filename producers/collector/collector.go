@@ -68,7 +68,6 @@ type Collector struct {
 	log      zerolog.Logger
 	metrics  metrics
 	quotas   *quotas
-	doubted  prometheus.Counter
 	verdicts *verdicts
 	// lags is the workers' last known backlog in each partition.
 	lags atomic.Pointer[[]int64]
@@ -80,7 +79,6 @@ func New(ctx context.Context, config Config, b *bus.Bus, tokens *auth.Tokens, lo
 		config: config, bus: b, tokens: tokens, metrics: newMetrics(registry), quotas: newQuotas(config), verdicts: newVerdicts(),
 		log: log.With().Str("role", "collector").Logger().Sample(&zerolog.BurstSampler{Burst: 5, Period: 10 * time.Second}),
 	}
-	c.doubted = newDoubtCounter(registry)
 	return c, b.Tail(context.WithoutCancel(ctx), bus.Findings, c.verdicts.take)
 }
 

@@ -14,7 +14,7 @@ func TestEventsInDoubtAreStoredAndNamed(t *testing.T) {
 	body := `{"session":"s","kind":"result","result":{"n":NaN}}` + "\n" + strings.Repeat(`{"session":"s","kind":"tool_use"}`+"\n", maxDoubts+1)
 	got := r.post(r.token("acme", auth.Emit), "", body)
 	registry := prometheus.NewRegistry()
-	must(t, registry.Register(r.doubted))
+	must(t, registry.Register(r.metrics.doubted))
 	families, err := registry.Gather()
 	must(t, err)
 	counted := families[0].GetMetric()[0].GetCounter().GetValue()

@@ -93,7 +93,7 @@ func (c *Collector) publishConverted(ctx context.Context, events []schemas.Event
 	for _, event := range events {
 		if event.Kind == telemetry.KindUnread {
 			count, _ := strconv.Atoi(event.Attrs["count"])
-			c.doubted.Add(float64(count))
+			c.metrics.doubted.Add(float64(count))
 			c.log.Warn().Str("tenant", event.Tenant).Int("count", count).Str("shape", event.Text).
 				Msg("OpenTelemetry records look like tool activity and were not understood, so nobody judges them")
 		}

@@ -71,7 +71,7 @@ func TestWhatIsNotUnderstoodIsCounted(t *testing.T) {
 		t.Errorf("the answer is %v", answer)
 	}
 	registry := prometheus.NewRegistry()
-	must(t, registry.Register(r.doubted))
+	must(t, registry.Register(r.metrics.doubted))
 	series, err := registry.Gather()
 	must(t, err)
 	counted := series[0].GetMetric()[0].GetCounter().GetValue()
