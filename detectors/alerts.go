@@ -37,6 +37,7 @@ func (e *Engine) finishAlerts(s *Session, a *analysis.Event, own []schemas.Alert
 		}
 		alert.V, alert.Time, alert.Received, alert.Tenant, alert.Session = schemas.Version, a.Time, a.Received, a.Tenant, a.Session
 		alert.Agent, alert.Host, alert.User, alert.EventID, alert.CallID = a.Agent, a.Host, a.User, a.ID, a.CallID
+		alert.Token, alert.Verified = a.Token, a.Verified
 		alert.Server, alert.Tool = cmp.Or(alert.Server, a.Server), cmp.Or(alert.Tool, a.Tool)
 		if a.Step != nil {
 			alert.Server, alert.Tool, alert.Stage = cmp.Or(alert.Server, a.Step.Server), cmp.Or(alert.Tool, a.Step.Tool), a.Step.Stage

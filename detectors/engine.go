@@ -180,7 +180,7 @@ func (e *Engine) observe(partition, s *Session, event *schemas.Event) (schemas.F
 	event = withShortLabels(event)
 	f := schemas.Finding{
 		V: schemas.Version, Tenant: event.Tenant, Session: event.Session, EventID: id, Kind: event.Kind,
-		Time: event.Time, Received: event.Received, Agent: event.Agent, Host: event.Host, User: event.User,
+		Time: event.Time, Received: event.Received, Agent: event.Agent, Host: event.Host, User: event.User, Token: event.Token, Verified: event.Verified,
 	}
 	if f.Repeat, f.Block = s.repeats(event); f.Repeat {
 		return f, nil

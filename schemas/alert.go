@@ -46,10 +46,13 @@ type Alert struct {
 	Agent    string    `json:"agent,omitzero"`
 	Host     string    `json:"host,omitzero"`
 	User     string    `json:"user,omitzero"`
-	EventID  string    `json:"event_id"`
-	CallID   string    `json:"call_id,omitzero"`
-	Server   string    `json:"server,omitzero"`
-	Tool     string    `json:"tool,omitzero"`
+	// Token and Verified are those of the event.
+	Token    string `json:"token,omitzero"`
+	Verified bool   `json:"verified,omitzero"`
+	EventID  string `json:"event_id"`
+	CallID   string `json:"call_id,omitzero"`
+	Server   string `json:"server,omitzero"`
+	Tool     string `json:"tool,omitzero"`
 
 	Rule     string   `json:"rule"`
 	Severity Severity `json:"severity"`

@@ -49,6 +49,10 @@ type Event struct {
 	Received time.Time `json:"received,omitzero"`
 	Tenant   string    `json:"tenant,omitzero"`
 
+	// Token is the name of the token that sent the event. The collector stamps it, and Verified if that token fixed Host and User.
+	Token    string `json:"token,omitzero"`
+	Verified bool   `json:"verified,omitzero"`
+
 	Agent         string `json:"agent,omitzero"`
 	Host          string `json:"host,omitzero"`
 	User          string `json:"user,omitzero"`

@@ -21,6 +21,7 @@ func (e *Event) AppendJSON(dst []byte) []byte {
 	}
 	o = o.text("session", e.Session).text("kind", string(e.Kind)).text("id", e.ID).
 		time("time", e.Time).time("received", e.Received).text("tenant", e.Tenant).
+		text("token", e.Token).flag("verified", e.Verified).
 		text("agent", e.Agent).text("host", e.Host).text("user", e.User).text("cwd", e.Cwd).
 		text("source", e.Source).text("subagent", e.Subagent).text("parent_session", e.ParentSession)
 	if e.Seq != 0 {

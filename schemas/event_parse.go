@@ -117,6 +117,8 @@ func (e *Event) set(name []byte, f field, most int) (err error) {
 		e.Tools, err = f.tools()
 	case "is_error":
 		e.IsError, err = f.boolean()
+	case "verified":
+		e.Verified, err = f.boolean()
 	case "truncated":
 		e.Truncated, err = f.boolean()
 	case "attrs":
@@ -136,6 +138,8 @@ func (e *Event) label(name []byte) *string {
 		return &e.ID
 	case "tenant":
 		return &e.Tenant
+	case "token":
+		return &e.Token
 	case "agent":
 		return &e.Agent
 	case "host":

@@ -14,6 +14,8 @@ type Finding struct {
 	Agent    string    `json:"agent,omitzero"`
 	Host     string    `json:"host,omitzero"`
 	User     string    `json:"user,omitzero"`
+	Token    string    `json:"token,omitzero"`
+	Verified bool      `json:"verified,omitzero"`
 
 	// Repeat says that the session had seen this event id, or this call from another emitter.
 	// A repeat has no step and no alerts.
@@ -24,6 +26,8 @@ type Finding struct {
 	// Block, when set, is why an enforcing emitter should stop this event.
 	// It holds no attacker's text, because the agent will read it.
 	Block string `json:"block,omitzero"`
+	// Causes has a digest for each alert that the block rests on. The block is lifted once they all are.
+	Causes []string `json:"causes,omitzero"`
 }
 
 // KindLate is the kind of a LateFinding, and of the event whose arguments bring its alert to a worker.
@@ -33,7 +37,7 @@ const KindLate Kind = "cw.late"
 func LateFinding(a Alert) Finding {
 	return Finding{
 		V: Version, Tenant: a.Tenant, Session: a.Session, EventID: "cw." + a.ID, Kind: KindLate,
-		Time: a.Time, Received: a.Received, Agent: a.Agent, Host: a.Host, User: a.User, Alerts: []Alert{a},
+		Time: a.Time, Received: a.Received, Agent: a.Agent, Host: a.Host, User: a.User, Token: a.Token, Verified: a.Verified, Alerts: []Alert{a},
 	}
 }
 

@@ -26,7 +26,9 @@ type Verdict struct {
 	EventID string `json:"event_id"`
 	CallID  string `json:"call_id,omitzero"`
 	Block   bool   `json:"block"`
-	// Reason is set on a block, and is safe to show to the agent.
+	// Ask wants the person at the keyboard to decide on a call. Where nobody can be asked, Block holds.
+	Ask bool `json:"ask,omitzero"`
+	// Reason is set on a block or a question, and is safe to show to the agent.
 	Reason string  `json:"reason,omitzero"`
 	Alerts []Alert `json:"alerts,omitzero"`
 }

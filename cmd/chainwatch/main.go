@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -74,7 +75,8 @@ Exit status: 0 when all is well, 1 when something critical was found, 2 on an er
 		scanCommand(a), rulesCommand(a), evalCommand(a), benchCommand(a), simulateCommand(a), gradeCommand(a), trainCommand(a))
 	addGroup(root, "Use a running system:",
 		incidentsCommand(a), sessionCommand(a), suppressCommand(a), notifyCommand(a), importCommand(a),
-		queryCommand(a), backtestCommand(a), statusCommand(a), tokenCommand(a), deadLetterCommand(a))
+		queryCommand(a), backtestCommand(a), statusCommand(a), deadLetterCommand(a))
+	addGroup(root, "Manage a fleet:", slices.Concat([]*cobra.Command{tokenCommand(a)}, emitterCommands(a), policyCommands(a), auditCommands(a), privacyCommands(a))...)
 	return root
 }
 

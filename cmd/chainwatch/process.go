@@ -36,6 +36,10 @@ type process struct {
 	bus    *bus.Bus
 	tokens *auth.Tokens
 
+	// runs holds the names of the process's roles. store is set with the role of that name.
+	runs  map[string]bool
+	store *store.Store
+
 	// whole is set for `up`, which owns the directory and embeds what the config does not name.
 	whole bool
 	// broker and engine are set if they are embedded.
@@ -54,7 +58,7 @@ type process struct {
 
 func newProcess(s *settings, dir string, whole bool) *process {
 	return &process{
-		settings: s, dir: datadir.Dir(dir), whole: whole,
+		settings: s, dir: datadir.Dir(dir), whole: whole, runs: map[string]bool{},
 		log: s.Log.logger(), metrics: prometheus.NewRegistry(), mux: http.NewServeMux(),
 	}
 }
@@ -179,12 +183,18 @@ func (p *process) start(ctx context.Context, roles []role) (err error) {
 		return err
 	}
 	for _, r := range roles {
+		p.runs[r.name] = true
 		work, err := r.build(ctx, p)
 		if err != nil {
 			return fmt.Errorf("%s: %w", r.name, err)
 		}
 		if work != nil {
 			p.loops = append(p.loops, work)
+		}
+	}
+	for _, wire := range []func(context.Context) error{p.wireTokens, p.wirePolicy, p.wireCoverage, p.wireAudit, p.wirePrivacy} {
+		if err := wire(ctx); err != nil {
+			return err
 		}
 	}
 	// Whatever its roles, a process that has ClickHouse lists alerts.

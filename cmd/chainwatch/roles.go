@@ -141,6 +141,7 @@ func buildStore(ctx context.Context, p *process) (loop, error) {
 		return nil, err
 	}
 	s := store.New(p.settings.Store, p.bus, db, p.log, p.metrics)
+	p.store = s
 	s.Mirror("tokens", p.tokens)
 	indicators, err := p.bus.Table(ctx, fleet.IndicatorTable)
 	if err != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/config"
+	"github.com/chainwatch/chainwatch/internal/coverage"
 	"github.com/chainwatch/chainwatch/internal/disk"
 	"github.com/chainwatch/chainwatch/internal/model"
 	"github.com/chainwatch/chainwatch/internal/service"
@@ -42,6 +43,7 @@ type settings struct {
 	Judge      judge.Config      `yaml:"judge"`
 	Store      store.Config      `yaml:"store"`
 	Notify     notifier.Config   `yaml:"notify"`
+	Coverage   coverage.Config   `yaml:"coverage"`
 	Simulate   simulateConfig    `yaml:"simulate"`
 }
 
@@ -59,6 +61,7 @@ func defaultSettings() *settings {
 		Judge:      judge.DefaultConfig(),
 		Store:      store.DefaultConfig(),
 		Notify:     notifier.DefaultConfig(),
+		Coverage:   coverage.DefaultConfig(),
 		Simulate:   simulateConfig{Model: model.DefaultConfig()},
 	}
 }

@@ -3,12 +3,12 @@ package api
 
 import (
 	"context"
-	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
 	strict "github.com/go-json-experiment/json"
 	"github.com/rs/zerolog"
@@ -18,9 +18,6 @@ import (
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/termtext"
 )
-
-//go:embed openapi.yaml
-var openAPI string
 
 const maxBody = 64 << 10
 
@@ -47,6 +44,10 @@ func Mount(mux *http.ServeMux, d *desk.Desk, tokens *auth.Tokens, log zerolog.Lo
 }
 
 func (s *server) routes() []route {
+	return slices.Concat(s.incidentRoutes(), s.tokenRoutes(), s.policyRoutes(), s.emitterRoutes(), s.privacyRoutes())
+}
+
+func (s *server) incidentRoutes() []route {
 	return []route{
 		{"GET /v1/incidents", auth.Read, s.answer(func(r *http.Request, who auth.Token) (any, error) {
 			return s.desk.Incidents(r.Context(), who, r.URL.Query())

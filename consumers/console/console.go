@@ -72,14 +72,17 @@ func Mount(mux *http.ServeMux, d *desk.Desk, tokens *auth.Tokens, log zerolog.Lo
 			return page{}, fmt.Errorf("page %w", incident.ErrNotFound)
 		},
 	} {
-		routes.Handle("GET "+root+path, c.view(show))
+		routes.Handle("GET "+root+path, c.view(auth.Read, show))
 	}
 	for path, do := range map[string]func(*http.Request, auth.Token) (string, error){
 		"incidents/{id}/triage": c.triage, "incidents/{id}/suppress": c.suppressLike,
 		"suppressions": c.suppress, "suppressions/{id}/end": c.endSuppression,
 	} {
-		routes.Handle("POST "+root+path, c.action(do))
+		routes.Handle("POST "+root+path, c.action(auth.Admin, do))
 	}
+	c.mountTokens(routes)
+	c.mountPolicies(routes)
+	c.mountEmitters(routes)
 	routes.HandleFunc("GET "+root+"sign-in", c.signIn)
 	routes.HandleFunc("POST "+root+"sign-in", c.signIn)
 	routes.HandleFunc("POST "+root+"sign-out", c.signOut)
@@ -104,8 +107,8 @@ func guard(next http.Handler) http.Handler {
 	})
 }
 
-func (c *console) view(show func(*http.Request, auth.Token) (page, error)) http.Handler {
-	return c.signedIn(auth.Read, func(w http.ResponseWriter, r *http.Request, who auth.Token) {
+func (c *console) view(needs auth.Role, show func(*http.Request, auth.Token) (page, error)) http.Handler {
+	return c.signedIn(needs, func(w http.ResponseWriter, r *http.Request, who auth.Token) {
 		shown, err := show(r, who)
 		if shown.Who = who; err == nil {
 			c.render(w, http.StatusOK, shown)
@@ -122,8 +125,8 @@ func (c *console) view(show func(*http.Request, auth.Token) (page, error)) http.
 }
 
 // action runs a form, and sends the browser to the page that it returns.
-func (c *console) action(do func(*http.Request, auth.Token) (string, error)) http.Handler {
-	return c.signedIn(auth.Admin, func(w http.ResponseWriter, r *http.Request, who auth.Token) {
+func (c *console) action(needs auth.Role, do func(*http.Request, auth.Token) (string, error)) http.Handler {
+	return c.signedIn(needs, func(w http.ResponseWriter, r *http.Request, who auth.Token) {
 		if err := r.ParseForm(); err != nil {
 			c.fail(w, r, who, fmt.Errorf("%w: the form is malformed or larger than %d KiB", incident.ErrInvalid, maxForm>>10))
 			return

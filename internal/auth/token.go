@@ -17,8 +17,14 @@ const (
 	Emit Role = "emit"
 	// Read may look and change nothing.
 	Read Role = "read"
-	// Admin may do both, and triage and suppress.
+	// Triage may see incidents and decide on them, without reading prompts and results.
+	Triage Role = "triage"
+	// Enrol may be traded for a machine's own token, and nothing else.
+	Enrol Role = "enrol"
+	// Admin may do everything.
 	Admin Role = "admin"
+	// View is no token's role. It is what Read and Triage share: a look at all that holds no content.
+	View Role = "view"
 )
 
 // AnyTenant is the tenant of the first admin token, and of no other.
@@ -28,17 +34,27 @@ var tenantName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
 // Token describes a token. It holds no secret.
 type Token struct {
-	ID      string    `json:"id"`
-	Name    string    `json:"name"`
-	Tenant  string    `json:"tenant"`
-	Role    Role      `json:"role"`
+	ID     string `json:"id"`
+	Name   string `json:"name"`
+	Tenant string `json:"tenant"`
+	Role   Role   `json:"role"`
+	// User and Host are set on a bound token, and fix those of its events.
+	User string `json:"user,omitzero"`
+	Host string `json:"host,omitzero"`
+	// Group is for policies. A machine's token takes it from the enrolment token.
+	Group   string    `json:"group,omitzero"`
 	Created time.Time `json:"created"`
 	Expires time.Time `json:"expires,omitzero"`
 	Revoked time.Time `json:"revoked,omitzero"`
 }
 
 // Can reports whether the token may act in a role.
-func (t Token) Can(role Role) bool { return t.Role == role || t.Role == Admin }
+func (t Token) Can(role Role) bool {
+	return t.Role == role || t.Role == Admin || role == View && (t.Role == Read || t.Role == Triage)
+}
+
+// Bound reports whether the token fixes the user and host of its events.
+func (t Token) Bound() bool { return t.User != "" }
 
 // Covers reports whether a tenant's data is within the token's reach.
 func (t Token) Covers(tenant string) bool { return t.Tenant == AnyTenant || t.Tenant == tenant }
@@ -56,8 +72,8 @@ func (t Token) State() string {
 
 func (t Token) validate() error {
 	switch {
-	case t.Role != Emit && t.Role != Read && t.Role != Admin:
-		return fmt.Errorf("the role is %q, not emit, read or admin", t.Role)
+	case t.Role != Emit && t.Role != Enrol && t.Role != Read && t.Role != Triage && t.Role != Admin:
+		return fmt.Errorf("the role is %q, not emit, enrol, read, triage or admin", t.Role)
 	case !tenantName.MatchString(t.Tenant):
 		return fmt.Errorf("the tenant is %q: use 1 to 64 letters, digits, dots, dashes and underscores", t.Tenant)
 	case len(t.Name) > 200:

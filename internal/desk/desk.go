@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/incident"
@@ -18,6 +19,12 @@ type Desk struct {
 	bus          *bus.Bus
 	suppressions *bus.Table
 	recent       *recent
+	tokens       *auth.Tokens
+	auditState
+	tokenState
+	policyState
+	emitterState
+	privacyState
 	// memory bounds the events of all sessions that are being shown.
 	memory *semaphore.Weighted
 }
@@ -29,5 +36,13 @@ func Open(ctx context.Context, b *bus.Bus, db *clickhouse.DB) (*Desk, error) {
 		return nil, err
 	}
 	d := &Desk{db: db, bus: b, suppressions: table, recent: newRecent(), memory: semaphore.NewWeighted(4 * maxBytes)}
+	if d.tokens, err = auth.Open(ctx, b); err != nil {
+		return nil, err
+	}
+	for _, open := range []func(context.Context) error{d.openAudit, d.openTokens, d.openPolicies, d.openEmitters, d.openPrivacy} {
+		if err := open(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return d, b.Tail(ctx, bus.Incidents, d.recent.note)
 }

@@ -14,16 +14,16 @@ const kindUnchecked schemas.Kind = "unchecked"
 
 var errRefused = errors.New("the event was refused")
 
-// Check reports an event and says whether to stop it. Without Config.Enforce it
+// Check reports an event and says whether to stop it. While the Policy is to watch, it
 // is Emit, and never blocks anything.
 //
 // When enforcing, it delivers the session's spooled events and waits for the verdict,
 // up to Config.Deadline in all. Other sessions' events follow in the background. With no
 // verdict, the event is spooled, the time-out is recorded, and the verdict is a pass unless
-// Config.FailClosed is set. The verdict is always to be obeyed; an error beside it only says what went wrong.
+// the Policy says otherwise. The verdict is always to be obeyed; an error beside it only says what went wrong.
 func (c *Client) Check(ctx context.Context, event schemas.Event) (schemas.Verdict, error) {
 	server, ok := c.sink.(*collector)
-	if !ok || !c.cfg.Enforce {
+	if !ok || c.currentPolicy(ctx).Mode == schemas.ModeWatch {
 		return schemas.Verdict{}, c.Emit(event)
 	}
 	line, err := c.encode(&event)
@@ -72,8 +72,11 @@ func ask(ctx context.Context, server *collector, line []byte, p *patience) (sche
 
 func (c *Client) withoutVerdict(event *schemas.Event, cause error) schemas.Verdict {
 	verdict := schemas.Verdict{Session: event.Session, EventID: event.ID, CallID: event.CallID}
-	if c.cfg.FailClosed {
+	if policy := c.Policy(); policy.NoVerdict == schemas.FallbackBlock {
 		verdict.Block, verdict.Reason = true, whyNoVerdict(cause)+", and this machine is set to fail closed"
+		if policy.Contact != "" {
+			verdict.Reason += ". Contact: " + policy.Contact
+		}
 	}
 	return verdict
 }
@@ -103,5 +106,8 @@ func unchecked(event *schemas.Event, verdict schemas.Verdict) schemas.Event {
 	}
 }
 
-// Enforcing reports whether Check can block.
-func (c *Client) Enforcing() bool { return c.cfg.Enforce }
+// Enforcing reports whether Check can block. That changes with the server's policy.
+func (c *Client) Enforcing() bool {
+	_, ok := c.sink.(*collector)
+	return ok && c.currentPolicy(context.Background()).Mode != schemas.ModeWatch
+}

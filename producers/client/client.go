@@ -43,6 +43,7 @@ type Client struct {
 	// unspooled warns once that the disk takes no events.
 	unspooled sync.Once
 	later     later
+	policy    *lastPolicy
 }
 
 // New checks cfg and returns a client. It connects only when there is something to deliver.
@@ -57,14 +58,14 @@ func New(cfg Config) (*Client, error) {
 	spoolOf := func(tenantKey string) *spool.Spool {
 		return spool.New(filepath.Join(cfg.Dir, "spool", digest(cfg.Destination(), tenantKey)), cfg.SpoolBytes)
 	}
-	c := &Client{cfg: cfg, spool: spoolOf(cfg.tenantKey()), unclaimed: spoolOf(""), wake: make(chan struct{}, 1)}
+	c := &Client{cfg: cfg, spool: spoolOf(cfg.tenantKey()), unclaimed: spoolOf(""), wake: make(chan struct{}, 1), policy: newLastPolicy(cfg)}
 	c.redactor = sync.OnceValue(func() *redact.Redactor { return redact.New(redactionKey(cfg)) })
 	var err error
 	switch cfg.scheme() {
 	case "file":
 		c.sink = fileSink(cfg.file())
 	case "http", "https":
-		c.sink, err = newCollector(cfg)
+		c.sink, err = newCollector(cfg, c.followPolicy)
 	default:
 		broker := &busSink{}
 		broker.config, err = cfg.busConfig()

@@ -22,14 +22,16 @@ const (
 	maxReceiptBytes = 8 << 20
 )
 
-// collector posts to /v1/events.
+// collector calls a collector's routes.
 type collector struct {
 	url   string
 	token string
 	http  *http.Client
+	// sawPolicy gets the policy's tag from each answer to events.
+	sawPolicy func(ctx context.Context, tag string)
 }
 
-func newCollector(cfg Config) (*collector, error) {
+func newCollector(cfg Config, sawPolicy func(context.Context, string)) (*collector, error) {
 	proxy, err := cfg.httpProxy()
 	if err != nil {
 		return nil, err
@@ -39,8 +41,9 @@ func newCollector(cfg Config) (*collector, error) {
 		return nil, err
 	}
 	return &collector{
-		url:   strings.TrimSuffix(strings.TrimRight(cfg.URL, "/"), "/v1/events") + "/v1/events",
-		token: cfg.token(),
+		url:       strings.TrimSuffix(strings.TrimRight(cfg.URL, "/"), "/v1/events"),
+		sawPolicy: sawPolicy,
+		token:     cfg.token(),
 		http: &http.Client{
 			Transport: transport,
 			// A redirect turns the POST into a GET, whose 200 would pass for a delivery.
@@ -69,6 +72,7 @@ func (c *collector) post(ctx context.Context, lines []byte, wait time.Duration) 
 	if err == nil {
 		err = json.Unmarshal(body, &receipt)
 	}
+	c.sawPolicy(ctx, response.Header.Get(schemas.PolicyHeader))
 	settled := receipt.Accepted+len(receipt.Refused) > 0
 	switch code := response.StatusCode; {
 	case code/100 == 2 && err != nil && len(body) > 0:
@@ -85,7 +89,7 @@ func (c *collector) post(ctx context.Context, lines []byte, wait time.Duration) 
 }
 
 func (c *collector) request(ctx context.Context, lines []byte, wait time.Duration) (*http.Request, error) {
-	url := c.url
+	url := c.url + "/v1/events"
 	if wait > 0 {
 		url += "?wait=" + strconv.FormatInt(wait.Milliseconds(), 10)
 	}
@@ -103,6 +107,38 @@ func (c *collector) request(ctx context.Context, lines []byte, wait time.Duratio
 	}
 	request.Header = header
 	return request, nil
+}
+
+// call sends body, unless it is nil, to a route other than that of events, and reads the answer. Both are JSON.
+func (c *collector) call(ctx context.Context, method, path string, body, answer any) (err error) {
+	var data []byte
+	if body != nil {
+		if data, err = json.Marshal(body); err != nil {
+			return err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, c.url+path, bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	request.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + c.token}}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if data, err = io.ReadAll(io.LimitReader(response.Body, maxReceiptBytes)); err != nil {
+		return err
+	}
+	if response.StatusCode/100 != 2 {
+		var refusal struct{ Error string }
+		_ = json.Unmarshal(data, &refusal) // A gateway's page has only its status to tell.
+		return &statusError{code: response.StatusCode, message: refusal.Error}
+	}
+	if err := json.Unmarshal(data, answer); err != nil {
+		return fmt.Errorf("the answer is not a collector's: %w", err)
+	}
+	return nil
 }
 
 // compress ignores errors because the level is valid and a buffer takes any write.

@@ -40,11 +40,14 @@ type Config struct {
 	// MetadataOnly leaves out prompts, replies, arguments, results and tool descriptions.
 	MetadataOnly bool `yaml:"metadata_only"`
 
-	// Enforce makes Check wait for a verdict. It needs a collector.
+	// Managed says that an administrator made these settings. The first Check then asks for the server's policy,
+	// where otherwise the first delivery brings it.
+	Managed bool `yaml:"managed"`
+	// Enforce makes Check wait for a verdict, unless the server's policy sets a mode. It needs a collector.
 	Enforce bool `yaml:"enforce"`
 	// Deadline is how long Check waits. It grows, up to 20s, while more than 8 checks that share Dir wait at once.
 	Deadline time.Duration `yaml:"deadline"`
-	// FailClosed makes Check block when no verdict comes.
+	// FailClosed makes Check block when no verdict comes, unless the server's policy says what to do.
 	FailClosed bool `yaml:"fail_closed"`
 
 	// Warn, when set, is told of trouble that no call returns, such as a failed background delivery.

@@ -21,6 +21,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/eventfile"
 	"github.com/chainwatch/chainwatch/internal/pause"
+	"github.com/chainwatch/chainwatch/internal/policy"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -69,6 +70,7 @@ type Collector struct {
 	metrics  metrics
 	quotas   *quotas
 	verdicts *verdicts
+	policies *policy.Book
 	// lags is the workers' last known backlog in each partition.
 	lags atomic.Pointer[[]int64]
 }
@@ -78,6 +80,10 @@ func New(ctx context.Context, config Config, b *bus.Bus, tokens *auth.Tokens, lo
 	c := &Collector{
 		config: config, bus: b, tokens: tokens, metrics: newMetrics(registry), quotas: newQuotas(config), verdicts: newVerdicts(),
 		log: log.With().Str("role", "collector").Logger().Sample(&zerolog.BurstSampler{Burst: 5, Period: 10 * time.Second}),
+	}
+	var err error
+	if c.policies, err = policy.Open(ctx, b, c.log); err != nil {
+		return nil, err
 	}
 	return c, b.Tail(context.WithoutCancel(ctx), bus.Findings, c.verdicts.take)
 }

@@ -56,6 +56,7 @@ type upload struct {
 
 func (c *Collector) postEvents(w http.ResponseWriter, r *http.Request) {
 	u := &upload{Collector: c, request: r, control: http.NewResponseController(w), token: auth.From(r.Context())}
+	c.tagPolicy(w, u.token)
 	status := http.StatusOK
 	if err := u.take(); err != nil {
 		status, u.receipt.Error = statusOf(err), err.Error()
@@ -106,8 +107,7 @@ func (u *upload) take() error {
 	}
 	_ = u.control.SetReadDeadline(time.Time{})
 	started := time.Now()
-	// Alerts quote other events of the session, which a token that may only emit must not see.
-	u.receipt.Verdicts = u.waiter.wait(u.request.Context(), wait, u.token.Can(auth.Read))
+	u.receipt.Verdicts = u.verdictsFor(u.request.Context(), u.token, u.waiter, wait)
 	u.metrics.waiting.Observe(time.Since(started).Seconds())
 	u.metrics.late.Add(float64(u.receipt.Accepted - len(u.receipt.Verdicts)))
 	return nil

@@ -15,15 +15,15 @@ func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
 // Root makes cmd a program's root command. It has --version, and leaves the printing of errors to main.
 func Root(cmd *cobra.Command) *cobra.Command {
-	cmd.Version, cmd.SilenceUsage, cmd.SilenceErrors = version(), true, true
+	cmd.Version, cmd.SilenceUsage, cmd.SilenceErrors = Version(), true, true
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	return cmd
 }
 
-// version is the module's version, which the Go tool takes from the tag or the commit.
-func version() string {
+// Version is the module's version, which the Go tool takes from the tag or the commit.
+func Version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

@@ -1,0 +1,7 @@
+package main
+
+import (
+	"context"
+)
+
+func (p *process) wireTokens(ctx context.Context) error { return nil }

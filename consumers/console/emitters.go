@@ -1,0 +1,5 @@
+package console
+
+import "net/http"
+
+func (c *console) mountEmitters(routes *http.ServeMux) {}

@@ -1,0 +1,7 @@
+package desk
+
+import "context"
+
+type emitterState struct{}
+
+func (d *Desk) openEmitters(context.Context) error { return nil }
