@@ -44,18 +44,18 @@ func Mount(mux *http.ServeMux, d *desk.Desk, tokens *auth.Tokens, log zerolog.Lo
 }
 
 func (s *server) routes() []route {
-	return slices.Concat(s.incidentRoutes(), s.tokenRoutes(), s.policyRoutes(), s.emitterRoutes(), s.privacyRoutes())
+	return slices.Concat(s.incidentRoutes(), s.tokenRoutes(), s.policyRoutes(), s.emitterRoutes(), s.privacyRoutes(), s.auditRoutes())
 }
 
 func (s *server) incidentRoutes() []route {
 	return []route{
-		{"GET /v1/incidents", auth.Read, s.answer(func(r *http.Request, who auth.Token) (any, error) {
+		{"GET /v1/incidents", auth.View, s.answer(func(r *http.Request, who auth.Token) (any, error) {
 			return s.desk.Incidents(r.Context(), who, r.URL.Query())
 		})},
-		{"GET /v1/incidents/{id}", auth.Read, s.answer(func(r *http.Request, who auth.Token) (any, error) {
+		{"GET /v1/incidents/{id}", auth.View, s.answer(func(r *http.Request, who auth.Token) (any, error) {
 			return s.desk.Incident(r.Context(), who, r.PathValue("id"))
 		})},
-		{"POST /v1/incidents/{id}/triage", auth.Admin, s.answer(func(r *http.Request, who auth.Token) (any, error) {
+		{"POST /v1/incidents/{id}/triage", auth.Triage, s.answer(func(r *http.Request, who auth.Token) (any, error) {
 			var decision desk.Decision
 			if err := readBody(r, &decision); err != nil {
 				return nil, err
@@ -77,7 +77,7 @@ func (s *server) incidentRoutes() []route {
 			return s.desk.EndSuppression(r.Context(), who, r.PathValue("id"))
 		})},
 		// A session's id is any text, such as "..", so it cannot be part of a path.
-		{"GET /v1/session", auth.Read, s.answer(func(r *http.Request, who auth.Token) (any, error) {
+		{"GET /v1/session", auth.View, s.answer(func(r *http.Request, who auth.Token) (any, error) {
 			return s.desk.Session(r.Context(), who, r.FormValue("tenant"), r.FormValue("id"))
 		})},
 		{"GET /v1/session/events", auth.Read, http.HandlerFunc(s.events)},
@@ -85,10 +85,10 @@ func (s *server) incidentRoutes() []route {
 			labels, err := s.desk.Labels(r.Context(), who, r.FormValue("tenant"))
 			return map[string]any{"labels": labels}, err
 		})},
-		{"GET /v1/summary", auth.Read, s.answer(func(r *http.Request, who auth.Token) (any, error) {
+		{"GET /v1/summary", auth.View, s.answer(func(r *http.Request, who auth.Token) (any, error) {
 			return s.desk.Summary(r.Context(), who, r.FormValue("tenant"))
 		})},
-		{"GET /v1/inventory", auth.Read, s.answer(func(r *http.Request, who auth.Token) (any, error) {
+		{"GET /v1/inventory", auth.View, s.answer(func(r *http.Request, who auth.Token) (any, error) {
 			tools, err := s.desk.Inventory(r.Context(), who, r.FormValue("tenant"), r.FormValue("since"))
 			return map[string]any{"tools": tools}, err
 		})},

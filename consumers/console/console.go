@@ -119,7 +119,12 @@ func (c *console) view(needs auth.Role, show func(*http.Request, auth.Token) (pa
 			return
 		}
 		status, text := c.explain(r, err)
-		shown.template, shown.Data = "recent", map[string]any{"Problem": text, "Incidents": c.desk.Recent(who, shown.filter)}
+		recent, err := c.desk.Recent(r.Context(), who, shown.filter)
+		if err != nil {
+			c.fail(w, r, who, err)
+			return
+		}
+		shown.template, shown.Data = "recent", map[string]any{"Problem": text, "Incidents": recent}
 		c.render(w, status, shown)
 	})
 }

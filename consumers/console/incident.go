@@ -32,7 +32,7 @@ func (c *console) incident(r *http.Request, who auth.Token) (page, error) {
 	// A recent incident can be read and triaged while ClickHouse is away.
 	if session, err := c.desk.Session(r.Context(), who, found.Tenant, found.Lead().Session); err == nil {
 		view.Timeline = newTimeline(session)
-		if view.Indicators, err = c.desk.Indicators(r.Context(), found); err != nil {
+		if view.Indicators, err = c.desk.Indicators(r.Context(), who, found.ID); err != nil {
 			c.log.Warn().Err(err).Msg("an incident is shown without its indicators")
 		}
 	} else if status, text := c.explain(r, err); status == http.StatusNotFound {

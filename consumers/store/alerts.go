@@ -8,13 +8,12 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
-	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -105,15 +104,11 @@ func (q *alertQuery) narrow(name, value string) (err error) {
 		}
 		q.and("has(?, severity)", wanted)
 	case "since", "until":
-		at, err := time.Parse(time.RFC3339, strings.ReplaceAll(value, " ", "+")) // An unescaped + arrives as a space.
-		if ago, notSpan := incident.ParseSpan(value); notSpan == nil {
-			at = time.Now().Add(-ago)
-		} else if err != nil {
-			return fmt.Errorf("%s is %.40q, not a time such as 2026-06-01T12:00:00Z or a span such as 24h or 7d", name, value)
+		nanos, err := desk.ParseMoment(name, value)
+		if err != nil {
+			return err
 		}
-		// Sub saturates, where UnixNano would wrap around.
-		q.and(map[string]string{"since": "received >= ", "until": "received < "}[name]+"fromUnixTimestamp64Nano(toInt64(?))",
-			max(0, at.Sub(time.Unix(0, 0)).Nanoseconds()))
+		q.and(map[string]string{"since": "received >= ", "until": "received < "}[name]+"fromUnixTimestamp64Nano(toInt64(?))", nanos)
 	case "after":
 		at, id, _ := strings.Cut(value, "-")
 		nanos, err := strconv.ParseInt(at, 10, 64)

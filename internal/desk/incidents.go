@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chainwatch/chainwatch/internal/audit"
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -38,21 +39,46 @@ func (d *Desk) Incidents(ctx context.Context, who auth.Token, filter url.Values)
 	if hidesInfo(filter) {
 		where.and("severity != 'info'")
 	}
-	limit := defaultLimit
+	limit, err := narrowAll(filter, func(name, value string) error { return where.narrow(who, name, value) })
+	if err != nil {
+		return Page{}, err
+	}
+	page, err := ask(ctx, d, func(ctx context.Context) (Page, error) { return d.page(ctx, where, limit) })
+	if err == nil {
+		page.Incidents, err = d.listed(ctx, who, filter, page.Incidents)
+	}
+	return page, err
+}
+
+// listed records that a list is read, since it quotes each incident's leading alert, and returns what who may see of it.
+func (d *Desk) listed(ctx context.Context, who auth.Token, filter url.Values, list []incident.Incident) ([]incident.Incident, error) {
+	if len(list) == 0 {
+		return list, nil
+	}
+	tenant := audit.Tenant(who, filter.Get("tenant"))
+	if err := d.recordRead(ctx, who, tenant, "incident.list", filter.Get("session"), fmt.Sprintf("%d listed", len(list))); err != nil {
+		return nil, err
+	}
+	return each(list, func(i incident.Incident) incident.Incident { return *incidentFor(who, &i) }), nil
+}
+
+// narrowAll passes each filter but the tenant and the limit to narrow, and returns the limit.
+func narrowAll(filter url.Values, narrow func(name, value string) error) (limit int, err error) {
+	limit = defaultLimit
 	for name := range filter {
 		switch value := filter.Get(name); {
 		case value == "" || name == "tenant":
 		case name == "limit":
 			if limit, err = strconv.Atoi(value); err != nil || limit < 1 || limit > MaxLimit {
-				return Page{}, invalid("limit must be from 1 to %d", MaxLimit)
+				return 0, invalid("limit must be from 1 to %d", MaxLimit)
 			}
 		default:
-			if err := where.narrow(name, value); err != nil {
-				return Page{}, err
+			if err := narrow(name, value); err != nil {
+				return 0, err
 			}
 		}
 	}
-	return ask(ctx, d, func(ctx context.Context) (Page, error) { return d.page(ctx, where, limit) })
+	return limit, nil
 }
 
 // hidesInfo keeps the review queue from burying what was delivered.
@@ -77,7 +103,7 @@ func (d *Desk) page(ctx context.Context, where condition, limit int) (Page, erro
 	return page, nil
 }
 
-func (w *condition) narrow(name, value string) error {
+func (w *condition) narrow(who auth.Token, name, value string) error {
 	switch name {
 	case "state":
 		return w.inState(value)
@@ -95,7 +121,7 @@ func (w *condition) narrow(name, value string) error {
 	case "session":
 		w.and("id IN (SELECT incident FROM incident_alert_log WHERE session = ?) OR has(sessions, ?)", value, value)
 	case "search":
-		w.and("positionCaseInsensitiveUTF8(concatWithSeparator('\n', id, title, summary, agent, session, server, tool, value), ?) > 0", value)
+		w.and("positionCaseInsensitiveUTF8(concatWithSeparator('\n', "+searched(who)+"), ?) > 0", value)
 	case "review", "campaign":
 		wanted, err := strconv.ParseBool(value)
 		if err != nil {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/auth"
 )
 
 // Indicator is a destination or a text that an attack has made known to the fleet.
@@ -24,10 +24,14 @@ WHERE tenant = $1 AND ("group" = $2 OR $2 = '' AND (session = $3 OR "group" IN (
 	SELECT "group" FROM alert_log WHERE tenant = $1 AND session = $3 AND rule = 'campaign')))
 ORDER BY status DESC, destination = '', destination, text LIMIT 50`
 
-// Indicators lists the first indicators in force that a verdict on an incident bears on. The caller has seen to it that the incident may be read.
-func (d *Desk) Indicators(ctx context.Context, of *incident.Incident) ([]Indicator, error) {
+// Indicators lists the first indicators in force that a verdict on an incident bears on.
+func (d *Desk) Indicators(ctx context.Context, who auth.Token, id string) ([]Indicator, error) {
+	of, err := d.findIncident(ctx, who, id)
+	if err != nil {
+		return nil, err
+	}
 	return ask(ctx, d, func(ctx context.Context) (found []Indicator, _ error) {
 		err := d.db.Select(ctx, &found, indicatorsQuery, of.Tenant, of.Group, of.Lead().Session)
-		return found, err
+		return indicatorsFor(who, found), err
 	})
 }

@@ -2,6 +2,7 @@ package desk
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"maps"
 	"net/url"
@@ -51,7 +52,7 @@ func (r *recent) note(record bus.Record) {
 
 // Recent lists, newest first, the incidents that this process has seen change lately. It needs no ClickHouse.
 // Of the filter it heeds tenant, state, severity, review and campaign.
-func (d *Desk) Recent(who auth.Token, filter url.Values) (list []incident.Incident) {
+func (d *Desk) Recent(ctx context.Context, who auth.Token, filter url.Values) (list []incident.Incident, _ error) {
 	d.recent.mu.Lock()
 	all := map[string]*incident.Incident{}
 	maps.Copy(all, d.recent.older)
@@ -68,7 +69,7 @@ func (d *Desk) Recent(who auth.Token, filter url.Values) (list []incident.Incide
 		}
 	}
 	slices.SortFunc(list, func(a, b incident.Incident) int { return cmp.Or(b.Opened.Compare(a.Opened), cmp.Compare(b.ID, a.ID)) })
-	return list[:min(len(list), defaultLimit)]
+	return d.listed(ctx, who, filter, list[:min(len(list), defaultLimit)])
 }
 
 // get returns an incident, which must not be changed, or nil; and a channel that the next change closes.

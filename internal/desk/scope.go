@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/internal/audit"
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -28,7 +29,7 @@ func Explain(err error) (status int, text string) {
 		return http.StatusNotFound, err.Error()
 	case errors.Is(err, errForbidden):
 		return http.StatusForbidden, err.Error()
-	case errors.Is(err, errPending), errors.Is(err, errSilent), errors.Is(err, errSlow):
+	case errors.Is(err, errPending), errors.Is(err, errSilent), errors.Is(err, errSlow), errors.Is(err, audit.ErrFull):
 		return http.StatusServiceUnavailable, err.Error()
 	}
 	return http.StatusServiceUnavailable, "ClickHouse or the bus did not answer; try again, or see the server's log"

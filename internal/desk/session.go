@@ -27,7 +27,7 @@ func (d *Desk) Session(ctx context.Context, who auth.Token, tenant, id string) (
 	if err != nil {
 		return nil, err
 	}
-	return ask(ctx, d, func(asking context.Context) (*incident.Session, error) {
+	session, err := ask(ctx, d, func(asking context.Context) (*incident.Session, error) {
 		session, shown, err := d.outline(asking, tenant, id)
 		if err != nil {
 			return nil, err
@@ -42,6 +42,13 @@ func (d *Desk) Session(ctx context.Context, who auth.Token, tenant, id string) (
 		context.AfterFunc(ctx, func() { d.memory.Release(size) })
 		return session, d.fill(asking, session, shown)
 	})
+	if err == nil {
+		err = d.recordRead(ctx, who, tenant, "session.read", id, "")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return sessionFor(who, session), nil
 }
 
 // outline returns a session with its alerts, and the events to show of it.
@@ -140,6 +147,9 @@ func (d *Desk) Events(ctx context.Context, who auth.Token, tenant, id string) (i
 		return d.db.Outlines(ctx, tenant, []string{id}, 0)
 	})
 	all = slices.DeleteFunc(all, func(o clickhouse.Outline) bool { return schemas.Kind(o.Kind).Reserved() })
+	if len(all) > 0 {
+		err = d.recordRead(ctx, who, tenant, "session.export", id, fmt.Sprintf("%d events", len(all)))
+	}
 	return func(yield func(schemas.Event, error) bool) {
 		for page := range clickhouse.Pages(all) {
 			events, err := ask(ctx, d, func(ctx context.Context) ([]schemas.Event, error) { return collect(d.db.Outlined(ctx, tenant, page)) })

@@ -67,6 +67,9 @@ func (d *Desk) Suppress(ctx context.Context, who auth.Token, request Suppression
 	if len(existing) >= maxActive && existing[maxActive-1].Expires.After(now) {
 		return nil, invalid("the tenant has %d suppressions in force; end one first", maxActive)
 	}
+	if err := d.record(ctx, who, tenant, "suppression.create", added.ID, describeSuppression(added)); err != nil {
+		return nil, err
+	}
 	for _, old := range existing {
 		if now.Sub(old.Expires) > keepEnded {
 			_ = d.suppressions.Delete(ctx, old.ID) // The next addition tries again.
@@ -88,8 +91,26 @@ func (d *Desk) EndSuppression(ctx context.Context, who auth.Token, id string) (*
 	if !ended.Expires.After(now) {
 		return &ended, nil
 	}
+	if err := d.record(ctx, who, ended.Tenant, "suppression.end", ended.ID, describeSuppression(&ended)); err != nil {
+		return nil, err
+	}
 	ended.Expires, ended.EndedBy = now, who.Name
 	return &ended, d.put(ctx, &ended)
+}
+
+// describeSuppression leaves out the value and the reason, which may be content.
+func describeSuppression(s *incident.Suppression) string {
+	var parts []string
+	for _, field := range s.Fields() {
+		switch {
+		case field.Value == "":
+		case field.Name == "value":
+			parts = append(parts, "one value")
+		default:
+			parts = append(parts, fmt.Sprintf("%s %.100s", field.Name, field.Value))
+		}
+	}
+	return strings.Join(parts, ", ") + ", until " + s.Expires.Format(time.RFC3339)
 }
 
 func (d *Desk) put(ctx context.Context, suppression *incident.Suppression) error {

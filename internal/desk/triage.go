@@ -22,6 +22,18 @@ const (
 
 // Incident returns one incident, which the caller must not change.
 func (d *Desk) Incident(ctx context.Context, who auth.Token, id string) (*incident.Incident, error) {
+	found, err := d.findIncident(ctx, who, id)
+	if err == nil {
+		err = d.recordRead(ctx, who, found.Tenant, "incident.read", id, "")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return incidentFor(who, found), nil
+}
+
+// findIncident is Incident for the desk's own use: it gives the content, and records nothing.
+func (d *Desk) findIncident(ctx context.Context, who auth.Token, id string) (*incident.Incident, error) {
 	if !incident.ValidID(id) {
 		return nil, invalid("%.40q is not an incident id, which has 16 hexadecimal digits", id)
 	}
@@ -55,7 +67,10 @@ func (d *Desk) Triage(ctx context.Context, who auth.Token, id string, decision D
 	if err := triage.Validate(); err != nil {
 		return nil, err
 	}
-	found, err := d.Incident(ctx, who, id)
+	found, err := d.findIncident(ctx, who, id)
+	if err == nil {
+		err = d.record(ctx, who, found.Tenant, "incident.triage", id, string(triage.State))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +85,7 @@ func (d *Desk) Triage(ctx context.Context, who auth.Token, id string, decision D
 		found, changed := d.recent.get(id)
 		if found != nil && slices.ContainsFunc(found.History, func(t incident.Triage) bool { return t.ID == triage.ID }) {
 			d.awaitStored(ctx, found)
-			return found, nil
+			return incidentFor(who, found), nil
 		}
 		select {
 		case <-changed:

@@ -173,7 +173,7 @@ func (a Attack) play(emit func(schemas.Event, schemas.Finding)) {
 // IncidentOf returns the newest incident that involves a session.
 func (s *System) IncidentOf(session string) incident.Incident {
 	s.t.Helper()
-	page, err := s.Desk.Incidents(s.t.Context(), auth.Token{Tenant: auth.AnyTenant}, url.Values{"session": {session}})
+	page, err := s.Desk.Incidents(s.t.Context(), auth.Token{Tenant: auth.AnyTenant, Role: auth.Read}, url.Values{"session": {session}})
 	s.must(err)
 	if len(page.Incidents) == 0 {
 		s.t.Fatalf("the session %q has no incident", session)
