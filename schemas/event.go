@@ -50,6 +50,7 @@ type Event struct {
 	Tenant   string    `json:"tenant,omitzero"`
 
 	// Token is the name of the token that sent the event. The collector stamps it, and Verified if that token fixed Host and User.
+	// What an emitter puts here is dropped.
 	Token    string `json:"token,omitzero"`
 	Verified bool   `json:"verified,omitzero"`
 

@@ -19,9 +19,8 @@ func (e *Event) AppendJSON(dst []byte) []byte {
 	if e.V != 0 {
 		o = append(strconv.AppendInt(o.name("v"), int64(e.V), 10), ',')
 	}
-	o = o.text("session", e.Session).text("kind", string(e.Kind)).text("id", e.ID).
+	o = o.text("session", e.Session).stamp(e).text("kind", string(e.Kind)).text("id", e.ID).
 		time("time", e.Time).time("received", e.Received).text("tenant", e.Tenant).
-		text("token", e.Token).flag("verified", e.Verified).
 		text("agent", e.Agent).text("host", e.Host).text("user", e.User).text("cwd", e.Cwd).
 		text("source", e.Source).text("subagent", e.Subagent).text("parent_session", e.ParentSession)
 	if e.Seq != 0 {
@@ -41,7 +40,7 @@ func (e *Event) AppendJSON(dst []byte) []byte {
 	if len(e.Extra) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(e.Extra)) {
 			if unknownField(name) {
-				o = o.json(name, e.Extra[name])
+				o = o.json(e.extraName(name), e.Extra[name])
 			}
 		}
 	}

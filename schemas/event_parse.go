@@ -27,7 +27,8 @@ const (
 // It is lenient where the intent is plain: null is an absent field, a number
 // may stand for a string and the reverse, and args and tools may come as a
 // string of JSON. Invalid UTF-8 and lone surrogates become U+FFFD, and
-// Python's NaN and Infinity become null.
+// Python's NaN and Infinity become null. Token and Verified are read only
+// where AppendJSON writes them; elsewhere, fields of those names are unknown fields.
 func ParseEvent(data []byte) (Event, error) {
 	if len(data) > MaxEventBytes {
 		return Event{}, ErrTooLarge
@@ -58,6 +59,9 @@ func (e *Event) parse(data []byte, most int) error {
 			return err
 		}
 		name, f := unquote(quoted), field{raw, s.irregular}
+		if e.setStamp(name, f, s.data[s.pos:]) {
+			return nil
+		}
 		switch err := e.set(name, f, most); {
 		case err == nil:
 		case errors.Is(err, errUnknownField):
@@ -117,8 +121,6 @@ func (e *Event) set(name []byte, f field, most int) (err error) {
 		e.Tools, err = f.tools()
 	case "is_error":
 		e.IsError, err = f.boolean()
-	case "verified":
-		e.Verified, err = f.boolean()
 	case "truncated":
 		e.Truncated, err = f.boolean()
 	case "attrs":
@@ -138,8 +140,6 @@ func (e *Event) label(name []byte) *string {
 		return &e.ID
 	case "tenant":
 		return &e.Tenant
-	case "token":
-		return &e.Token
 	case "agent":
 		return &e.Agent
 	case "host":

@@ -1,7 +1,10 @@
 package main
 
-import (
-	"context"
-)
+import "context"
 
-func (p *process) wireTokens(ctx context.Context) error { return nil }
+func (p *process) wireTokens(context.Context) error {
+	if p.runs["collector"] {
+		p.mux.Handle("POST /v1/enrol", p.tokens.EnrolHandler(p.log))
+	}
+	return nil
+}

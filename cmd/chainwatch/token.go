@@ -99,6 +99,9 @@ func tokenCreateCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVar((*string)(&wanted.Role), "role", string(auth.Emit), "the `ROLE`: emit sends events, read looks, admin does both and triages")
 	cmd.Flags().StringVar(&wanted.Tenant, "tenant", schemas.DefaultTenant, "the one `TENANT` that the token reaches")
 	cmd.Flags().StringVar(&wanted.Name, "name", "", "the `NAME` of who holds it, which triage records")
+	cmd.Flags().StringVar(&wanted.Group, "group", "", "the `GROUP` whose policy it follows, or that its machines join")
+	cmd.Flags().StringVar(&wanted.User, "user", "", "bind it to this `PERSON`")
+	cmd.Flags().StringVar(&wanted.Host, "host", "", "bind it to this `HOST`")
 	cmd.Flags().StringVar(&expires, "expires", "", "end the token after this `SPAN`, such as 12h or 90d")
 	return cmd
 }

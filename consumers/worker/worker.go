@@ -91,7 +91,7 @@ func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.
 	} else {
 		j.finding = schemas.Finding{
 			V: schemas.Version, Tenant: e.Tenant, Session: e.Session, EventID: e.ID, Kind: e.Kind,
-			Time: e.Time, Received: e.Received, Agent: e.Agent, Host: e.Host, User: e.User,
+			Time: e.Time, Received: e.Received, Agent: e.Agent, Host: e.Host, User: e.User, Token: e.Token, Verified: e.Verified,
 		}
 	}
 	key := bus.SessionKey(e.Tenant, e.Session)

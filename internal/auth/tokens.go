@@ -30,8 +30,14 @@ const (
 	TokenTable  = "tokens"
 	SecretTable = "secrets"
 
-	masterKey     = "redaction"
-	recordVersion = 1
+	masterKey = "redaction"
+
+	// A token with a user has a version of its own, so that a release which would not bind it does not know it.
+	plainVersion = 1
+	boundVersion = 2
+
+	// A move to another group is a row of its own. Writing the token's row again could undo a revocation.
+	groupPrefix = "group."
 )
 
 var errUnknown = errors.New("the token is not known")
@@ -48,9 +54,14 @@ type Tokens struct {
 	table, secrets *bus.Table
 	// syncs bounds how often unknown tokens make us ask the broker.
 	syncs *rate.Limiter
+	uses  *uses
 
 	mu        sync.Mutex
 	redactors map[string]*redact.Redactor // by key
+
+	enrolments sync.Mutex
+	// enrolling has the ids of the tokens that are being written, with that of their enrolment token.
+	enrolling map[string]string
 }
 
 // Open loads the tokens, and follows changes until the bus closes.
@@ -63,10 +74,17 @@ func Open(ctx context.Context, b *bus.Bus) (*Tokens, error) {
 	if err != nil {
 		return nil, err
 	}
+	used, err := b.Table(ctx, UseTable)
+	if err != nil {
+		return nil, err
+	}
 	if _, ok := secrets.Get(masterKey); !ok {
 		err = secrets.Put(ctx, masterKey, []byte(rand.Text()))
 	}
-	return &Tokens{table: table, secrets: secrets, syncs: rate.NewLimiter(10, 10), redactors: map[string]*redact.Redactor{}}, err
+	return &Tokens{
+		table: table, secrets: secrets, syncs: rate.NewLimiter(10, 10), uses: &uses{table: used, tried: map[string]time.Time{}},
+		redactors: map[string]*redact.Redactor{}, enrolling: map[string]string{},
+	}, err
 }
 
 // RedactionKey is the key of a tenant's secret fingerprints. It travels in
@@ -93,13 +111,33 @@ func (t *Tokens) Redactor(tenant string) *redact.Redactor {
 	return t.redactors[string(key)]
 }
 
-// Create issues a token with the name, tenant, role and expiry of wanted. Its text cannot be had again.
+// Create issues a token like wanted, with an id of its own. Its text cannot be had again.
 func (t *Tokens) Create(ctx context.Context, wanted Token) (token Token, text string, err error) {
-	if err := wanted.validate(); err != nil {
+	wanted, err = Draft(wanted)
+	if err != nil {
 		return Token{}, "", err
 	}
+	return t.Issue(ctx, wanted)
+}
+
+// Draft checks wanted, and gives it an id and its defaults. It stores nothing.
+func Draft(wanted Token) (Token, error) {
+	if err := wanted.validate(); err != nil {
+		return Token{}, InvalidError{err}
+	}
 	wanted.ID = strings.ToLower(rand.Text()[:10])
-	row, text := t.mint(wanted)
+	if wanted.Bound() {
+		wanted.Name = cmp.Or(wanted.Name, wanted.User+"@"+wanted.Host)
+	}
+	if wanted.Role == Enrol {
+		wanted.Limit = cmp.Or(wanted.Limit, DefaultLimit)
+	}
+	return wanted, nil
+}
+
+// Issue puts in force what Draft returned.
+func (t *Tokens) Issue(ctx context.Context, draft Token) (token Token, text string, err error) {
+	row, text := t.mint(draft)
 	return row.Token, text, t.put(ctx, row)
 }
 
@@ -125,7 +163,10 @@ func (t *Tokens) mint(token Token) (record, string) {
 	token.Created = time.Now().UTC().Truncate(time.Second)
 	token.Name = cmp.Or(token.Name, token.ID)
 	text := "cw_" + token.ID + "_" + rand.Text()
-	row := record{recordVersion, token, hash(text)}
+	row := record{plainVersion, token, hash(text)}
+	if token.User != "" {
+		row.V = boundVersion
+	}
 	switch {
 	case token.Tenant == AnyTenant:
 		text += "." + string(t.RedactionKey(schemas.DefaultTenant))
@@ -151,7 +192,42 @@ func (t *Tokens) put(ctx context.Context, row record) error {
 // get takes a row of another version for absent, so that a restriction that this build does not know is never ignored.
 func (t *Tokens) get(id string) (row record, ok bool) {
 	value, ok := t.table.Get(id)
-	return row, ok && json.Unmarshal(value, &row) == nil && row.V == recordVersion
+	if !ok || json.Unmarshal(value, &row) != nil || row.V != plainVersion && row.V != boundVersion {
+		return record{}, false
+	}
+	if value, ok := t.table.Get(groupPrefix + id); ok {
+		_ = json.Unmarshal(value, &row.Group) // If that is damaged, the first group stands.
+	}
+	return row, true
+}
+
+// Get returns the token with an id, in whatever state.
+func (t *Tokens) Get(id string) (Token, bool) {
+	row, ok := t.get(id)
+	return row.Token, ok
+}
+
+// Sync returns once this process knows of every change made before the call.
+func (t *Tokens) Sync(ctx context.Context) error { return t.table.Sync(ctx) }
+
+// CheckMove says why a token cannot be put in a group, if it cannot.
+func CheckMove(token Token, group string) error {
+	if token.Role != Emit {
+		return InvalidError{fmt.Errorf("only a token with the role emit can change its group, and this one has %s", token.Role)}
+	}
+	if err := checkGroup(group); err != nil {
+		return InvalidError{err}
+	}
+	return nil
+}
+
+// Move puts a token in a group, or with "" in none.
+func (t *Tokens) Move(ctx context.Context, token Token, group string) error {
+	if err := CheckMove(token, group); err != nil {
+		return err
+	}
+	value, _ := json.Marshal(group)
+	return t.table.Put(ctx, groupPrefix+token.ID, value)
 }
 
 // List returns every token, the revoked ones too, oldest first.
@@ -180,9 +256,9 @@ func (t *Tokens) Changed() <-chan struct{} { return t.table.Changed() }
 
 // Revoke ends a token. Its row stays, so that past actions can still be put to a name.
 func (t *Tokens) Revoke(ctx context.Context, id string) error {
-	row, ok := t.get(idOf(id))
+	row, ok := t.get(IDOf(id))
 	if !ok {
-		return fmt.Errorf("no token has the id %q", idOf(id))
+		return fmt.Errorf("no token has the id %q", IDOf(id))
 	}
 	if !row.Revoked.IsZero() {
 		return nil
@@ -207,8 +283,8 @@ func RevokeAll(ctx context.Context, table *bus.Table) (err error) {
 	return nil
 }
 
-// idOf takes an id or a whole token.
-func idOf(text string) string {
+// IDOf returns the id in an id or a whole token.
+func IDOf(text string) string {
 	id, _, _ := strings.Cut(strings.TrimPrefix(text, "cw_"), "_")
 	return id
 }
@@ -230,10 +306,11 @@ func (t *Tokens) Check(ctx context.Context, text string) (Token, error) {
 	if state := row.State(); state != "active" {
 		return Token{}, fmt.Errorf("the token is %s", state)
 	}
+	t.Touch(row.ID)
 	return row.Token, nil
 }
 
 func (t *Tokens) match(credential string) (record, bool) {
-	row, ok := t.get(idOf(credential))
+	row, ok := t.get(IDOf(credential))
 	return row, ok && hmac.Equal([]byte(row.SHA256), []byte(hash(credential)))
 }

@@ -39,7 +39,7 @@ func (r *eventRow) columns() []column {
 	return []column{
 		{"tenant", &r.Tenant}, {"session", &r.Session}, {"id", &r.ID}, {"v", &r.version}, {"kind", (*string)(&r.Kind)},
 		{"time", &r.Time}, {"received", &r.Received},
-		{"agent", &r.Agent}, {"host", &r.Host}, {"user", &r.User}, {"cwd", &r.Cwd}, {"source", &r.Source},
+		{"agent", &r.Agent}, {"host", &r.Host}, {"user", &r.User}, {"token", &r.Token}, {"verified", &r.Verified}, {"cwd", &r.Cwd}, {"source", &r.Source},
 		{"subagent", &r.Subagent}, {"parent_session", &r.ParentSession}, {"seq", &r.Seq},
 		{"text", &r.Text}, {"origin", &r.Origin},
 		{"call_id", &r.CallID}, {"server", &r.Server}, {"server_id", &r.ServerID}, {"tool", &r.Tool},

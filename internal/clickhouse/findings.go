@@ -57,7 +57,7 @@ func (r *findingRow) columns() []column {
 	return []column{
 		{"tenant", &r.Tenant}, {"session", &r.Session}, {"event_id", &r.EventID}, {"kind", (*string)(&r.Kind)},
 		{"time", &r.Time}, {"received", &r.Received}, {"agent", &r.Agent}, {"host", &r.Host}, {"user", &r.User},
-		{"block", &r.Block}, {"alerts", &r.alerts},
+		{"token", &r.Token}, {"verified", &r.Verified}, {"block", &r.Block}, {"alerts", &r.alerts},
 		{"index", &r.index}, {"call_id", &r.step.CallID}, {"server", &r.step.Server}, {"tool", &r.step.Tool},
 		{"summary", &r.step.Summary}, {"category", (*string)(&r.step.Category)}, {"stage", &r.stage},
 		{"confidence", &r.step.Confidence}, {"features", &r.features}, {"final", &r.step.Final},
@@ -98,7 +98,7 @@ func (r *alertRow) columns() []column {
 	return []column{
 		{"tenant", &r.Tenant}, {"severity", (*string)(&r.Severity)}, {"session", &r.Session}, {"id", &r.ID}, {"v", &r.version},
 		{"time", &r.Time}, {"received", &r.Received}, {"agent", &r.Agent}, {"host", &r.Host}, {"user", &r.User},
-		{"event_id", &r.EventID}, {"call_id", &r.CallID}, {"server", &r.Server}, {"tool", &r.Tool},
+		{"token", &r.Token}, {"verified", &r.Verified}, {"event_id", &r.EventID}, {"call_id", &r.CallID}, {"server", &r.Server}, {"tool", &r.Tool},
 		{"rule", &r.Rule}, {"title", &r.Title}, {"ruleset", &r.Ruleset}, {"stage", &r.stage}, {"class", &r.Class},
 		{"references", &r.References}, {"review", &r.Review}, {"shadow", &r.Shadow}, {"group", &r.Group},
 		{"score", &r.Score}, {"evidence", &r.evidence}, {"log_offset", &r.offset},

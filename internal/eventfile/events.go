@@ -42,6 +42,8 @@ func (r Record) Event() (schemas.Event, error) {
 	if err != nil {
 		return schemas.Event{}, &LineError{r.Line, err}
 	}
+	// Anybody can write a file or a request, so only the collector's own stamp counts.
+	event.Token, event.Verified = "", false
 	return event, nil
 }
 

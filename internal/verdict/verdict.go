@@ -79,7 +79,7 @@ func Event(alert *schemas.Alert, opinion Opinion) (schemas.Event, error) {
 	result, err := json.Marshal(Verdict{V: version, Opinion: opinion, Alert: *alert})
 	return schemas.Event{
 		V: schemas.Version, Kind: Kind, ID: "cw.verdict-" + alert.ID, Time: alert.Time, Tenant: alert.Tenant, Session: alert.Session,
-		Agent: alert.Agent, Host: alert.Host, User: alert.User, Result: result,
+		Agent: alert.Agent, Host: alert.Host, User: alert.User, Token: alert.Token, Verified: alert.Verified, Result: result,
 	}, err
 }
 

@@ -152,10 +152,13 @@ func (c *Collector) prepare(token auth.Token, e *schemas.Event) (bus.Message, er
 
 func (c *Collector) redact(e *schemas.Event) {
 	// An emitter knows its tenant's key but not its name, and both must give a secret one fingerprint.
-	tenant := e.Tenant
+	tenant, user, host := e.Tenant, e.User, e.Host
 	e.Tenant = ""
 	c.tokens.Redactor(tenant).Event(e)
-	e.Tenant = tenant
+	// No content may get a verified name masked, as by calling it a password.
+	if e.Tenant = tenant; e.Verified {
+		e.User, e.Host = user, host
+	}
 }
 
 func (c *Collector) cannotPublish(err error) {

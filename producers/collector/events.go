@@ -171,6 +171,7 @@ func (u *upload) grew() error {
 
 func (u *upload) add(line int, event *schemas.Event) {
 	doubt := eventfile.Doubt(event)
+	stamp(u.token, event)
 	message, err := u.prepare(u.token, event)
 	if err != nil {
 		u.refuse(line, err)

@@ -20,7 +20,10 @@ type meterKey struct{}
 
 // MountOTLP adds the OTLP routes, under the same tokens, quotas and redaction. The caller runs the receiver.
 func (c *Collector) MountOTLP(mux *http.ServeMux, config otlp.Config) *otlp.Receiver {
-	receiver := telemetry.NewReceiver(telemetry.Config(config), tenantOf, c.publishConverted, &telemetry.Journal{Bus: c.bus, Redact: c.redact, Warn: c.cannotPublish})
+	receiver := telemetry.NewReceiver(telemetry.Config(config), tenantOf, c.publishConverted, &telemetry.Journal{
+		Bus: c.bus, Redact: c.redact, Warn: c.cannotPublish,
+		Stamp: func(r *http.Request, e *schemas.Event) { stamp(auth.From(r.Context()), e) },
+	})
 	receiver.Meter = func(r *http.Request, body io.Reader) io.Reader {
 		m := r.Context().Value(meterKey{}).(*meter)
 		m.body = body

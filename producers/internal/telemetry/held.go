@@ -41,8 +41,14 @@ type held struct {
 
 func (h *held) size() int { return 768 + len(h.event.Text) + len(h.args) + len(h.result) }
 
-// key scopes an id by tenant, so that no tenant's telemetry can touch another's.
-func (h *held) key(parts ...string) string { return convert.Digest(append(parts, h.event.Tenant)...) }
+// key scopes an id by tenant and verified person, so that the telemetry of neither can touch another's.
+func (h *held) key(parts ...string) string {
+	person := ""
+	if h.event.Verified {
+		person = h.event.User
+	}
+	return convert.Digest(append(parts, h.event.Tenant, person)...)
+}
 
 // hold keeps of a request what makes events, or names a session or a server.
 func hold(records []record, tenant string) (items []*held) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -19,6 +20,8 @@ import (
 // that log. One collector reads it, and commits no further than what it has published as events.
 type Journal struct {
 	Bus *bus.Bus
+	// Stamp marks an event with who sent its request. That is known only now, so it is written down with the span.
+	Stamp func(*http.Request, *schemas.Event)
 	// Redact hides an event's secrets, and remembers them for its session.
 	Redact func(*schemas.Event)
 	// Warn is told why a request could not be written.
@@ -26,7 +29,11 @@ type Journal struct {
 }
 
 // entryVersion 2 has origins and histories, which a reader of 1 would take for the user's words and for new calls.
-const entryVersion = 2
+// A verified sender's entry has boundVersion, because a reader of 2 would let it into anybody's session.
+const (
+	entryVersion = 2
+	boundVersion = 3
+)
 
 // entry is a held as the journal stores it.
 type entry struct {
@@ -61,6 +68,9 @@ type entry struct {
 	Attrs   map[string]string `json:"attrs,omitempty"`
 	Thread  *thread           `json:"thread,omitempty"`
 	Earlier bool              `json:"earlier,omitempty"`
+
+	Token    string `json:"token,omitempty"`
+	Verified bool   `json:"verified,omitempty"`
 }
 
 func (j *Journal) write(ctx context.Context, items []*held) error {
@@ -102,7 +112,10 @@ func (j *Journal) redacted(h *held) entry {
 		Start: [2]int64{h.start.Unix(), int64(h.start.Nanosecond())}, End: [2]int64{h.end.Unix(), int64(h.end.Nanosecond())},
 		Agent: e.Agent, Host: e.Host, User: e.User, Text: e.Text,
 		CallID: e.CallID, Server: e.Server, Tool: e.Tool, Outcome: h.outcome, Failed: h.failed, Cut: h.cut, Twin: h.twin, Partial: h.partial,
-		Origin: e.Origin, Attrs: e.Attrs, Thread: h.thread, Earlier: h.earlier,
+		Origin: e.Origin, Attrs: e.Attrs, Thread: h.thread, Earlier: h.earlier, Token: e.Token, Verified: e.Verified,
+	}
+	if e.Verified {
+		stored.V = boundVersion
 	}
 	if h.event.Session != "" {
 		stored.Session = e.Session
@@ -120,7 +133,7 @@ func (j *Journal) redacted(h *held) entry {
 func readEntry(record bus.Record) (*held, error) {
 	var e entry
 	err := json.Unmarshal(record.Value, &e)
-	if e.V > entryVersion {
+	if e.V > boundVersion {
 		return nil, fmt.Errorf("%w: a span is in format %d", bus.ErrNewer, e.V)
 	}
 	by := inSpan
@@ -130,9 +143,12 @@ func readEntry(record bus.Record) (*held, error) {
 		by = inLog
 	}
 	return &held{
-		event: schemas.Event{Kind: e.Kind, Tenant: e.Tenant, Session: e.Session, Source: source, Agent: e.Agent, Host: e.Host, User: e.User, Text: e.Text, Origin: e.Origin, Attrs: e.Attrs},
-		call:  call{id: e.CallID, server: e.Server, tool: e.Tool, args: e.Args, result: e.Result, outcome: e.Outcome, failed: e.Failed, cut: e.Cut, twin: e.Twin, partial: e.Partial},
-		name:  e.Name, trace: e.Trace, span: e.Span, parent: e.Parent, signal: by, thread: e.Thread, earlier: e.Earlier, offset: record.Offset,
+		event: schemas.Event{
+			Kind: e.Kind, Tenant: e.Tenant, Session: e.Session, Source: source, Agent: e.Agent, Host: e.Host, User: e.User,
+			Token: e.Token, Verified: e.Verified, Text: e.Text, Origin: e.Origin, Attrs: e.Attrs,
+		},
+		call: call{id: e.CallID, server: e.Server, tool: e.Tool, args: e.Args, result: e.Result, outcome: e.Outcome, failed: e.Failed, cut: e.Cut, twin: e.Twin, partial: e.Partial},
+		name: e.Name, trace: e.Trace, span: e.Span, parent: e.Parent, signal: by, thread: e.Thread, earlier: e.Earlier, offset: record.Offset,
 		start: time.Unix(e.Start[0], e.Start[1]).UTC(), end: time.Unix(e.End[0], e.End[1]).UTC(),
 	}, err
 }

@@ -68,6 +68,11 @@ func NewReceiver(config Config, tenant func(*http.Request) string, publish func(
 // hold up its next batch, and with a synchronous exporter the agent itself.
 func (r *Receiver) take(request *http.Request, records []record) (unread, error) {
 	items := hold(records, r.tenant(request))
+	if r.journal != nil && r.journal.Stamp != nil {
+		for _, h := range items {
+			r.journal.Stamp(request, &h.event)
+		}
+	}
 	r.mu.Lock()
 	items, tally := r.sorter.sift(items)
 	r.mu.Unlock()

@@ -55,10 +55,10 @@ func (s *sorter) session(h *held) string {
 func (s *sorter) joinTraces(items []*held) {
 	items = slices.DeleteFunc(slices.Clone(items), func(h *held) bool { return h.event.Kind == "" || h.event.Session != "" || h.trace == "" })
 	slices.SortStableFunc(items, func(a, b *held) int { return a.start.Compare(b.start) })
-	done := map[[3]string]bool{}
+	done := map[string]bool{}
 	for _, h := range items {
 		// A request is known by its first item. That item's text tells apart what the digests cannot.
-		request := [3]string{h.event.Tenant, h.trace, h.span}
+		request := h.key(h.trace, h.span)
 		if done[request] {
 			continue
 		}

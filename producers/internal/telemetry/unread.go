@@ -139,7 +139,9 @@ func (s *sorter) sift(items []*held) ([]*held, unread) {
 		return kept[key] != h
 	})
 	for h, count := range counts {
-		h.event.Attrs = map[string]string{"count": strconv.Itoa(count)}
+		attrs := map[string]string{"count": strconv.Itoa(count)}
+		maps.Copy(attrs, h.event.Attrs)
+		h.event.Attrs = attrs
 	}
 	return items, tally
 }
