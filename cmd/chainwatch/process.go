@@ -36,9 +36,10 @@ type process struct {
 	bus    *bus.Bus
 	tokens *auth.Tokens
 
-	// runs holds the names of the process's roles. store is set with the role of that name.
+	// runs holds the names of the process's roles. store and desk are set with the roles store and console.
 	runs  map[string]bool
 	store *store.Store
+	desk  *desk.Desk
 
 	// whole is set for `up`, which owns the directory and embeds what the config does not name.
 	whole bool

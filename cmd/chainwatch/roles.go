@@ -175,6 +175,7 @@ func buildConsole(ctx context.Context, p *process) (loop, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.desk = d
 	api.Mount(p.mux, d, p.tokens, p.log)
 	return nil, console.Mount(p.mux, d, p.tokens, p.log)
 }
