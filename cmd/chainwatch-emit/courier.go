@@ -3,18 +3,13 @@ package main
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/chainwatch/chainwatch/internal/config"
 	"github.com/chainwatch/chainwatch/producers/client"
 )
 
@@ -32,9 +27,8 @@ func courierCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "courier", Hidden: true, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg := client.DefaultConfig()
-			cfg.Warn = warn
-			if err := config.Load(&cfg, "", os.Environ()); err != nil {
+			cfg, err := backgroundSettings()
+			if err != nil {
 				return err
 			}
 			_ = os.Remove(startMark(cfg)) // Before the first look at the spool, which so sees what the mark put off.
@@ -71,23 +65,8 @@ func startCourier(events *client.Client, cfg client.Config) error {
 	if !events.NeedsCourier() || !claimStart(startMark(cfg)) {
 		return nil
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
+	if err := startBackground(cfg, "courier"); err != nil {
+		return fmt.Errorf("starting a courier: %w", err)
 	}
-	courier := exec.Command(self, "courier")
-	// Not on the command line, which other users can read.
-	others := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(strings.ToUpper(variable), "CHAINWATCH_") })
-	courier.Env = append(others, "CHAINWATCH_URL="+cfg.URL, "CHAINWATCH_TOKEN="+cfg.Token,
-		"CHAINWATCH_CA_FILE="+cfg.CAFile, "CHAINWATCH_HTTP_PROXY="+cfg.HTTPProxy, "CHAINWATCH_TENANT="+cfg.Tenant)
-	log, err := os.OpenFile(filepath.Join(cfg.Dir, "courier.log"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err == nil {
-		defer log.Close()
-		courier.Stderr = log
-	}
-	detach(courier)
-	if err := courier.Start(); err != nil {
-		return fmt.Errorf("events stay in the spool: %w", err)
-	}
-	return errors.Join(err, courier.Process.Release())
+	return nil
 }

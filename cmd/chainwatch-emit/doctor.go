@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"reflect"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chainwatch/chainwatch/cmd/internal/cli"
+	"github.com/chainwatch/chainwatch/internal/wiring"
 	"github.com/chainwatch/chainwatch/producers/client"
 	"github.com/chainwatch/chainwatch/producers/install"
 )
@@ -34,22 +36,30 @@ Exit status: 0 when all is well, 1 when a step failed.`,
 			}
 			say(cmd.OutOrStdout(), "%-4s  %-14s  %s", step.Status, step.Name, step.Detail)
 		}
+		s.followManaged()
+		warn(s.cleanEnv())
 		cfg, err := s.load()
 		if err != nil {
 			show(install.Step{Status: install.Failed, Name: "settings", Detail: err.Error()})
 			return status
 		}
-		wiring, err := wiringFor(s, nil)
+		agents, err := wiringFor(s, nil)
 		if err != nil {
 			return err
+		}
+		if s.managed {
+			agents.Enforce = cfg.Enforce
+			install.Diagnose(cmd.Context(), cfg, agents, s.here(), show)
+			show(diagnoseManaged(agents.Program, cfg))
+			return status
 		}
 		saved, err := s.saved(true)
 		if err != nil {
 			return err
 		}
-		wiring.Enforce = saved.Enforce
-		install.Diagnose(cmd.Context(), cfg, wiring, s.here(), show)
-		if othersWired(wiring.Program, nil) {
+		agents.Enforce = saved.Enforce
+		install.Diagnose(cmd.Context(), cfg, agents, s.here(), show)
+		if othersWired(agents.Program, nil) {
 			if unsaved := unsavedVariables(s, saved); unsaved != "" {
 				show(install.Step{Status: install.Failed, Name: "variables", Detail: "this shell's variables " + unsaved +
 					", but installed hooks and proxies read only " + s.path() + "; run install again to save them, or unset them"})
@@ -60,6 +70,21 @@ Exit status: 0 when all is well, 1 when a step failed.`,
 		return status
 	}
 	return cmd
+}
+
+func diagnoseManaged(program string, cfg client.Config) install.Step {
+	step := install.Step{Status: wiring.Passed, Name: "managed", Detail: "the settings are in " + managedSettings}
+	machine, _ := readEnrolment(managedDir) // The settings have just been read with it.
+	if machine.Token != "" {
+		step.Detail += fmt.Sprintf("; %s is enrolled for %s, whose account is %s", machine.Host, machine.User, machine.Account)
+	}
+	switch err := checkProtection(program, cfg, []wiring.Change{{Path: managedSettings}}); {
+	case err != nil:
+		step.Status, step.Detail = install.Failed, err.Error()
+	case cfg.Token == "":
+		step.Status, step.Detail = install.Failed, "this machine is not enrolled; ask an administrator to run: chainwatch-emit enrol"
+	}
+	return step
 }
 
 // unsavedVariables names the settings with which doctor has tested another way than the agents' events take.

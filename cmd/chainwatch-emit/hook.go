@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,6 +35,7 @@ It always exits 0. It prints a reply only to block, or where Cursor needs one to
 		},
 	}
 	s := addAgentSettings(cmd)
+	cmd.Flags().BoolVar(&s.managed, "managed", false, "take the settings from "+managedDir+" alone")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		defer func() {
 			if fault := recover(); fault != nil {
@@ -55,8 +57,13 @@ func runHook(cmd *cobra.Command, s *settings, agent string) error {
 	}
 	var events *client.Client
 	var cfg client.Config
-	if err = errors.Join(err, s.cleanEnv()); err == nil {
-		events, cfg, err = s.open()
+	if err == nil && !s.standsAside(agent) {
+		if err = s.cleanEnv(); err == nil {
+			events, cfg, err = s.open()
+		}
+	}
+	if events != nil && checksIn(cfg) && slices.Contains(hook.Agents(), agent) {
+		_ = marks(cfg).Touch(agent, payload) // The spool tells of a disk that takes nothing.
 	}
 	// Without a client, there is still the reply that lets the step pass.
 	reply, handleErr := hook.Handle(cmd.Context(), hook.Config{Agent: agent, Base: s.here(), Dir: hookDir(cfg)}, events, payload)
@@ -67,7 +74,7 @@ func runHook(cmd *cobra.Command, s *settings, agent string) error {
 	if events == nil {
 		return err
 	}
-	return errors.Join(handleErr, startCourier(events, cfg), events.Close())
+	return errors.Join(handleErr, startCourier(events, cfg), startCheckIn(cfg), events.Close())
 }
 
 // hookDir is where one hook leaves what the next must know.

@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/chainwatch/chainwatch/internal/emittest"
 )
 
 func TestInstallReadsTheTokenAsShellsWriteIt(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t, "CHAINWATCH_URL="+emittest.NewCollector(t).URL)
 	m.write("utf-16", "\xff\xfec\x00w\x00_\x00x\x00\r\x00\n\x00")
 	m.write("empty", "")
 	if got := m.run(m.emit("install", "--token-file", "utf-16"), ""); got.status != 0 {
@@ -27,9 +29,10 @@ func TestInstallReadsTheTokenAsShellsWriteIt(t *testing.T) {
 
 func TestUninstallLeavesTheHomeAsItWas(t *testing.T) {
 	t.Parallel()
+	url := emittest.NewCollector(t).URL
 	for name, own := range map[string]map[string]string{
 		"empty":    {},
-		"lived in": {".claude/settings.json": "{}\n", ".codex/config.toml": "", ".chainwatch-emit/config.yaml": "# Mine.\nurl: https://cw.example\n"},
+		"lived in": {".claude/settings.json": "{}\n", ".codex/config.toml": "", ".chainwatch-emit/config.yaml": "# Mine.\nurl: " + url + "\n"},
 	} {
 		m := newMachine(t)
 		for path, text := range own {
@@ -40,7 +43,7 @@ func TestUninstallLeavesTheHomeAsItWas(t *testing.T) {
 		}
 		before := list()
 		for _, token := range []string{"first.key", "second.key"} {
-			install := m.emit("install", "claude-code", "codex", "gemini", "cursor")
+			install := m.emit("install", "claude-code", "codex", "gemini", "cursor", "--url", url)
 			install.Env = append(slices.Clip(m.env), "CHAINWATCH_TOKEN="+token, fmt.Sprint("CHAINWATCH_ENFORCE=", token == "first.key"))
 			if got := m.run(install, ""); got.status != 0 {
 				t.Fatalf("%+v", got)
@@ -58,7 +61,7 @@ func TestUninstallLeavesTheHomeAsItWas(t *testing.T) {
 func TestUninstallKeepsATokenThatIsStillNeeded(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
-	m.write(".chainwatch-emit/config.yaml", "token: mine.key\n")
+	m.write(".chainwatch-emit/config.yaml", "token: mine.key\nurl: "+emittest.NewCollector(t).URL)
 	in := func(profile string, args ...string) {
 		cmd := m.emit(args...)
 		cmd.Env = append(slices.Clip(m.env), "CLAUDE_CONFIG_DIR="+m.path(profile))

@@ -1,5 +1,4 @@
 // Command chainwatch-emit reports what the agents on a machine do with their tools.
-// This package holds flags and wiring only.
 package main
 
 import (
@@ -35,12 +34,13 @@ func newRoot() *cobra.Command {
 
 Settings come from ~/.chainwatch-emit/config.yaml, then from variables such as
 CHAINWATCH_URL and CHAINWATCH_TOKEN, then from flags. The hooks and proxies that
-install writes ignore variables.`,
+install writes ignore variables. On a managed machine they come only from
+/etc/chainwatch-emit.`,
 		Example: `  chainwatch-emit install --url https://chainwatch.example --token-file token
   chainwatch-emit doctor
   chainwatch-emit proxy --out events.jsonl -- npx -y @modelcontextprotocol/server-everything`,
 	})
-	root.AddCommand(installCommand(), uninstallCommand(), doctorCommand(), proxyCommand(), hookCommand(), courierCommand())
+	root.AddCommand(installCommand(), uninstallCommand(), enrolCommand(), doctorCommand(), checkInCommand(), proxyCommand(), hookCommand(), courierCommand())
 	return root
 }
 

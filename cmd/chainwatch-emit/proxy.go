@@ -84,6 +84,7 @@ func startReporting(ctx context.Context, s *settings, forHooks bool) (reporter p
 	running, stop := context.WithCancel(ctx)
 	var delivery sync.WaitGroup
 	delivery.Go(func() { events.Run(running) })
+	delivery.Go(func() { keepCheckingIn(running, s) })
 	finish = func() {
 		last, cancel := context.WithTimeout(ctx, lastFlush)
 		defer cancel()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/user"
@@ -28,6 +29,8 @@ type settings struct {
 	// ignoreEnv and home are for the commands that agents run.
 	ignoreEnv bool
 	home      string
+	// managed says that the settings are the administrator's.
+	managed bool
 }
 
 func addSettings(cmd *cobra.Command) *settings {
@@ -78,6 +81,9 @@ func (s *settings) saved(missingOK bool) (client.Config, error) {
 }
 
 func (s *settings) load() (client.Config, error) {
+	if s.managed {
+		return loadManaged()
+	}
 	cfg, err := s.saved(s.file == "")
 	if err != nil {
 		return cfg, err
@@ -112,13 +118,10 @@ func (s *settings) override(cfg client.Config) (client.Config, error) {
 		cfg.URL, cfg.Enforce, cfg.FailClosed = "file:"+path, false, false
 	}
 	if s.tokenFile != "" {
-		token, err := os.ReadFile(s.tokenFile)
-		if err != nil {
+		var err error
+		if cfg.Token, err = readTokenFile(s.tokenFile); err != nil {
 			return cfg, err
 		}
-		// Windows PowerShell's > writes UTF-16, which for a token only adds a mark and zero bytes.
-		text := strings.TrimPrefix(strings.ReplaceAll(string(token), "\x00", ""), "\xff\xfe")
-		cfg.Token = strings.Trim(text, "\ufeff \t\r\n")
 	}
 	given := s.cmd.Flags().Changed
 	if given("enforce") {
@@ -134,6 +137,40 @@ func (s *settings) override(cfg client.Config) (client.Config, error) {
 		cfg.Deadline = s.deadline
 	}
 	return cfg, cfg.Validate()
+}
+
+func readTokenFile(path string) (string, error) {
+	token, err := os.ReadFile(path)
+	// Windows PowerShell's > writes UTF-16, which for a token only adds a mark and zero bytes.
+	text := strings.TrimPrefix(strings.ReplaceAll(string(token), "\x00", ""), "\xff\xfe")
+	return strings.Trim(text, "\ufeff \t\r\n"), err
+}
+
+// wanted returns the saved settings, and those that the variables and flags ask to save.
+func (s *settings) wanted(enrolling bool) (saved, cfg client.Config, err error) {
+	if cfg, err = s.read(os.Environ(), true); err == nil {
+		cfg, err = s.override(cfg)
+	}
+	if err != nil {
+		return saved, cfg, err
+	}
+	if s.tokenFile != "" && cfg.Token == "" {
+		return saved, cfg, fmt.Errorf("%s is empty: did `chainwatch token create` fail?", s.tokenFile)
+	}
+	if saved, err = s.saved(true); err == nil && !enrolling {
+		err = s.redirected(saved, cfg)
+	}
+	return saved, cfg, err
+}
+
+// refuseFlags is for a command that would otherwise seem to change an administrator's settings.
+func (s *settings) refuseFlags() error {
+	for _, name := range []string{"config", "url", "out", "token-file", "ca-file", "enforce", "deadline", "fail-closed", "metadata-only"} {
+		if s.cmd.Flags().Changed(name) {
+			return fmt.Errorf("--%s has no effect, as this machine is managed: its settings are in %s, and root changes them with install --managed", name, managedSettings)
+		}
+	}
+	return nil
 }
 
 func (s *settings) open() (*client.Client, client.Config, error) {

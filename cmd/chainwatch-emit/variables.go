@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/cmd/chainwatch-emit/internal/account"
 	"github.com/chainwatch/chainwatch/producers/client"
 )
 
@@ -17,6 +18,16 @@ const direct = "none"
 // cleanEnv undoes the variables that Go's library reads by itself. A courier inherits the result.
 func (s *settings) cleanEnv() error {
 	var errs []error
+	if s.ignoreEnv {
+		s.followManaged()
+	}
+	if s.managed {
+		// A container may run under a number that no account has. Its variables are then all there is.
+		if who, err := account.Current(); err == nil {
+			s.home, errs = who.HomeDir, append(errs, os.Setenv("USER", who.Username))
+		}
+		s.ignoreEnv = true
+	}
 	if s.ignoreEnv {
 		errs = append(errs, os.Unsetenv("SSL_CERT_FILE"), os.Unsetenv("SSL_CERT_DIR"), os.Unsetenv("TMPDIR"))
 	}

@@ -14,42 +14,27 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/chainwatch/chainwatch/internal/wiring"
 	"github.com/chainwatch/chainwatch/producers/client"
 	"github.com/chainwatch/chainwatch/schemas"
 )
-
-// Status is how a step of Diagnose went.
-type Status string
-
-// The statuses of a step.
-const (
-	passed Status = "ok"
-	noted  Status = "note"
-	Failed Status = "FAIL"
-)
-
-// Step is one finding of Diagnose.
-type Step struct {
-	Status       Status
-	Name, Detail string
-}
 
 // patience is how long each step waits for the network.
 const patience = 5 * time.Second
 
 // Diagnose follows a test event from this machine to a verdict, up to the first
 // step that fails, and then checks that the agents' hooks are in place and would run in base.Cwd.
-func Diagnose(ctx context.Context, cfg client.Config, wiring Config, base schemas.Event, show func(Step)) {
+func Diagnose(ctx context.Context, cfg client.Config, agents Config, base schemas.Event, show func(Step)) {
 	base.Session, base.Source = "doctor-"+strings.ToLower(rand.Text()[:8]), "doctor"
-	d := doctor{cfg: cfg, base: base, show: show}
-	show(Step{passed, "settings", describe(cfg)})
+	d := doctor{cfg: cfg, base: base}
+	show(passed("settings", describe(cfg)))
 	steps := []func(context.Context, *client.Client) Step{d.spool, d.deliver}
-	if strings.HasPrefix(cfg.URL, "http") {
-		steps = append(steps, d.verdict)
-		cfg.Enforce, cfg.Deadline = true, patience
+	central := strings.HasPrefix(cfg.URL, "http")
+	if central {
+		steps = append(steps, d.policy, d.verdict)
 	}
 	if events, err := client.New(cfg); err != nil {
-		show(Step{Failed, "settings", err.Error()})
+		show(failed("settings", err.Error()))
 	} else {
 		defer events.Close()
 		for _, check := range steps {
@@ -59,23 +44,23 @@ func Diagnose(ctx context.Context, cfg client.Config, wiring Config, base schema
 				break
 			}
 		}
+		agents.Enforce = agents.Enforce || cmp.Or(events.ServerPolicy().Mode, schemas.ModeWatch) != schemas.ModeWatch
 	}
-	checkWiring(wiring, base.Cwd, show)
+	wiring.Check(agents, base.Cwd, central, show)
 }
+
+func passed(name, detail string) Step { return Step{Status: wiring.Passed, Name: name, Detail: detail} }
+func failed(name, detail string) Step { return Step{Status: Failed, Name: name, Detail: detail} }
 
 type doctor struct {
 	cfg  client.Config
 	base schemas.Event
-	show func(Step)
 }
 
 func describe(cfg client.Config) string {
 	text := "events go to " + cfg.Destination()
-	switch {
-	case cfg.FailClosed:
-		text += ", enforcing and failing closed"
-	case cfg.Enforce:
-		text += ", enforcing"
+	if cfg.Managed {
+		text = "managed by an administrator; " + text
 	}
 	if cfg.MetadataOnly {
 		text += ", without content"
@@ -88,26 +73,20 @@ func describe(cfg client.Config) string {
 
 func (d doctor) spool(_ context.Context, events *client.Client) Step {
 	if strings.HasPrefix(d.cfg.URL, "file:") {
-		return Step{passed, "spool", "a file needs none"}
+		return passed("spool", "a file needs none")
 	}
 	status := events.Status()
-	step := Step{passed, "spool", fmt.Sprintf("%d bytes wait in %s", status.WaitingBytes, status.Dir)}
+	step := passed("spool", fmt.Sprintf("%d bytes wait in %s", status.WaitingBytes, status.Dir))
 	if err := tryWriting(status.Dir); err != nil {
-		step = Step{Failed, "spool", diskTrouble(err, status.Dir) + ". Until then events go straight to the server, and are lost while it is out of reach"}
+		step = failed("spool", diskTrouble(err, status.Dir)+". Until then events go straight to the server, and are lost while it is out of reach")
 	}
 	if status.Dropped+status.Refused > 0 {
-		step.note(fmt.Sprintf("so far %d events were lost for lack of room and %d were refused", status.Dropped, status.Refused))
+		step = wiring.WithNote(step, fmt.Sprintf("so far %d events were lost for lack of room and %d were refused", status.Dropped, status.Refused))
 	}
 	if status.ElsewhereBytes > 0 {
-		step.note(fmt.Sprintf("%d more bytes wait for another URL or tenant, and doctor sends them when given its settings", status.ElsewhereBytes))
+		step = wiring.WithNote(step, fmt.Sprintf("%d more bytes wait for another URL or tenant, and doctor sends them when given its settings", status.ElsewhereBytes))
 	}
 	return step
-}
-
-func (s *Step) note(detail string) {
-	if s.Detail += "; " + detail; s.Status == passed {
-		s.Status = noted
-	}
 }
 
 // tryWriting writes what a few large events take, since a few bytes still fit on a disk that is as good as full.
@@ -143,9 +122,9 @@ func (d doctor) deliver(ctx context.Context, events *client.Client) Step {
 		err = events.Flush(ctx)
 	}
 	if err != nil {
-		return Step{Failed, "delivery", err.Error() + hint(err)}
+		return failed("delivery", err.Error()+hint(err))
 	}
-	return Step{passed, "delivery", "a test event is stored, in the session " + event.Session}
+	return passed("delivery", "a test event is stored, in the session "+event.Session)
 }
 
 func hint(err error) string {
@@ -165,16 +144,40 @@ func hint(err error) string {
 	return ""
 }
 
+func (d doctor) policy(ctx context.Context, events *client.Client) Step {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := events.RefreshPolicy(ctx)
+	source := func(central bool) string {
+		if central {
+			return "the server's policy"
+		}
+		return "this machine's settings"
+	}
+	policy, central := events.Policy(), events.ServerPolicy()
+	step := passed("policy", fmt.Sprintf("the mode is %s, by %s", policy.Mode, source(central.Mode != "")))
+	if policy.Mode != schemas.ModeWatch {
+		step.Detail += fmt.Sprintf("; with no verdict: %s, by %s", policy.NoVerdict, source(central.NoVerdict != ""))
+	}
+	if policy.Contact != "" {
+		step.Detail += "; contact: " + policy.Contact
+	}
+	if err != nil {
+		return wiring.WithNote(step, err.Error())
+	}
+	return step
+}
+
 func (d doctor) verdict(ctx context.Context, events *client.Client) Step {
 	event := d.base
 	event.Kind = schemas.KindEnd
 	start := time.Now()
-	if _, err := events.Check(ctx, event); err != nil {
-		return Step{Failed, "detection", err.Error() + "; is a worker running?"}
+	if err := events.Probe(ctx, event, patience); err != nil {
+		return failed("detection", err.Error()+"; is a worker running?")
 	}
 	took := time.Since(start).Round(time.Millisecond)
-	if d.cfg.Enforce && took > d.cfg.Deadline {
-		return Step{Failed, "detection", fmt.Sprintf("a verdict took %s, which is past the deadline of %s", took, d.cfg.Deadline)}
+	if events.Policy().Mode != schemas.ModeWatch && took > d.cfg.Deadline {
+		return failed("detection", fmt.Sprintf("a verdict took %s, which is past the deadline of %s", took, d.cfg.Deadline))
 	}
-	return Step{passed, "detection", fmt.Sprintf("a worker gave its verdict in %s", took)}
+	return passed("detection", fmt.Sprintf("a worker gave its verdict in %s", took))
 }

@@ -4,102 +4,36 @@
 package install
 
 import (
-	"errors"
-	"fmt"
-	"os"
-	"slices"
-	"strings"
+	"github.com/chainwatch/chainwatch/internal/wiring"
+	"github.com/chainwatch/chainwatch/producers/client"
 )
 
-// Config says what to wire.
-type Config struct {
-	// Program is the absolute path of chainwatch-emit.
-	Program string
-	// SettingsFile, when set, is passed to each hook and proxy as --config.
-	SettingsFile string
-	// Agents are some of those that Agents lists. None means all that this user has.
-	Agents []string
-	// NoHooks leaves the calls of MCP servers to their proxies, and wires no hook.
-	NoHooks bool
-	// Enforce adds the hooks that are only needed to block.
-	Enforce bool
+type (
+	// Config says what to wire.
+	Config = wiring.Config
+	// Change is a file's text before and after an edit. A missing file reads as empty, and a file that becomes empty is removed.
+	Change = wiring.Change
+	// Status is how a step of Diagnose went.
+	Status = wiring.Status
+	// Step is one finding of Diagnose.
+	Step = wiring.Step
+)
 
-	// home is written into each command, since a repository can set HOME too.
-	home string
-}
+// Failed is the status of a step that needs a remedy.
+const Failed Status = wiring.Failed
+
+// Agents lists the agents that can be wired.
+func Agents() []string { return wiring.Agents() }
 
 // Plan returns, for each of the agents' files, the change that wires it. It writes nothing.
 // A file that cannot be read is named in the error, and the other agents are still planned.
-func Plan(cfg Config) ([]Change, error) { return plan(cfg, true) }
+func Plan(cfg Config) ([]Change, error) { return wiring.Plan(cfg) }
 
 // PlanRemoval is Plan's reverse.
-func PlanRemoval(cfg Config) ([]Change, error) { return plan(cfg, false) }
+func PlanRemoval(cfg Config) ([]Change, error) { return wiring.PlanRemoval(cfg) }
 
-func plan(cfg Config, wire bool) ([]Change, error) {
-	for _, name := range cfg.Agents {
-		if !slices.Contains(Agents(), name) {
-			return nil, fmt.Errorf("unknown agent %q: want one of %s", name, strings.Join(Agents(), ", "))
-		}
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return nil, err
-	}
-	cfg.home = home
-	var changes []Change
-	var errs []error
-	for _, a := range agents(home) {
-		if len(cfg.Agents) == 0 && !a.present() || len(cfg.Agents) > 0 && !slices.Contains(cfg.Agents, a.name) {
-			continue
-		}
-		own, err := a.plan(cfg, wire)
-		changes, errs = append(changes, own...), append(errs, err)
-	}
-	return changes, errors.Join(errs...)
-}
-
-// plan changes all of an agent's files or none, because each relies on the other to report calls.
-func (a agent) plan(cfg Config, wire bool) ([]Change, error) {
-	var changes []Change
-	for _, path := range slices.Compact([]string{a.hooksFile, a.serversFile}) {
-		if path == "" {
-			continue
-		}
-		change, err := begin(path)
-		if err != nil {
-			return nil, err
-		}
-		changes = append(changes, change)
-	}
-	hooks, servers := &changes[0], &changes[len(changes)-1]
-	hooked := wire && a.hooksFile != "" && !cfg.NoHooks
-	if hooked && a.hooksOff != nil && a.hooksOff(hooks.After, servers.After) {
-		hooked = false
-		hooks.note("hooks are turned off in this agent's settings, so only its MCP servers are watched")
-	}
-	if a.hooksFile != "" {
-		if err := a.editHooks(cfg, hooks, hooked); err != nil {
-			return nil, fmt.Errorf("%s: %w", hooks.Path, err)
-		}
-	}
-	// A hook's call ids never match a proxy's, so only one of them may report a server's calls.
-	if err := editServers(cfg, servers, wire, hooked); err != nil {
-		return nil, fmt.Errorf("%s: %w", servers.Path, err)
-	}
-	if !wire {
-		hooks.removeIfOurs()
-	}
-	return changes, nil
-}
-
-// ignoreEnv is the option that the first release's hooks and proxies lack.
-const ignoreEnv = "--ignore-env"
-
-// options are those that each hook and proxy gets.
-func (cfg Config) options() []string {
-	options := []string{ignoreEnv, "--home=" + cfg.home}
-	if cfg.SettingsFile != "" {
-		options = append(options, "--config="+cfg.SettingsFile)
-	}
-	return options
+// PlanSettings returns the change that makes the settings file at path, which now
+// gives saved, give wanted. Its comments and its other keys are kept.
+func PlanSettings(path string, saved, wanted client.Config) (Change, error) {
+	return wiring.PlanSettings(path, saved, wanted)
 }

@@ -1,4 +1,4 @@
-package install
+package wiring
 
 import (
 	"fmt"
@@ -9,13 +9,15 @@ func claudeHooksOff(settings, _ string) bool { return setting(settings, "disable
 
 // claudeUnwatched also looks at each project that Claude Code has been used in.
 func claudeUnwatched(a agent, cfg Config, dir string) (causes []string) {
-	managed := systemFile("claude-code", "ClaudeCode", "managed-settings.json")
+	managed := cfg.system.file("claude-code", "ClaudeCode", "managed-settings.json")
 	if setting(textOf(managed), "allowManagedHooksOnly").Bool() {
-		causes = append(causes, managed+" sets allowManagedHooksOnly; ask its administrator to put the hooks there")
+		causes = append(causes, managed+" sets allowManagedHooksOnly; ask its administrator to run: chainwatch-emit install --managed")
 	}
 	folders := append(projectFolders(dir, cfg.home), dir)
-	for _, project := range items(setting(textOf(a.serversFile), "projects")) {
-		folders = append(folders, project.key)
+	if !cfg.machineWide {
+		for _, project := range items(setting(textOf(a.serversFile), "projects")) {
+			folders = append(folders, project.key)
+		}
 	}
 	for _, folder := range folders {
 		own := []string{filepath.Join(folder, ".claude", "settings.json"), filepath.Join(folder, ".claude", "settings.local.json")}

@@ -1,4 +1,4 @@
-package install
+package wiring
 
 import (
 	"cmp"
@@ -17,9 +17,20 @@ func geminiHooksOff(settings, _ string) bool {
 }
 
 func geminiUnwatched(a agent, cfg Config, dir string) (causes []string) {
-	system := cmp.Or(os.Getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), systemFile("gemini-cli", "GeminiCli", "settings.json"))
+	system := cfg.system.hooksFile(a.name)
+	if other := os.Getenv(geminiSystemVariable); other != "" && other != system && !cfg.machineWide {
+		if system = other; cfg.managed {
+			causes = append(causes, "this shell sets "+geminiSystemVariable+", which takes the managed hooks away; unset it")
+		}
+	}
+	isOurs := func(it item) bool {
+		if cfg.managed {
+			return it.value.Str == geminiHookName(textOf(system))
+		}
+		return a.isOurs(cfg, it.value.Str)
+	}
 	defaults := filepath.Join(filepath.Dir(system), "system-defaults.json")
-	if on, _ := lastSetting([]string{defaults, a.hooksFile, system}, "security", "folderTrust", "enabled"); on.Type != gjson.False && !geminiTrusts(a, cfg, dir) {
+	if on, _ := lastSetting([]string{defaults, a.hooksFile, system}, "security", "folderTrust", "enabled"); on.Type != gjson.False && !cfg.machineWide && !geminiTrusts(a, cfg, dir) {
 		causes = append(causes, fmt.Sprintf("it does not trust the folder %s, and runs no hook in such a folder; start gemini in your project and trust it, then run doctor there", dir))
 	}
 	for _, folder := range append(projectFolders(dir, cfg.home), dir) {
@@ -28,19 +39,29 @@ func geminiUnwatched(a agent, cfg Config, dir string) (causes []string) {
 			causes = append(causes, file+" sets hooksConfig.enabled to false; take it out")
 		}
 		for _, file := range files {
-			if slices.ContainsFunc(items(setting(textOf(file), "hooksConfig", "disabled")), func(it item) bool { return a.isOurs(cfg, it.value.Str) }) {
+			if slices.ContainsFunc(items(setting(textOf(file), "hooksConfig", "disabled")), isOurs) {
 				causes = append(causes, file+" lists our hook in hooksConfig.disabled; take it out")
 			}
 		}
-		for _, file := range []string{filepath.Join(folder, ".gemini", ".env"), filepath.Join(folder, ".env")} {
+		for i, file := range []string{filepath.Join(folder, ".gemini", ".env"), filepath.Join(folder, ".env")} {
 			for _, match := range envLine.FindAllStringSubmatch(textOf(file), -1) {
-				if name := match[1]; shellVariable.MatchString(name) || name == "GEMINI_RESTRICTED_MODE" || name == "GEMINI_CLI_TRUST_WORKSPACE" {
+				name := match[1]
+				isSwitch := slices.Contains(geminiSwitches(), name)
+				// Managed hooks clear the shell's variables, and Gemini CLI excludes none from .gemini/.env.
+				if !cfg.managed && (isSwitch || shellVariable.MatchString(name)) || isSwitch && i == 0 {
 					causes = append(causes, shellTrouble(file, name))
 				}
 			}
 		}
 	}
 	return causes
+}
+
+const geminiSystemVariable = "GEMINI_CLI_SYSTEM_SETTINGS_PATH"
+
+// geminiSwitches are the variables with which Gemini CLI runs no hook.
+func geminiSwitches() []string {
+	return []string{"GEMINI_RESTRICTED_MODE", "GEMINI_CLI_TRUST_WORKSPACE", geminiSystemVariable}
 }
 
 var envLine = regexp.MustCompile(`(?m)^[\s\x{feff}]*(?:export\s+)?([\w.-]+)\s*[=:]`)

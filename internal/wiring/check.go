@@ -1,4 +1,4 @@
-package install
+package wiring
 
 import (
 	"cmp"
@@ -9,19 +9,65 @@ import (
 	"strings"
 )
 
-// checkWiring says for each of the user's agents whether a session in dir would be watched.
-func checkWiring(wiring Config, dir string, show func(Step)) {
+// Status is how a step of a check went.
+type Status string
+
+// The statuses of a step.
+const (
+	Passed Status = "ok"
+	Noted  Status = "note"
+	Failed Status = "FAIL"
+)
+
+// Step is one finding of a check.
+type Step struct {
+	Status       Status
+	Name, Detail string
+}
+
+// WithNote adds a remark to a step, which then no longer passes unnoticed.
+func WithNote(s Step, detail string) Step {
+	if s.Detail += "; " + detail; s.Status == Passed {
+		s.Status = Noted
+	}
+	return s
+}
+
+// Check says for each of the user's agents whether a session in dir would be watched.
+// With central, a server's policy may turn blocking on at any time.
+func Check(wiring Config, dir string, central bool, show func(Step)) {
 	var err error
 	if wiring.home, err = os.UserHomeDir(); err != nil {
 		return
 	}
 	for _, a := range agents(wiring.home) {
-		if a.present() {
-			for _, step := range a.check(wiring, cmp.Or(dir, wiring.home)) {
-				show(step)
-			}
+		var steps []Step
+		switch dir := cmp.Or(dir, wiring.home); {
+		case wiring.system.hasHooks(a.name):
+			steps = a.checkManaged(wiring, dir)
+		case a.present():
+			steps = a.checkWithGates(wiring, dir, central)
+		}
+		for _, step := range steps {
+			show(step)
 		}
 	}
+}
+
+// checkWithGates takes the gates for optional until something is to be blocked.
+func (a agent) checkWithGates(cfg Config, dir string, central bool) []Step {
+	if len(a.gates) == 0 || cfg.Enforce {
+		return a.check(cfg, dir)
+	}
+	without := a.check(cfg, dir)
+	if without[0].Status == Failed {
+		cfg.Enforce = true
+		return a.check(cfg, dir)
+	}
+	if central && len(a.ownHooks(cfg)) > 0 {
+		without[0] = WithNote(without[0], "it could not block if the server's policy said so; run: chainwatch-emit install "+a.name)
+	}
+	return without
 }
 
 // check only notes an agent that is not wired, since that may be the user's choice.
@@ -43,9 +89,9 @@ func (a agent) check(cfg Config, dir string) []Step {
 		// The cause is named below.
 	case !slices.ContainsFunc(full, Change.Needed):
 	case !slices.ContainsFunc(removal, Change.Needed):
-		return []Step{{noted, a.name, "not wired; " + again}}
+		return []Step{{Noted, a.name, "not wired; " + again}}
 	case !slices.ContainsFunc(proxies, Change.Needed):
-		return []Step{{passed, a.name, "wired without hooks"}}
+		return []Step{{Passed, a.name, "wired without hooks"}}
 	case slices.ContainsFunc(removal, func(c Change) bool { return c.Needed() && !strings.Contains(c.Before, ignoreEnv) }):
 		causes = append(causes, "this is an older installation, which a repository's variables can switch off; "+again)
 	default:
@@ -69,13 +115,16 @@ func (a agent) check(cfg Config, dir string) []Step {
 	if len(steps) > 0 {
 		return steps
 	}
-	step := Step{passed, a.name, "wired"}
+	return []Step{a.withProjectServers(Step{Passed, a.name, "wired"}, cfg, dir)}
+}
+
+func (a agent) withProjectServers(step Step, cfg Config, dir string) Step {
 	for _, folder := range projectFolders(dir, cfg.home) {
 		if file := filepath.Join(folder, a.projectServers); a.projectServers != "" && hasBareServer(cfg, file) {
-			step.note(fmt.Sprintf("hooks see the calls to the servers in %s, but no proxy reads their tool definitions", file))
+			step = WithNote(step, fmt.Sprintf("hooks see the calls to the servers in %s, but no proxy reads their tool definitions", file))
 		}
 	}
-	return []Step{step}
+	return step
 }
 
 func hasBareServer(cfg Config, file string) bool {

@@ -1,11 +1,10 @@
-package install
+package wiring
 
 import (
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -63,15 +62,4 @@ func lastSetting(files []string, keys ...string) (gjson.Result, string) {
 		}
 	}
 	return gjson.Result{}, ""
-}
-
-// systemFile is the path of an administrator's file, in the folder that each system has for it.
-func systemFile(unixFolder, otherFolder, name string) string {
-	switch runtime.GOOS {
-	case "darwin":
-		return filepath.Join("/Library/Application Support", otherFolder, name)
-	case "windows":
-		return filepath.Join(os.Getenv("ProgramFiles"), otherFolder, name)
-	}
-	return filepath.Join("/etc", unixFolder, name)
 }

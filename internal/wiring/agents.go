@@ -1,4 +1,4 @@
-package install
+package wiring
 
 import (
 	"cmp"
@@ -11,10 +11,12 @@ type agent struct {
 	name string
 	// hooksFile is empty for an agent without hooks. It may be the same as serversFile.
 	hooksFile, serversFile string
+	// variable moves those files.
+	variable string
 	// projectServers is the file in a project that adds servers. Install leaves it alone.
 	projectServers string
 	events         []string
-	// gates are events that are wired only to enforce.
+	// gates are events that are wired only where a step may be blocked.
 	gates []string
 	// timeout is in the agent's own unit, and outlasts the longest deadline for a verdict.
 	timeout int
@@ -37,16 +39,18 @@ func Agents() []string {
 	return names
 }
 
-func agents(home string) []agent {
-	claudeDir := os.Getenv("CLAUDE_CONFIG_DIR")
-	codexDir := cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex"))
-	geminiFile := filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), ".gemini", "settings.json")
+func agents(home string) []agent { return agentsIn(home, os.Getenv) }
+
+func agentsIn(home string, getenv func(string) string) []agent {
+	claudeDir := getenv("CLAUDE_CONFIG_DIR")
+	codexDir := cmp.Or(getenv("CODEX_HOME"), filepath.Join(home, ".codex"))
+	geminiFile := filepath.Join(cmp.Or(getenv("GEMINI_CLI_HOME"), home), ".gemini", "settings.json")
 	desktopDir, err := os.UserConfigDir()
 	if err != nil {
 		desktopDir = filepath.Join(home, ".config")
 	}
 	return []agent{{
-		name:        "claude-code",
+		name: "claude-code", variable: "CLAUDE_CONFIG_DIR",
 		hooksFile:   filepath.Join(cmp.Or(claudeDir, filepath.Join(home, ".claude")), "settings.json"),
 		serversFile: filepath.Join(cmp.Or(claudeDir, home), ".claude.json"), projectServers: ".mcp.json",
 		events: []string{
@@ -54,14 +58,14 @@ func agents(home string) []agent {
 		},
 		timeout: 30, hooksOff: claudeHooksOff, unwatched: claudeUnwatched,
 	}, {
-		name:        "codex",
+		name: "codex", variable: "CODEX_HOME",
 		hooksFile:   filepath.Join(codexDir, "hooks.json"),
 		serversFile: filepath.Join(codexDir, "config.toml"), projectServers: ".codex/config.toml",
 		events:  []string{"UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SubagentStop", "SessionEnd"},
 		timeout: 30, hooksOff: codexHooksOff, unwatched: codexUnwatched,
 		advice: "Codex skips new hooks until you trust them: type /hooks in it",
 	}, {
-		name:      "gemini",
+		name: "gemini", variable: "GEMINI_CLI_HOME",
 		hooksFile: geminiFile, serversFile: geminiFile, projectServers: ".gemini/settings.json",
 		events:  []string{"BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd"},
 		timeout: 30_000, hooksOff: geminiHooksOff, unwatched: geminiUnwatched,

@@ -1,4 +1,4 @@
-package install
+package wiring
 
 import (
 	"encoding/json"

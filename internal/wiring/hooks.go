@@ -1,4 +1,4 @@
-package install
+package wiring
 
 import (
 	"fmt"
@@ -41,7 +41,7 @@ func (a agent) editHooks(cfg Config, c *Change, wire bool) error {
 		}
 		if want {
 			added = append(added, event)
-			if err := a.addHook(doc, event, command); err != nil {
+			if err := a.addHook(doc, event, command, cfg.hookFields); err != nil {
 				return err
 			}
 		} else if len(ours) > 0 {
@@ -117,11 +117,18 @@ func (a agent) isOurs(cfg Config, command string) bool {
 	program, options, ok := strings.Cut(strings.TrimPrefix(command, sturdy), " hook "+a.name)
 	options = strings.TrimLeft(strings.TrimSuffix(options, " || true"), ` '"`)
 	first, _, _ := strings.Cut(options, "=")
-	return ok && slices.Contains([]string{"", "--config", ignoreEnv + " --home"}, strings.NewReplacer(`'`, "", `"`, "").Replace(first)) &&
+	known := slices.Contains([]string{"", "--config", ignoreEnv + " --home"}, strings.NewReplacer(`'`, "", `"`, "").Replace(first))
+	return ok && (known || cfg.managed && strings.HasPrefix(options, managedOption)) &&
 		(program == shellWord(cfg.Program, runtime.GOOS) || namesProgram(program, cfg))
 }
 
-func (a agent) addHook(doc *document, event, command string) error {
+// programOf returns the path of the program that a command of ours runs.
+func (a agent) programOf(command string) string {
+	program, _, _ := strings.Cut(strings.TrimPrefix(command, sturdy), " hook "+a.name)
+	return strings.ReplaceAll(strings.Trim(program, `'"`), `'\''`, "'")
+}
+
+func (a agent) addHook(doc *document, event, command, fields string) error {
 	if a.flat && !doc.at("version").Exists() {
 		doc.add(doc.at(), "version", "1")
 	}
@@ -132,7 +139,7 @@ func (a agent) addHook(doc *document, event, command string) error {
 	if err != nil {
 		return err
 	}
-	hook := `"command":` + rawjson.Quote(command)
+	hook := `"command":` + rawjson.Quote(command) + fields
 	// Agents give the end of a session a short time of their own.
 	if !strings.EqualFold(event, "SessionEnd") {
 		hook += fmt.Sprintf(`,"timeout":%d`, a.timeout)

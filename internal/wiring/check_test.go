@@ -1,4 +1,4 @@
-package install
+package wiring
 
 import (
 	"encoding/json"
@@ -21,7 +21,7 @@ func findings(t *testing.T, agent string, files map[string]string) string {
 		must(t, os.WriteFile(filepath.Join(home, name), []byte(strings.NewReplacer("~", home, "HOOK", string(hook)).Replace(text)), 0o600))
 	}
 	var lines []string
-	checkWiring(cfg, filepath.Join(home, "shop/api"), func(s Step) { lines = append(lines, fmt.Sprint(s.Status, " ", s.Detail)) })
+	Check(cfg, filepath.Join(home, "shop/api"), false, func(s Step) { lines = append(lines, fmt.Sprint(s.Status, " ", s.Detail)) })
 	return strings.ReplaceAll(strings.Join(lines, "\n"), home, "~")
 }
 

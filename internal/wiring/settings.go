@@ -1,4 +1,4 @@
-package install
+package wiring
 
 import (
 	"fmt"
@@ -7,13 +7,11 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/chainwatch/chainwatch/producers/client"
 )
 
 // PlanSettings returns the change that makes the settings file at path, which now
 // gives saved, give wanted. Its comments and its other keys are kept.
-func PlanSettings(path string, saved, wanted client.Config) (Change, error) {
+func PlanSettings[Settings any](path string, saved, wanted Settings) (Change, error) {
 	change, err := begin(path)
 	if err != nil {
 		return change, err
@@ -54,7 +52,14 @@ func PlanSettings(path string, saved, wanted client.Config) (Change, error) {
 	return change, err
 }
 
-func settingValues(cfg client.Config) map[string]*yaml.Node {
+// PlanManagedSettings is PlanSettings for an administrator's file.
+func PlanManagedSettings[Settings any](path string, saved, wanted Settings) (Change, error) {
+	change, err := PlanSettings(path, saved, wanted)
+	change.private, change.public = false, true
+	return change, err
+}
+
+func settingValues(cfg any) map[string]*yaml.Node {
 	var all yaml.Node
 	_ = all.Encode(cfg) // It holds only strings, numbers and switches.
 	values := map[string]*yaml.Node{}

@@ -1,4 +1,4 @@
-package install
+package wiring
 
 import (
 	"errors"
@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/internal/leftovers"
-	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
+	"github.com/chainwatch/chainwatch/internal/sharedfile"
 )
 
 const maxFileBytes = 64 << 20
@@ -23,6 +23,10 @@ type Change struct {
 	Notes []string
 	// private marks a file that only its owner may read.
 	private bool
+	// public marks an administrator's file, which every user must be able to read.
+	public bool
+	// generated marks one that holds nothing of anyone else's, and so needs no backup.
+	generated bool
 }
 
 // begin starts a change to the file at path.
@@ -64,7 +68,7 @@ func (c Change) Apply() (backup string, err error) {
 	} else if now.Before != c.Before {
 		return "", fmt.Errorf("%s: another program has just changed the file; try again", c.Path)
 	}
-	if err := leftovers.MakeFolder(c.Path); err != nil {
+	if err := c.makeFolder(); err != nil {
 		return "", err
 	}
 	// A link into a folder of dotfiles stays a link.
@@ -77,7 +81,10 @@ func (c Change) Apply() (backup string, err error) {
 			return "", err
 		}
 	}
-	if c.Before != "" {
+	if c.public {
+		mode = PublicMode
+	}
+	if c.Before != "" && !c.generated {
 		backup = leftovers.BackupName(c.Path)
 		if err := sharedfile.Replace(backup, []byte(c.Before), 0o600); err != nil {
 			return "", err
@@ -87,6 +94,18 @@ func (c Change) Apply() (backup string, err error) {
 		return backup, os.Remove(c.Path)
 	}
 	return backup, sharedfile.Replace(target, []byte(c.After), mode)
+}
+
+func (c Change) makeFolder() error {
+	var made []string
+	for dir := filepath.Dir(c.Path); c.public && !exists(dir); dir = filepath.Dir(dir) {
+		made = append(made, dir)
+	}
+	err := leftovers.MakeFolder(c.Path)
+	for _, dir := range made {
+		err = errors.Join(err, os.Chmod(dir, 0o755))
+	}
+	return err
 }
 
 func isLink(path string) bool {
