@@ -69,9 +69,6 @@ func (e *Engine) ObserveInFleet(partition, s *Session, event *schemas.Event) (sc
 	if alerts = e.tuneFleet(alerts); withhold && e.custom != nil {
 		withhold = slices.ContainsFunc(slices.Concat(a.Alerts, alerts), custom.Loud)
 	}
-	for i := range alerts {
-		alerts[i].Token, alerts[i].Verified = f.Token, f.Verified
-	}
 	f.Alerts = append(f.Alerts, alerts...)
 	if block := e.block(alerts, withhold); f.Block == "" && block != "" {
 		f.Block = block

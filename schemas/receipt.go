@@ -8,6 +8,8 @@ type Receipt struct {
 	Refused []Refusal `json:"refused,omitzero"`
 	// NotUnderstood names accepted lines that look like tool activity which the detectors cannot judge.
 	NotUnderstood []Refusal `json:"not_understood,omitzero"`
+	// Diverted names accepted lines whose session is another's, and which were stored in a session of their own.
+	Diverted []Refusal `json:"diverted,omitzero"`
 	// Verdicts answers ?wait=MS. An event that had no verdict in time has no entry.
 	Verdicts []Verdict `json:"verdicts,omitzero"`
 	// Error says why the request as a whole failed.

@@ -19,7 +19,7 @@ func (p *process) repair(ctx context.Context) error {
 	system := repair.System{
 		Bus: p.bus, DB: p.db, Dir: string(p.dir), Log: p.log, Prefix: p.settings.Bus.Prefix,
 		Workers: worker.Group, Sorter: stage.SorterGroup, Store: store.Group,
-		Tables: []string{bus.RepairTable, auth.TokenTable, auth.SecretTable, incident.SuppressionTable, fleet.IndicatorTable},
+		Tables: []string{bus.RepairTable, auth.TokenTable, auth.SecretTable, auth.UseTable, incident.SuppressionTable, fleet.IndicatorTable},
 	}
 	for _, watch := range watchedGroups(p.settings) {
 		system.Groups = append(system.Groups, watch.Group)

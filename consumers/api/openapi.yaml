@@ -403,6 +403,10 @@ components:
         refused:
           type: array
           items: {type: object, properties: {line: {type: integer}, error: {type: string}}}
+        diverted:
+          type: array
+          description: Accepted lines whose session is another's. They are stored in a session of their own.
+          items: {type: object, properties: {line: {type: integer}, error: {type: string}}}
         verdicts:
           type: array
           items:

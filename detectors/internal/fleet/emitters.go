@@ -53,7 +53,9 @@ func (all *emitters) beat(s *step) {
 		// In its first two weeks, a host that comes back has shown its weekend. Later, an outage must not excuse the next.
 		e.Pause = max(e.Pause, int64(w.Received.Sub(e.Last.Received).Seconds()))
 	}
-	e.Last = Witness{Session: w.Session, EventID: w.EventID, Agent: w.Agent, Host: w.Host, Time: w.Time, Received: w.Received}
+	e.Last = Witness{
+		Session: w.Session, EventID: w.EventID, Agent: w.Agent, Host: w.Host, Token: w.Token, Verified: w.Verified, Time: w.Time, Received: w.Received,
+	}
 	e.Beats, e.Reported = min(e.Beats+1, steadyBeats), false
 }
 

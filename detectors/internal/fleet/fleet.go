@@ -158,7 +158,7 @@ func (s *step) raise(at *Witness, rule string, severity schemas.Severity, group 
 func (d *Detector) alert(tenant string, at *Witness, rule string, severity schemas.Severity, group string, evidence schemas.Evidence) schemas.Alert {
 	return schemas.Alert{
 		V: schemas.Version, ID: schemas.AlertID(tenant, at.Session, rule, at.EventID, severity), Time: at.Time, Received: at.Received,
-		Tenant: tenant, Session: at.Session, Agent: at.Agent, Host: at.Host, User: at.User,
+		Tenant: tenant, Session: at.Session, Agent: at.Agent, Host: at.Host, User: at.User, Token: at.Token, Verified: at.Verified,
 		EventID: at.EventID, CallID: at.CallID, Server: at.Server, Tool: at.Tool,
 		Rule: rule, Severity: severity, Title: d.rules[rule].Title, References: d.rules[rule].References, Ruleset: d.ruleset,
 		Group: group, Evidence: evidence,

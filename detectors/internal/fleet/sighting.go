@@ -72,6 +72,8 @@ type Witness struct {
 	Agent    string    `json:"agent,omitzero"`
 	Host     string    `json:"host,omitzero"`
 	User     string    `json:"user,omitzero"`
+	Token    string    `json:"token,omitzero"`
+	Verified bool      `json:"verified,omitzero"`
 	Server   string    `json:"server,omitzero"`
 	Tool     string    `json:"tool,omitzero"`
 	Summary  string    `json:"summary,omitzero"`
@@ -82,7 +84,7 @@ type Witness struct {
 func witnessOf(e *analysis.Event) *Witness {
 	w := &Witness{
 		Session: e.Session, EventID: e.ID, CallID: clip(e.CallID), Agent: clip(e.Agent), Host: clip(e.Host), User: clip(e.User),
-		Server: clip(e.Server), Tool: clip(e.Tool), Time: e.Time, Received: e.Received,
+		Token: e.Token, Verified: e.Verified, Server: clip(e.Server), Tool: clip(e.Tool), Time: e.Time, Received: e.Received,
 	}
 	if e.Call != nil {
 		w.Server, w.Tool, w.Summary = e.Call.Server, e.Call.Tool, e.Call.Summary
