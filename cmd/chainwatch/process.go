@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/chainwatch/chainwatch/consumers/store"
+	"github.com/chainwatch/chainwatch/internal/audit"
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/bus/embedded"
@@ -35,6 +36,7 @@ type process struct {
 	server *service.Server
 	bus    *bus.Bus
 	tokens *auth.Tokens
+	audit  *audit.Log
 
 	// runs holds the names of the process's roles. store and desk are set with the roles store and console.
 	runs  map[string]bool
@@ -183,6 +185,8 @@ func (p *process) start(ctx context.Context, roles []role) (err error) {
 	if p.tokens, err = auth.Open(ctx, p.bus); err != nil {
 		return err
 	}
+	p.audit = audit.NewLog(p.bus, p.log)
+	p.loops = append(p.loops, p.audit.Run)
 	for _, r := range roles {
 		p.runs[r.name] = true
 		work, err := r.build(ctx, p)
@@ -200,7 +204,7 @@ func (p *process) start(ctx context.Context, roles []role) (err error) {
 	}
 	// Whatever its roles, a process that has ClickHouse lists alerts.
 	if p.db != nil {
-		p.mux.Handle("GET /v1/alerts", p.tokens.Require(auth.Read, desk.WithDeadline(store.Alerts(p.db, p.log))))
+		p.mux.Handle("GET /v1/alerts", p.tokens.Require(auth.Read, p.audit.Listing("alert.list", desk.WithDeadline(store.Alerts(p.db, p.log)))))
 	}
 	p.mountProbes()
 	if !p.whole {

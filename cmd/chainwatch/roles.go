@@ -18,6 +18,7 @@ import (
 	"github.com/chainwatch/chainwatch/consumers/store"
 	"github.com/chainwatch/chainwatch/consumers/worker"
 	"github.com/chainwatch/chainwatch/detectors"
+	"github.com/chainwatch/chainwatch/internal/audit"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/incident"
@@ -63,6 +64,7 @@ func pipelineGroups() []bus.Group {
 		{Topic: bus.Findings, Name: stage.SorterGroup},
 		{Topic: bus.Cases, Name: stage.KeeperGroup},
 		{Topic: bus.Incidents, Name: store.Group},
+		{Topic: audit.Topic, Name: store.Group},
 	}
 }
 
@@ -83,7 +85,7 @@ func watchedGroups(s *settings) (watches []service.Watch) {
 		// The partitions take turns at the model.
 		watch(bus.Findings, judge.Group, 5*s.Judge.Timeout, false)
 	}
-	for _, topic := range []bus.Topic{bus.Events, bus.Findings, bus.Incidents} {
+	for _, topic := range []bus.Topic{bus.Events, bus.Findings, bus.Incidents, audit.Topic} {
 		watch(topic, store.Group, s.Store.Flush, s.ClickHouse.DSN == "")
 	}
 	watch(bus.Findings, stage.SorterGroup, time.Second, len(s.Notify.Routes) == 0)

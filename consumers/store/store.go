@@ -68,6 +68,7 @@ func (s *Store) Run(ctx context.Context) error {
 	group.Go(func() error { return newCopier(s, bus.Events, decodeEvent, s.db.InsertEvents).run(ctx) })
 	group.Go(func() error { return newCopier(s, bus.Findings, decodeFinding, s.db.InsertFindings).run(ctx) })
 	group.Go(func() error { return newCopier(s, bus.Incidents, decodeUpdate, s.db.InsertUpdates).run(ctx) })
+	group.Go(func() error { return s.copyAudit(ctx) })
 	group.Go(func() error {
 		s.summarize(ctx)
 		return nil

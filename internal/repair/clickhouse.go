@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chainwatch/chainwatch/internal/audit"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/pause"
@@ -35,6 +36,7 @@ func sourceOf(table string) (bus.Topic, bool) {
 		"event_log": bus.Events, "definition_log": bus.Events, "listing_log": bus.Events,
 		"finding_log": bus.Findings, "alert_log": bus.Findings, "hourly_activity_log": bus.Findings, "hourly_session_log": bus.Findings,
 		"incident_log": bus.Incidents, "incident_alert_log": bus.Incidents, "triage_log": bus.Incidents,
+		"audit_log": audit.Topic,
 	}[table]
 	return topic, ok
 }
@@ -76,7 +78,7 @@ func (s System) ClickHouse(ctx context.Context, losses []bus.Loss) error {
 	}
 	switch {
 	case replaced:
-		everything := map[bus.Topic]time.Time{bus.Events: {}, bus.Findings: {}, bus.Incidents: {}}
+		everything := map[bus.Topic]time.Time{bus.Events: {}, bus.Findings: {}, bus.Incidents: {}, audit.Topic: {}}
 		err = s.copyAgain(ctx, "ClickHouse's data was gone, and its database is a new one", everything, losses)
 	case len(parts) > 0:
 		err = s.brokenParts(ctx, parts, losses)
