@@ -223,22 +223,27 @@ func (c *client) Get(ctx context.Context, log broker.Log, partition int, offset 
 			return entry, err
 		}
 	}
-	var entries []broker.Entry
-	err = persist(ctx, func() (err error) {
-		// The first batch comes whole, however few bytes are asked for.
-		entries, _, err = c.fetch(ctx, log, partition, offset, 1, time.Millisecond)
-		return err
-	})
-	switch {
-	case err != nil && !errors.Is(err, kafkago.OffsetOutOfRange):
-		return entry, err
-	case len(entries) > 0 && entries[0].Offset == offset:
-		return entries[0], nil
-	}
-	// An empty answer may also come from a quota, or from a leader that is catching up.
-	first, end, err := c.Bounds(ctx, log, partition)
-	if err == nil && (offset < first || offset >= end) {
-		return entry, broker.ErrMissing
+	// Another process may write the entry between the fetch and the look at the bounds, as when several start on a new broker.
+	for range 2 {
+		var entries []broker.Entry
+		err = persist(ctx, func() (err error) {
+			// The first batch comes whole, however few bytes are asked for.
+			entries, _, err = c.fetch(ctx, log, partition, offset, 1, time.Millisecond)
+			return err
+		})
+		switch {
+		case err != nil && !errors.Is(err, kafkago.OffsetOutOfRange):
+			return entry, err
+		case len(entries) > 0 && entries[0].Offset == offset:
+			return entries[0], nil
+		}
+		// An empty answer may also come from a quota, or from a leader that is catching up.
+		var first, end int64
+		if first, end, err = c.Bounds(ctx, log, partition); err != nil {
+			break
+		} else if offset < first || offset >= end {
+			return entry, broker.ErrMissing
+		}
 	}
 	return entry, errors.Join(fmt.Errorf("the broker did not return offset %d of %s", offset, c.topic(log)), err)
 }
