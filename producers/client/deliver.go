@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/pause"
+	"github.com/chainwatch/chainwatch/internal/sharedfile"
 	"github.com/chainwatch/chainwatch/producers/client/internal/spool"
-	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
+	"github.com/chainwatch/chainwatch/internal/sharedfile"
 )
 
 func (c Config) givenKey() string { return cmp.Or(c.tenantKey(), c.RedactKey) }

@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
+	"github.com/chainwatch/chainwatch/internal/sharedfile"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

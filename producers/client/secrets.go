@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/redact"
-	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
+	"github.com/chainwatch/chainwatch/internal/sharedfile"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/emittest"
-	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
+	"github.com/chainwatch/chainwatch/internal/sharedfile"
 )
 
 func enforcing(t *testing.T) (*emittest.Collector, Config) {

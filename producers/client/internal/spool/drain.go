@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/pause"
-	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
+	"github.com/chainwatch/chainwatch/internal/sharedfile"
 )
 
 // mostLocks bounds the queues in one delivery, each of which holds a file open.

@@ -16,7 +16,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/chainwatch/chainwatch/producers/internal/sharedfile"
+	"github.com/chainwatch/chainwatch/internal/sharedfile"
 )
 
 // ErrFull is returned for lines that would take the spool past its limit.
