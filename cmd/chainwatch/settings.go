@@ -23,6 +23,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/disk"
 	"github.com/chainwatch/chainwatch/internal/model"
 	"github.com/chainwatch/chainwatch/internal/service"
+	"github.com/chainwatch/chainwatch/internal/signin"
 	"github.com/chainwatch/chainwatch/internal/termtext"
 	"github.com/chainwatch/chainwatch/producers/collector"
 	"github.com/chainwatch/chainwatch/producers/otlp"
@@ -44,6 +45,7 @@ type settings struct {
 	Store      store.Config      `yaml:"store"`
 	Notify     notifier.Config   `yaml:"notify"`
 	Coverage   coverage.Config   `yaml:"coverage"`
+	SignIn     signin.Config     `yaml:"sign_in"`
 	Simulate   simulateConfig    `yaml:"simulate"`
 }
 
@@ -62,6 +64,7 @@ func defaultSettings() *settings {
 		Store:      store.DefaultConfig(),
 		Notify:     notifier.DefaultConfig(),
 		Coverage:   coverage.DefaultConfig(),
+		SignIn:     signin.DefaultConfig(),
 		Simulate:   simulateConfig{Model: model.DefaultConfig()},
 	}
 }

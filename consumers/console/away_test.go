@@ -7,14 +7,19 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/chainwatch/chainwatch/consumers/api"
 	"github.com/chainwatch/chainwatch/consumers/internal/oncalltest"
+	"github.com/chainwatch/chainwatch/internal/audit"
 	"github.com/chainwatch/chainwatch/internal/auth"
+	"github.com/chainwatch/chainwatch/internal/bus/bustest"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
+	"github.com/chainwatch/chainwatch/internal/clickhouse/clickhousetest"
 	"github.com/chainwatch/chainwatch/internal/desk"
+	"github.com/chainwatch/chainwatch/schemas"
 )
 
 // visitWith sends a form, or asks for a page if there is none. A path that starts with a slash is the API's.
@@ -28,9 +33,18 @@ func visitWith(mux *http.ServeMux, token, path, form string) *httptest.ResponseR
 	}
 	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	r.Header.Set("Authorization", "Bearer "+token)
-	r.AddCookie(newCookie(r, token))
+	if strings.HasPrefix(path, root) {
+		r.AddCookie(signInWith(mux, token))
+	}
 	mux.ServeHTTP(w, r)
 	return w
+}
+
+// signInWith returns the cookie that a token's link gives, which is empty after a refusal.
+func signInWith(mux *http.ServeMux, token string) *http.Cookie {
+	w := httptest.NewRecorder()
+	mux.ServeHTTP(w, httptest.NewRequest(http.MethodGet, Link("", token), nil))
+	return append(w.Result().Cookies(), &http.Cookie{Name: cookieName})[0]
 }
 
 func TestEveryRouteAnswersWhileClickHouseHangs(t *testing.T) {
@@ -86,4 +100,29 @@ func TestEveryRouteAnswersWhileClickHouseHangs(t *testing.T) {
 		visit(admin, path, "", unavailable, away)
 	}
 	visits.Wait()
+}
+
+func TestASessionCanBeReadWhileTheBrokerIsAway(t *testing.T) {
+	t.Parallel()
+	proxy, config := bustest.NATSProxy(t, bustest.NATS(t))
+	ctx, b, db, mux := t.Context(), bustest.Open(t, config), clickhousetest.New(t), http.NewServeMux()
+	d, err := desk.Open(ctx, b, db)
+	check(t, err)
+	tokens, err := auth.Open(ctx, b)
+	check(t, err)
+	_, token, err := tokens.Create(ctx, auth.Token{Name: "ann", Tenant: "acme", Role: auth.Read})
+	check(t, err)
+	var logged strings.Builder
+	d.SetAccess(audit.NewLog(b, zerolog.New(&logged)), d.SignIn())
+	check(t, Mount(mux, d, tokens, zerolog.Nop()))
+	check(t, db.InsertEvents(ctx, []clickhouse.Logged[schemas.Event]{{Record: schemas.Event{
+		Tenant: "acme", Session: "s", ID: "e", Kind: schemas.KindPrompt, Text: "Sum up the news", Received: time.Now(),
+	}}}))
+	proxy.Down()
+	if w := visitWith(mux, token, "session?id=s", ""); !strings.Contains(w.Body.String(), "Sum up the news") {
+		t.Errorf("%d: %s", w.Code, w.Body)
+	}
+	if !strings.Contains(logged.String(), `"action":"session.read","subject":"s"`) {
+		t.Errorf("the process's log has %q", logged.String())
+	}
 }

@@ -42,12 +42,14 @@ type page struct {
 	Section string
 	Data    any
 	Who     auth.Token
+	// ChoosesTenant offers the way to Who's other tenants.
+	ChoosesTenant bool
 	// filter, if set, chooses the recent incidents that stand in for the page while ClickHouse is away.
 	filter url.Values
 }
 
-// MayTriage reports whether the page should offer its forms.
-func (p page) MayTriage() bool { return p.Who.Can(auth.Admin) }
+// MayTriage reports whether the page should offer the forms for a verdict.
+func (p page) MayTriage() bool { return p.Who.Can(auth.Triage) }
 
 // AllTenants reports whether rows need to name their tenant.
 func (p page) AllTenants() bool { return p.Who.Tenant == auth.AnyTenant }
@@ -67,25 +69,25 @@ func Mount(mux *http.ServeMux, d *desk.Desk, tokens *auth.Tokens, log zerolog.Lo
 	routes := http.NewServeMux()
 	for path, show := range map[string]func(*http.Request, auth.Token) (page, error){
 		"{$}": c.overview, "incidents": c.incidents, "incidents/{id}": c.incident, "review": c.review, "campaigns": c.campaigns,
-		"session": c.session, "inventory": c.inventory, "suppressions": c.suppressions,
+		"session": c.session, "inventory": c.inventory,
 		"": func(*http.Request, auth.Token) (page, error) {
 			return page{}, fmt.Errorf("page %w", incident.ErrNotFound)
 		},
 	} {
-		routes.Handle("GET "+root+path, c.view(auth.Read, show))
+		routes.Handle("GET "+root+path, c.view(auth.View, show))
 	}
+	routes.Handle("GET "+root+"suppressions", c.view(auth.Read, c.suppressions))
+	routes.Handle("GET "+root+"audit", c.view(auth.Admin, c.audit))
+	routes.Handle("POST "+root+"incidents/{id}/triage", c.action(auth.Triage, c.triage))
 	for path, do := range map[string]func(*http.Request, auth.Token) (string, error){
-		"incidents/{id}/triage": c.triage, "incidents/{id}/suppress": c.suppressLike,
-		"suppressions": c.suppress, "suppressions/{id}/end": c.endSuppression,
+		"incidents/{id}/suppress": c.suppressLike, "suppressions": c.suppress, "suppressions/{id}/end": c.endSuppression,
 	} {
 		routes.Handle("POST "+root+path, c.action(auth.Admin, do))
 	}
 	c.mountTokens(routes)
 	c.mountPolicies(routes)
 	c.mountEmitters(routes)
-	routes.HandleFunc("GET "+root+"sign-in", c.signIn)
-	routes.HandleFunc("POST "+root+"sign-in", c.signIn)
-	routes.HandleFunc("POST "+root+"sign-out", c.signOut)
+	c.mountSignIn(routes)
 	routes.HandleFunc("GET "+root+"style.css", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/css; charset=utf-8")
 		_, _ = io.WriteString(w, stylesheet)
@@ -159,6 +161,7 @@ func (c *console) explain(r *http.Request, err error) (int, string) {
 }
 
 func (c *console) render(w http.ResponseWriter, status int, shown page) {
+	shown.ChoosesTenant = c.desk.SignIn().MayHaveTenants(shown.Who)
 	var html bytes.Buffer
 	if err := c.pages[shown.template].Execute(&html, shown); err != nil {
 		c.log.Error().Err(err).Str("page", shown.template).Msg("page cannot be drawn")

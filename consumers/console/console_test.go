@@ -41,7 +41,7 @@ func TestPagesNeedATokenOfTheTenant(t *testing.T) {
 		}
 		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		r.Header.Set("Sec-Fetch-Site", site)
-		r.AddCookie(newCookie(r, token))
+		r.AddCookie(signInWith(mux, token))
 		mux.ServeHTTP(w, r)
 		return w
 	}

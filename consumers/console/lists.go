@@ -26,13 +26,17 @@ func (c *console) list(r *http.Request, who auth.Token, fixed url.Values) (listV
 	filter.Set("state", cmp.Or(filter.Get("state"), "active"))
 	maps.Copy(filter, fixed)
 	found, err := c.desk.Incidents(r.Context(), who, filter)
-	view := listView{Incidents: found.Incidents, Filter: filter}
-	if found.Next != "" {
-		older := maps.Clone(filter)
-		older.Set("after", found.Next)
-		view.Older = r.URL.Path + "?" + older.Encode()
+	return listView{Incidents: found.Incidents, Filter: filter, Older: olderPage(r, filter, found.Next)}, err
+}
+
+// olderPage returns the address of a list's next page, if it has one.
+func olderPage(r *http.Request, filter url.Values, next string) string {
+	if next == "" {
+		return ""
 	}
-	return view, err
+	older := maps.Clone(filter)
+	older.Set("after", next)
+	return r.URL.Path + "?" + older.Encode()
 }
 
 func (c *console) incidents(r *http.Request, who auth.Token) (page, error) {

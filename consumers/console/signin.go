@@ -1,15 +1,24 @@
 package console
 
 import (
+	"encoding/base64"
+	"errors"
+	"net"
 	"net/http"
 	"net/url"
 	"path"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/internal/audit"
 	"github.com/chainwatch/chainwatch/internal/auth"
+	"github.com/chainwatch/chainwatch/internal/signin"
 )
 
-const cookieName = "chainwatch"
+const (
+	cookieName = "chainwatch"
+	// maxNext keeps the way back within the size of a cookie.
+	maxNext = 2000
+)
 
 // Link returns an address that signs in with the token. Whoever has the link has the token.
 func Link(baseURL, token string) string {
@@ -22,48 +31,114 @@ func credential(token string) string {
 	return token
 }
 
-// signedIn checks the token on every request, so that revoking it ends the visit.
+func (c *console) mountSignIn(routes *http.ServeMux) {
+	routes.HandleFunc("GET "+root+"sign-in", c.signIn)
+	routes.HandleFunc("POST "+root+"sign-in", c.signIn)
+	routes.HandleFunc("POST "+root+"sign-out", c.signOut)
+	// A link leads here and not a form, which form-action would keep from being redirected to the provider.
+	routes.HandleFunc("GET "+root+"oidc/start", c.toProvider)
+	routes.HandleFunc("GET "+signin.CallbackPath, c.fromProvider)
+	routes.Handle("GET "+root+"tenant", c.view(auth.View, c.tenants))
+	routes.Handle("POST "+root+"tenant", c.action(auth.View, c.chooseTenant))
+}
+
+// signedIn checks the session and its token on every request, so that revoking that ends the visit.
 func (c *console) signedIn(needs auth.Role, next func(http.ResponseWriter, *http.Request, auth.Token)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		back := root
 		if r.Method == http.MethodGet {
 			back = r.URL.RequestURI()
 		}
-		cookie, err := r.Cookie(cookieName)
-		if err != nil {
-			c.askForToken(w, back, "")
+		id := cookieValue(r, cookieName)
+		if id == "" {
+			c.askToSignIn(w, http.StatusUnauthorized, back, "")
 			return
 		}
-		switch who, err := c.tokens.Check(r.Context(), cookie.Value); {
+		switch who, err := c.desk.SignIn().Check(r.Context(), id); {
 		case err != nil:
-			c.askForToken(w, back, "Sign in again: "+err.Error()+".")
+			c.askToSignIn(w, http.StatusUnauthorized, back, "Sign in again: "+err.Error())
 		case !who.Can(needs):
-			c.render(w, http.StatusForbidden, page{template: "problem", Title: "Forbidden", Data: "this needs a token with the role " + string(needs), Who: who})
+			text := "this needs the role " + string(needs) + ", and you have " + string(who.Role)
+			c.render(w, http.StatusForbidden, page{template: "problem", Title: "Forbidden", Data: text, Who: who})
 		default:
 			next(w, r, who)
 		}
 	})
 }
 
-func (c *console) askForToken(w http.ResponseWriter, next, problem string) {
-	c.render(w, http.StatusUnauthorized, page{template: "sign-in", Title: "Sign in", Data: map[string]string{"Next": next, "Problem": problem}})
+func (c *console) askToSignIn(w http.ResponseWriter, status int, next, problem string) {
+	data := map[string]string{"Next": next, "Problem": problem}
+	// The attempt's cookie must be set for the host that the provider returns to, by whatever name the console was reached.
+	if origin := c.desk.SignIn().Origin(); origin != "" {
+		data["Provider"] = origin + root + "oidc/start?next=" + url.QueryEscape(next)
+	}
+	c.render(w, status, page{template: "sign-in", Title: "Sign in", Data: data})
+}
+
+func (c *console) refuse(w http.ResponseWriter, next string, err error) {
+	status := http.StatusUnauthorized
+	if errors.Is(err, signin.ErrProvider) || errors.Is(err, audit.ErrFull) {
+		status = http.StatusServiceUnavailable
+	}
+	c.askToSignIn(w, status, next, "That did not work: "+err.Error())
+}
+
+// admit gives the browser its new session, and ends the one that it had.
+func (c *console) admit(w http.ResponseWriter, r *http.Request, id, next string) {
+	if old := cookieValue(r, cookieName); old != "" {
+		c.desk.SignIn().End(r.Context(), old)
+	}
+	http.SetCookie(w, c.newCookie(r, cookieName, id, 0))
+	http.Redirect(w, r, next, http.StatusSeeOther)
 }
 
 func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
 	token, next := credential(r.FormValue("token")), ownPage(r.FormValue("next"))
 	if token == "" {
-		c.askForToken(w, next, "")
+		c.askToSignIn(w, http.StatusUnauthorized, next, "")
 		return
 	}
-	switch who, err := c.tokens.Check(r.Context(), token); {
-	case err != nil:
-		c.askForToken(w, next, "That did not work: "+err.Error()+".")
-	case !who.Can(auth.Read):
-		c.askForToken(w, next, "That token may only send events. Use one with the role read or admin.")
-	default:
-		http.SetCookie(w, newCookie(r, token))
-		http.Redirect(w, r, next, http.StatusSeeOther)
+	id, err := c.desk.SignIn().WithToken(r.Context(), token, peer(r))
+	if err != nil {
+		c.refuse(w, next, err)
+		return
 	}
+	c.admit(w, r, id, next)
+}
+
+// attemptCookie has a name for each attempt, so that several tabs can sign in at once.
+func attemptCookie(state string) string { return cookieName + "-" + state[:min(len(state), 12)] }
+
+func (c *console) toProvider(w http.ResponseWriter, r *http.Request) {
+	next := ownPage(r.FormValue("next"))
+	address, attempt, err := c.desk.SignIn().Begin(r.Context())
+	if err != nil {
+		c.refuse(w, next, err)
+		return
+	}
+	if len(next) > maxNext {
+		next = root
+	}
+	value := string(attempt) + "." + base64.RawURLEncoding.EncodeToString([]byte(next))
+	http.SetCookie(w, c.newCookie(r, attemptCookie(attempt.State()), value, int(signin.AttemptLifetime.Seconds())))
+	http.Redirect(w, r, address, http.StatusSeeOther)
+}
+
+func (c *console) fromProvider(w http.ResponseWriter, r *http.Request) {
+	answer := r.URL.Query()
+	name := attemptCookie(answer.Get("state"))
+	attempt, encoded, begun := strings.Cut(cookieValue(r, name), ".")
+	if begun {
+		http.SetCookie(w, c.newCookie(r, name, "", -1))
+	}
+	back, _ := base64.RawURLEncoding.DecodeString(encoded)
+	next := ownPage(string(back))
+	id, err := c.desk.SignIn().Finish(r.Context(), signin.Attempt(attempt), answer, peer(r))
+	if err != nil {
+		c.refuse(w, next, err)
+		return
+	}
+	c.admit(w, r, id, next)
 }
 
 // ownPage keeps the way back from the sign-in form inside the console.
@@ -76,16 +151,41 @@ func ownPage(address string) string {
 }
 
 func (c *console) signOut(w http.ResponseWriter, r *http.Request) {
-	cookie := newCookie(r, "")
-	cookie.MaxAge = -1
-	http.SetCookie(w, cookie)
+	if id := cookieValue(r, cookieName); id != "" {
+		c.desk.SignIn().End(r.Context(), id)
+	}
+	http.SetCookie(w, c.newCookie(r, cookieName, "", -1))
 	http.Redirect(w, r, root, http.StatusSeeOther)
 }
 
-// newCookie is Lax and not Strict, so that the link in a message opens without a new sign-in.
-func newCookie(r *http.Request, token string) *http.Cookie {
-	return &http.Cookie{
-		Name: cookieName, Value: token, Path: root, HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
+func (c *console) tenants(r *http.Request, _ auth.Token) (page, error) {
+	return page{template: "tenant", Title: "Your tenants", Data: map[string]any{
+		"Grants": c.desk.SignIn().Tenants(r.Context(), cookieValue(r, cookieName)), "Next": ownPage(r.Referer()),
+	}}, nil
+}
+
+func (c *console) chooseTenant(r *http.Request, _ auth.Token) (string, error) {
+	err := c.desk.SignIn().Choose(r.Context(), cookieValue(r, cookieName), r.PostFormValue("tenant"), peer(r))
+	return strings.TrimPrefix(ownPage(r.PostFormValue("next")), root), err
+}
+
+func cookieValue(r *http.Request, name string) string {
+	if cookie, err := r.Cookie(name); err == nil {
+		return cookie.Value
 	}
+	return ""
+}
+
+// newCookie is Lax and not Strict, so that it comes along with the link in a message, and back from the provider.
+func (c *console) newCookie(r *http.Request, name, value string, maxAge int) *http.Cookie {
+	return &http.Cookie{
+		Name: name, Value: value, MaxAge: maxAge, Path: root, HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" || c.desk.SignIn().Origin() == "https://"+r.Host,
+	}
+}
+
+// peer is the address of the connection. A header that names another could be made up.
+func peer(r *http.Request) string {
+	host, _, _ := net.SplitHostPort(r.RemoteAddr)
+	return host
 }

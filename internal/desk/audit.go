@@ -13,19 +13,25 @@ import (
 	"github.com/chainwatch/chainwatch/internal/audit"
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/signin"
 )
 
 type auditState struct {
-	audit *audit.Log
+	audit  *audit.Log
+	signIn *signin.Service
 }
 
-func (d *Desk) openAudit(context.Context) error {
+func (d *Desk) openAudit(ctx context.Context) (err error) {
 	d.audit = audit.NewLog(d.bus, zerolog.Nop())
-	return nil
+	d.signIn, err = signin.Open(ctx, signin.DefaultConfig(), d.bus, d.tokens, d.audit, zerolog.Nop())
+	return err
 }
 
-// SetAudit has the desk use the process's own audit log. Call it before the first request.
-func (d *Desk) SetAudit(log *audit.Log) { d.audit = log }
+// SetAccess replaces the default audit log and sign-in by those that the process has configured and runs. Call it before the first request.
+func (d *Desk) SetAccess(log *audit.Log, signIn *signin.Service) { d.audit, d.signIn = log, signIn }
+
+// SignIn returns what lets people into the console.
+func (d *Desk) SignIn() *signin.Service { return d.signIn }
 
 // record writes an entry of the audit log. If it fails, the action must not be done. subject and detail hold no content and no secret.
 func (d *Desk) record(ctx context.Context, who auth.Token, tenant, action, subject, detail string) error {

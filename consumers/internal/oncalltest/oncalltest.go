@@ -16,6 +16,7 @@ import (
 
 	stage "github.com/chainwatch/chainwatch/consumers/incident"
 	"github.com/chainwatch/chainwatch/consumers/store"
+	"github.com/chainwatch/chainwatch/internal/audit"
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/bus/bustest"
@@ -23,6 +24,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/clickhouse/clickhousetest"
 	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/signin"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -43,8 +45,7 @@ func Start(t testing.TB) *System {
 	var err error
 	s.Tokens, err = auth.Open(t.Context(), s.Bus)
 	s.must(err)
-	s.Desk, err = desk.Open(t.Context(), s.Bus, s.DB)
-	s.must(err)
+	s.Desk = s.Console(signin.DefaultConfig())
 	config := store.DefaultConfig()
 	config.Flush = 20 * time.Millisecond
 	copier := store.New(config, s.Bus, s.DB, zerolog.Nop(), prometheus.NewRegistry())
@@ -54,6 +55,31 @@ func Start(t testing.TB) *System {
 	s.Go(copier.Run)
 	s.Go(func(ctx context.Context) error { return stage.Run(ctx, s.Bus, prometheus.NewRegistry(), zerolog.Nop()) })
 	return s
+}
+
+// Console opens one more desk, as a process with this section `sign_in` would.
+func (s *System) Console(config signin.Config) *desk.Desk {
+	s.t.Helper()
+	d, err := desk.Open(s.t.Context(), s.Bus, s.DB)
+	s.must(err)
+	log := audit.NewLog(s.Bus, zerolog.Nop())
+	signIn, err := signin.Open(s.t.Context(), config, s.Bus, s.Tokens, log, zerolog.New(zerolog.NewTestWriter(s.t)))
+	s.must(err)
+	d.SetAccess(log, signIn)
+	s.Go(log.Run)
+	s.Go(signIn.Run)
+	return d
+}
+
+// Audited returns the audit log's entries, oldest first, once ClickHouse has all that were written.
+func (s *System) Audited() (entries []audit.Entry) {
+	s.t.Helper()
+	bustest.CatchUp(s.t, s.Bus, audit.Topic, store.Group)
+	for entry, err := range s.DB.Audit(s.t.Context(), "ORDER BY received") {
+		s.must(err)
+		entries = append(entries, entry)
+	}
+	return entries
 }
 
 // Go runs one more part until the test ends.
