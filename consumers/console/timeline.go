@@ -22,7 +22,8 @@ const (
 
 // timeline is a session laid out for the page.
 type timeline struct {
-	ID, Agent, User, Host    string
+	ID, Agent                string
+	Senders                  []string
 	Calls, Omitted, Unjudged int
 	Chart                    chart
 	Blocks                   []block
@@ -98,10 +99,10 @@ func (x *rowIndex) find(eventID, callID string) *row {
 }
 
 func newTimeline(session *incident.Session) *timeline {
-	view := &timeline{ID: session.ID, Omitted: session.Omitted, Unjudged: session.Unjudged}
+	view := &timeline{ID: session.ID, Senders: session.Senders(), Omitted: session.Omitted, Unjudged: session.Unjudged}
 	for i := range session.Events {
 		event := &session.Events[i]
-		view.Agent, view.User, view.Host = cmp.Or(view.Agent, event.Agent), cmp.Or(view.User, event.User), cmp.Or(view.Host, event.Host)
+		view.Agent = cmp.Or(view.Agent, event.Agent)
 		if event.Kind == schemas.KindCall {
 			view.Calls++
 		}

@@ -48,6 +48,7 @@ type headline struct {
 	Title string `json:"title"`
 	Agent string `json:"agent,omitzero"`
 	URL   string `json:"url,omitzero"`
+	incident.Sender
 }
 
 // format turns messages into the request bodies of one kind of sink.
@@ -113,7 +114,7 @@ func (m *message) facts() []fact {
 	if m.Digest != nil {
 		var lines []string
 		for _, line := range m.Digest.Incidents {
-			lines = append(lines, line.ID+" "+inert(line.Title, 80)+" ("+inert(line.Agent, 30)+")")
+			lines = append(lines, line.ID+" "+inert(line.Title, 80)+" ("+inert(line.Agent, 30)+") "+inert(line.Brief(), 120))
 		}
 		return []fact{{"tenant", inert(m.Tenant, 80)}, {"incidents", strings.Join(lines, "\n")}}
 	}
@@ -123,7 +124,8 @@ func (m *message) facts() []fact {
 		chain = append(chain, incident.ToolName(step.Server, step.Tool))
 	}
 	facts := []fact{
-		{"summary", inert(m.Incident.Summary, 900)},
+		{"summary", inert(m.Incident.Summary, 1100)},
+		{"identity", inert(incident.SenderOf(&lead).String(), 400)},
 		{"chain", inert(strings.Join(chain, " → "), 400)},
 		{"value", inert(lead.Evidence.Value, 300)},
 		{"untrusted_text", inert(lead.Evidence.Text, 500)},

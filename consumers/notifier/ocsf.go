@@ -38,7 +38,8 @@ func ocsfBodies(m *message) []any {
 		"evidences": []object{{"data": lead.Evidence}},
 		"unmapped": object{
 			"state": m.Incident.State, "sessions": m.Incident.Sessions, "references": m.Incident.References,
-			"agent": lead.Agent, "host": lead.Host, "user": lead.User, "server": lead.Server, "tool": lead.Tool,
+			"agent": lead.Agent, "host": lead.Host, "user": lead.User, "token": lead.Token, "verified": lead.Verified,
+			"server": lead.Server, "tool": lead.Tool,
 		},
 	}
 	if note := m.Incident.LastTriage().Note; note != "" {

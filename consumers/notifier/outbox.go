@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -60,7 +61,7 @@ func (o *outbox) hold(m *message, config *Config, now time.Time) bool {
 		w.First = m
 	}
 	if len(w.Held.Incidents) < maxHeadlines {
-		w.Held.Incidents = append(w.Held.Incidents, headline{m.Incident.ID, m.Incident.Title, m.Incident.Agent, m.URL})
+		w.Held.Incidents = append(w.Held.Incidents, headline{m.Incident.ID, m.Incident.Title, m.Incident.Agent, m.URL, incident.SenderOf(new(m.Incident.Lead()))})
 	}
 	return true
 }

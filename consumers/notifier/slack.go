@@ -1,6 +1,7 @@
 package notifier
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/chainwatch/chainwatch/internal/textcut"
@@ -20,7 +21,10 @@ func slackBodies(m *message) []any {
 		labelled := strings.ToUpper(f.name[:1]) + strings.ReplaceAll(f.name[1:], "_", " ") + ": " + f.text
 		switch f.name {
 		case "summary", "incidents":
-			blocks = append(blocks, object{"type": "section", "text": plain(f.text, 3000)})
+			// Ten lines of a digest fit in a section.
+			for lines := range slices.Chunk(strings.Split(f.text, "\n"), 10) {
+				blocks = append(blocks, object{"type": "section", "text": plain(strings.Join(lines, "\n"), 3000)})
+			}
 		case "chain", "value", "untrusted_text", "change":
 			blocks = append(blocks, object{"type": "section", "text": plain(labelled, 3000)})
 		default:

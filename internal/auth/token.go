@@ -53,6 +53,8 @@ type Token struct {
 	Created time.Time `json:"created"`
 	Expires time.Time `json:"expires,omitzero"`
 	Revoked time.Time `json:"revoked,omitzero"`
+	// CreatedBy names the admin who made the token.
+	CreatedBy string `json:"created_by,omitzero"`
 	// Limit is how many tokens an enrolment token may make.
 	Limit int `json:"limit,omitzero"`
 	// EnrolledBy is the id of the enrolment token that made this one, and EnrolledFrom the address that asked.

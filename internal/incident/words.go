@@ -25,15 +25,13 @@ func summarize(incident *Incident) string {
 		if incident.SourceCount > 1 {
 			fmt.Fprintf(&text, " It came through %s.", textcut.Clip(incident.someSources(5), 600))
 		}
-	case lead.Agent != "":
-		fmt.Fprintf(&text, " The agent is %s", textcut.Clip(lead.Agent, 80))
-		if lead.User != "" {
-			fmt.Fprintf(&text, ", run by %s", textcut.Clip(lead.User, 80))
+	default:
+		if who := SenderOf(&lead).String(); who != "" {
+			fmt.Fprintf(&text, " %s.", who)
 		}
-		if lead.Host != "" {
-			fmt.Fprintf(&text, " on %s", textcut.Clip(lead.Host, 80))
+		if lead.Agent != "" {
+			fmt.Fprintf(&text, " The agent is %s.", textcut.Clip(lead.Agent, 80))
 		}
-		text.WriteString(".")
 	}
 	return text.String()
 }

@@ -37,16 +37,24 @@ func contentSize(e *schemas.Event) int {
 // but the id and the key, so the ids of a session stay equal where they were, and distinct where they were.
 func (r *Redactor) ids(e *schemas.Event) {
 	for _, id := range [...]*string{&e.Session, &e.ID, &e.CallID, &e.ParentSession} {
-		if shortName(*id) {
-			continue
-		}
-		// An id has its own budget, and one too long for it is replaced as well.
-		f := finder{Redactor: r, tenant: tenantOf(e.Tenant), memory: &Memory{}, budget: budgetFor(min(len(*id), 4<<10))}
-		found := false
-		if !f.survives(func() { found = len(f.spans(*id, 0)) > 0 }) || found || f.budget.Exceeded() {
-			*id = Marker{Kind: "id", Fingerprint: f.fingerprint(*id)}.String()
-		}
+		*id = r.id(e.Tenant, *id)
 	}
+}
+
+// ID returns what Event makes of an id in an event that names no tenant.
+func (r *Redactor) ID(id string) string { return r.id("", id) }
+
+func (r *Redactor) id(tenant, id string) string {
+	if shortName(id) {
+		return id
+	}
+	// An id has its own budget, and one too long for it is replaced as well.
+	f := finder{Redactor: r, tenant: tenantOf(tenant), memory: &Memory{}, budget: budgetFor(min(len(id), 4<<10))}
+	found := false
+	if !f.survives(func() { found = len(f.spans(id, 0)) > 0 }) || found || f.budget.Exceeded() {
+		return Marker{Kind: "id", Fingerprint: f.fingerprint(id)}.String()
+	}
+	return id
 }
 
 // event redacts all but the ids.

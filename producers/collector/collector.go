@@ -70,6 +70,7 @@ type Collector struct {
 	metrics  metrics
 	quotas   *quotas
 	verdicts *verdicts
+	owners   *bus.Owners
 	policies *policy.Book
 	// lags is the workers' last known backlog in each partition.
 	lags atomic.Pointer[[]int64]
@@ -83,6 +84,9 @@ func New(ctx context.Context, config Config, b *bus.Bus, tokens *auth.Tokens, lo
 	}
 	var err error
 	if c.policies, err = policy.Open(ctx, b, c.log); err != nil {
+		return nil, err
+	}
+	if c.owners, err = b.Owners(ctx); err != nil {
 		return nil, err
 	}
 	return c, b.Tail(context.WithoutCancel(ctx), bus.Findings, c.verdicts.take)
@@ -127,8 +131,8 @@ func errWorkersBehind() error {
 	return &busy{http.StatusServiceUnavailable, 4 * time.Second, "the workers are behind"}
 }
 
-// prepare turns an emitter's event into a message for the bus, or says why it will never be taken.
-func (c *Collector) prepare(token auth.Token, e *schemas.Event) (bus.Message, error) {
+// admit fills in what an emitter's event lacks, or says why it will never be taken.
+func admit(token auth.Token, e *schemas.Event) error {
 	if token.Tenant != auth.AnyTenant {
 		e.Tenant = cmp.Or(e.Tenant, token.Tenant)
 	}
@@ -136,12 +140,17 @@ func (c *Collector) prepare(token auth.Token, e *schemas.Event) (bus.Message, er
 	eventfile.Fill(e, e.Received)
 	switch {
 	case e.Kind.Reserved():
-		return bus.Message{}, errors.New(`field "kind": kinds that start with "cw." are chainwatch's own`)
+		return errors.New(`field "kind": kinds that start with "cw." are chainwatch's own`)
 	case !token.Covers(e.Tenant):
-		return bus.Message{}, fmt.Errorf(`field "tenant": the token is for the tenant %q`, token.Tenant)
+		return fmt.Errorf(`field "tenant": the token is for the tenant %q`, token.Tenant)
 	case e.Tenant == auth.AnyTenant || strings.ContainsFunc(e.Tenant, unicode.IsControl):
-		return bus.Message{}, errors.New(`field "tenant": it cannot be "*" or hold control characters`)
+		return errors.New(`field "tenant": it cannot be "*" or hold control characters`)
 	}
+	return nil
+}
+
+// seal turns an event that has its place into a message for the bus.
+func (c *Collector) seal(e *schemas.Event) (bus.Message, error) {
 	c.redact(e)
 	message := bus.Message{Key: bus.SessionKey(e.Tenant, e.Session), Value: e.AppendJSON(nil)}
 	if len(message.Key)+len(message.Value) > bus.MaxMessageBytes {
@@ -150,19 +159,28 @@ func (c *Collector) prepare(token auth.Token, e *schemas.Event) (bus.Message, er
 	return message, nil
 }
 
+// redact leaves the session as it is, so that must be a storedName already.
 func (c *Collector) redact(e *schemas.Event) {
 	// An emitter knows its tenant's key but not its name, and both must give a secret one fingerprint.
-	tenant, user, host := e.Tenant, e.User, e.Host
+	tenant, session, user, host := e.Tenant, e.Session, e.User, e.Host
 	e.Tenant = ""
 	c.tokens.Redactor(tenant).Event(e)
+	e.Tenant, e.Session = tenant, session
 	// No content may get a verified name masked, as by calling it a password.
-	if e.Tenant = tenant; e.Verified {
+	if e.Verified {
 		e.User, e.Host = user, host
 	}
 }
 
 func (c *Collector) cannotPublish(err error) {
 	c.log.Warn().Err(err).Msg("cannot publish; emitters are told to send again")
+}
+
+func (c *Collector) brokerRefused(ctx context.Context, err error) error {
+	if ctx.Err() == nil {
+		c.cannotPublish(err)
+	}
+	return &busy{http.StatusServiceUnavailable, time.Second, "the broker did not take the events"}
 }
 
 // lagging reports whether the message's partition is past MaxLag.
@@ -174,10 +192,7 @@ func (c *Collector) lagging(m bus.Message) bool {
 // publish returns nil once the messages are durable.
 func (c *Collector) publish(ctx context.Context, messages []bus.Message) error {
 	if err := c.bus.Publish(ctx, bus.Events, messages...); err != nil {
-		if ctx.Err() == nil {
-			c.cannotPublish(err)
-		}
-		return &busy{http.StatusServiceUnavailable, time.Second, "the broker did not take the events"}
+		return c.brokerRefused(ctx, err)
 	}
 	c.metrics.accepted.Add(float64(len(messages)))
 	for _, m := range messages {

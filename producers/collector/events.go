@@ -21,6 +21,8 @@ import (
 const (
 	// A long request is published in runs of this size, so its memory does not grow with it.
 	runBytes = 2 << 20
+	// maxUnplaced is how many events have their sessions settled at once. Parsed, a short event is many times its size.
+	maxUnplaced = 512
 	// maxRefusals ends a request that is not events at all, and bounds the answer.
 	maxRefusals = 10_000
 	// maxAwaited bounds the events of a request with ?wait.
@@ -47,11 +49,15 @@ type upload struct {
 	waiter  *waiter
 	receipt schemas.Receipt
 
+	// unplaced wait to join the run.
+	unplaced      []schemas.Event
+	unplacedLines []int
 	// run is what has been read and not yet published. settled is the reader's total at its start.
-	run     []bus.Message
-	doubts  []schemas.Refusal
-	lines   int
-	settled int64
+	run      []bus.Message
+	doubts   []schemas.Refusal
+	diverted []schemas.Refusal
+	lines    int
+	settled  int64
 }
 
 func (c *Collector) postEvents(w http.ResponseWriter, r *http.Request) {
@@ -149,13 +155,17 @@ func (u *upload) readAll() error {
 			return u.flush()
 		case err != nil:
 			return err
-		case u.waiter != nil && u.receipt.Accepted+len(u.run) == maxAwaited:
+		case u.waiter != nil && u.receipt.Accepted+len(u.run)+len(u.unplaced) == maxAwaited:
 			return errTooManyAwaited
 		default:
 			u.add(line, &event)
 		}
 		if u.lines++; u.reader.Total()-u.settled >= runBytes {
 			if err := u.flush(); err != nil {
+				return err
+			}
+		} else if len(u.unplaced) == maxUnplaced {
+			if err := u.extendRun(); err != nil {
 				return err
 			}
 		}
@@ -170,20 +180,45 @@ func (u *upload) grew() error {
 }
 
 func (u *upload) add(line int, event *schemas.Event) {
-	doubt := eventfile.Doubt(event)
-	stamp(u.token, event)
-	message, err := u.prepare(u.token, event)
-	if err != nil {
+	if err := admit(u.token, event); err != nil {
 		u.refuse(line, err)
 		return
 	}
-	if doubt != nil {
-		u.doubts = append(u.doubts, schemas.Refusal{Line: line, Error: doubt.Error()})
+	stamp(u.token, event)
+	u.unplaced, u.unplacedLines = append(u.unplaced, *event), append(u.unplacedLines, line)
+}
+
+// extendRun places the events that were added, and turns them into messages.
+func (u *upload) extendRun() error {
+	// An admin may read every session, and imports into anybody's.
+	suffixes, err := u.place(u.request.Context(), u.unplaced, u.token.Role == auth.Admin)
+	if err != nil {
+		return err
 	}
-	if u.waiter != nil {
-		u.waiter.expect(message.Key, event)
+	for i, line := range u.unplacedLines {
+		event := &u.unplaced[i]
+		doubt := eventfile.Doubt(event)
+		message, err := u.seal(event)
+		if err != nil {
+			u.refuse(line, err)
+			continue
+		}
+		if doubt != nil {
+			u.doubts = append(u.doubts, schemas.Refusal{Line: line, Error: doubt.Error()})
+		}
+		if suffixes[i] != "" {
+			u.diverted = append(u.diverted, schemas.Refusal{Line: line, Error: divertedCause + suffixes[i]})
+		}
+		if u.waiter != nil {
+			// An emitter finds its verdict by the session that it sent.
+			event.Session = strings.TrimSuffix(event.Session, suffixes[i])
+			u.waiter.expect(message.Key, event)
+		}
+		u.run = append(u.run, message)
 	}
-	u.run = append(u.run, message)
+	clear(u.unplaced)
+	u.unplaced, u.unplacedLines = u.unplaced[:0], u.unplacedLines[:0]
+	return nil
 }
 
 func (u *upload) refuse(line int, err error) {
@@ -191,6 +226,9 @@ func (u *upload) refuse(line int, err error) {
 }
 
 func (u *upload) flush() error {
+	if err := u.extendRun(); err != nil {
+		return err
+	}
 	if slices.ContainsFunc(u.run, u.lagging) {
 		return errWorkersBehind()
 	}

@@ -10,9 +10,9 @@ import (
 
 // No label names a tenant or an agent, because /metrics needs no token by default.
 type metrics struct {
-	accepted, refused, doubted, bytes, late prometheus.Counter
-	waiting                                 prometheus.Histogram
-	requests                                *prometheus.HistogramVec
+	accepted, refused, doubted, diverted, bytes, late prometheus.Counter
+	waiting                                           prometheus.Histogram
+	requests                                          *prometheus.HistogramVec
 }
 
 func newMetrics(registry prometheus.Registerer) metrics {
@@ -25,6 +25,7 @@ func newMetrics(registry prometheus.Registerer) metrics {
 		bytes:    counter("chainwatch_collector_bytes_total", "The size of those events."),
 		refused:  counter("chainwatch_collector_refused_total", "Lines refused for good."),
 		doubted:  counter("chainwatch_collector_events_not_understood_total", "Stored events that look like tool activity which the detectors cannot judge."),
+		diverted: counter("chainwatch_collector_events_diverted_total", "Events that named another's session, and were given one of their sender's own."),
 		late:     counter("chainwatch_collector_late_verdicts_total", "Verdicts that had not come when the wait ended."),
 		waiting: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "chainwatch_collector_verdict_seconds", Help: "Time from durable to verdict, for requests that wait.", Buckets: seconds}),

@@ -21,7 +21,7 @@ type meterKey struct{}
 // MountOTLP adds the OTLP routes, under the same tokens, quotas and redaction. The caller runs the receiver.
 func (c *Collector) MountOTLP(mux *http.ServeMux, config otlp.Config) *otlp.Receiver {
 	receiver := telemetry.NewReceiver(telemetry.Config(config), tenantOf, c.publishConverted, &telemetry.Journal{
-		Bus: c.bus, Redact: c.redact, Warn: c.cannotPublish,
+		Bus: c.bus, Redact: c.redactUnplaced, Warn: c.cannotPublish,
 		Stamp: func(r *http.Request, e *schemas.Event) { stamp(auth.From(r.Context()), e) },
 	})
 	receiver.Meter = func(r *http.Request, body io.Reader) io.Reader {
@@ -81,13 +81,28 @@ func (m *meter) Read(p []byte) (int, error) {
 }
 
 func (c *Collector) publishConverted(ctx context.Context, events []schemas.Event) error {
-	var messages []bus.Message
+	refuse := func(err error) {
+		c.metrics.refused.Inc()
+		c.log.Warn().Err(err).Msg("refused an event from OpenTelemetry")
+	}
+	// The caller offers the same events again after an error, so these are copies.
+	var admitted []schemas.Event
 	for _, event := range events {
-		if message, err := c.prepare(auth.Token{Tenant: event.Tenant}, &event); err == nil {
+		if err := admit(auth.Token{Tenant: event.Tenant}, &event); err == nil {
+			admitted = append(admitted, event)
+		} else {
+			refuse(err)
+		}
+	}
+	if _, err := c.place(ctx, admitted, false); err != nil {
+		return err
+	}
+	var messages []bus.Message
+	for i := range admitted {
+		if message, err := c.seal(&admitted[i]); err == nil {
 			messages = append(messages, message)
 		} else {
-			c.metrics.refused.Inc()
-			c.log.Warn().Err(err).Msg("refused an event from OpenTelemetry")
+			refuse(err)
 		}
 	}
 	if err := c.publish(ctx, messages); err != nil {

@@ -89,6 +89,7 @@ func alert(out *strings.Builder, entry *incident.Entry) {
 	if entry.Held != nil {
 		field(out, "Held", entry.Held.Reason+" (suppression "+entry.Held.Suppression+")")
 	}
+	field(out, "Who", entry.Sender().String())
 	field(out, "Why", entry.Evidence.Reason)
 	field(out, "Score", entry.Risk())
 	for _, link := range entry.Evidence.Chain {
@@ -114,6 +115,9 @@ func Session(s *incident.Session) string {
 		}
 	}
 	field(&out, "Agent", agent)
+	for _, sender := range s.Senders() {
+		field(&out, "Who", sender)
+	}
 	field(&out, "Asked", textcut.Clip(asked, 4*width))
 	if s.Omitted > 0 {
 		field(&out, "Left out", fmt.Sprintf("%d events far from any alert; --events gives all", s.Omitted))
