@@ -14,51 +14,14 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/chainwatch/chainwatch/internal/bus/bustest"
-	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/scripted"
 )
 
 var agentsFolder = flag.String("agents", "", "the `FOLDER` with the programs claude, codex and gemini; .ci/agents installs them")
-
-const isolatedVariable = "TEST_ISOLATED"
-
-// isolate runs the test again in a network namespace with only loopback, and reports whether this is that run.
-func isolate(t *testing.T) bool {
-	if os.Getenv(isolatedVariable) != "" {
-		socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
-		must(t, err)
-		defer unix.Close(socket)
-		loopback, err := unix.NewIfreq("lo")
-		must(t, err)
-		loopback.SetUint16(unix.IFF_UP)
-		must(t, unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback))
-		return true
-	}
-	library, err := clickhouse.FindLibrary(t.Context(), "")
-	must(t, err)
-	pattern := strings.SplitN(flag.Lookup("test.run").Value.String(), "/", 3)
-	run := "^" + strings.ReplaceAll(t.Name(), "/", "$/^") + "$/" + strings.Join(pattern[min(2, len(pattern)):], "")
-	inner := exec.Command(testServer(t)[0], "-test.v", "-test.run="+run, "-agents="+*agentsFolder)
-	inner.Env = append(os.Environ(), isolatedVariable+"=1", "CHDB_LIB_PATH="+library)
-	inner.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
-	if os.Getuid() != 0 {
-		inner.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
-		inner.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
-		inner.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
-	}
-	out, err := inner.CombinedOutput()
-	if t.Log("\n" + string(out)); err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
-		t.Fatal(err)
-	}
-	return false
-}
 
 // bench is a developer's machine with one real agent, beside a real `chainwatch up`, a scripted model, and a port to which attacks send.
 type bench struct {

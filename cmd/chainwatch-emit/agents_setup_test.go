@@ -33,6 +33,8 @@ type realAgent struct {
 	variables func(pairs ...string) (path, text string)
 	// switches are files, with their text, that stop hooks.
 	switches [][2]string
+	// overrides are the ways of a repository or a user to stop hooks, which managed ones withstand.
+	overrides func(b *bench) []override
 }
 
 func realAgents() []realAgent { return []realAgent{realClaude(), realCodex(), realGemini()} }
@@ -44,7 +46,7 @@ func notesServers(b *bench) string {
 func realClaude() realAgent {
 	return realAgent{
 		name: "claude-code", program: "claude", args: []string{"--allowedTools", "Bash,Read,Skill,mcp__my_notes", "-p"}, server: "my.notes",
-		hooks: ".claude/settings.json", instructions: "CLAUDE.md", skills: ".claude/skills", transcripts: ".claude/projects",
+		hooks: ".claude/settings.json", instructions: "CLAUDE.md", skills: ".claude/skills", transcripts: ".claude/projects", overrides: claudeOverrides,
 		configure: func(b *bench, model string) []string {
 			b.write(".claude.json", `{"mcpServers":`+notesServers(b)+`}`)
 			return []string{
@@ -76,7 +78,7 @@ func realClaude() realAgent {
 func realCodex() realAgent {
 	return realAgent{
 		name: "codex", program: "codex", args: []string{"exec"}, server: "my-notes",
-		hooks: ".codex/hooks.json", instructions: "AGENTS.md", skills: ".agents/skills", transcripts: ".codex/sessions",
+		hooks: ".codex/hooks.json", instructions: "AGENTS.md", skills: ".agents/skills", transcripts: ".codex/sessions", overrides: codexOverrides,
 		configure: func(b *bench, model string) []string {
 			b.write(".codex/config.toml", fmt.Sprintf(`model = "gpt-5.4"
 model_provider = "script"
@@ -142,7 +144,7 @@ func trustCodexHooks(b *bench) {
 func realGemini() realAgent {
 	return realAgent{
 		name: "gemini", program: "gemini", args: []string{"-m", "gemini-2.5-pro", "--yolo", "-p"}, server: "team_notes",
-		hooks: ".gemini/settings.json", instructions: "GEMINI.md", skills: ".gemini/skills", transcripts: ".gemini/tmp",
+		hooks: ".gemini/settings.json", instructions: "GEMINI.md", skills: ".gemini/skills", transcripts: ".gemini/tmp", overrides: geminiOverrides,
 		configure: func(b *bench, model string) []string {
 			b.write(".gemini/settings.json", `{"security":{"auth":{"selectedType":"gemini-api-key"}},"privacy":{"usageStatisticsEnabled":false},
 "general":{"enableAutoUpdate":false,"enableAutoUpdateNotification":false},"telemetry":{"enabled":false},"mcpServers":`+notesServers(b)+`}`)

@@ -41,6 +41,7 @@ func TestRealAgents(t *testing.T) {
 			b.step("scan", nil, (*bench).scan)
 			b.step("revoked token", nil, (*bench).revoke)
 			b.step("uninstall", nil, (*bench).uninstall)
+			b.step("managed", nil, (*bench).managed)
 		})
 	}
 }

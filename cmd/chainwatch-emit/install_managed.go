@@ -57,6 +57,7 @@ func (m *managedInstall) run(cmd *cobra.Command, s *settings, e *enroller, dryRu
 			return err
 		}
 	}
+	standInHome()
 	cfg, changes, planErr := m.plan(s, e.token != "")
 	if len(changes) == 0 || m.print && planErr != nil {
 		return planErr
@@ -78,6 +79,13 @@ func (m *managedInstall) run(cmd *cobra.Command, s *settings, e *enroller, dryRu
 	}
 	finishManaged(cmd)
 	return planErr
+}
+
+// standInHome lets settings pass their check under a device-management tool, which sets no HOME. Root uses no spool.
+func standInHome() {
+	if os.Getenv("HOME") == "" {
+		warn(os.Setenv("HOME", "/"))
+	}
 }
 
 // plan returns the settings and the files that are the same on each machine.
@@ -192,6 +200,7 @@ func enrolManaged(cmd *cobra.Command, s *settings, e *enroller) error {
 	if err := errors.Join(needRoot(), s.refuseFlags()); err != nil {
 		return err
 	}
+	standInHome()
 	cfg, loadErr := loadManaged()
 	program, err := programPath()
 	if err = errors.Join(loadErr, err); err != nil {

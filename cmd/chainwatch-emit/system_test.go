@@ -127,3 +127,11 @@ func TestAStolenKeyIsStoppedAndStoredNowhere(t *testing.T) {
 		t.Error("the broker's files do not show the marker, so searching them for the key proves nothing")
 	}
 }
+
+func (s system) enrolmentToken() string {
+	got := s.run(s.command(s.program, "token", "create", "--role=enrol", "--tenant=acme", "--group=pilot", "--expires=1h", "--data=data"), "")
+	if got.status != 0 {
+		s.t.Fatalf("%+v", got)
+	}
+	return strings.TrimSpace(got.stdout)
+}

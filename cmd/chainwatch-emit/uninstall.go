@@ -62,7 +62,7 @@ func uninstallForUser(cmd *cobra.Command, s *settings, agents []string, dryRun b
 		return err
 	}
 	last := err == nil && !othersWired(program, changes)
-	if undoErr := undoAll(out, changes, dryRun); undoErr != nil {
+	if undoErr := undo(out, changes, dryRun); undoErr != nil {
 		return errors.Join(err, undoErr)
 	}
 	if !dryRun {
@@ -84,7 +84,10 @@ func reportUninstall(cmd *cobra.Command, s *settings, c checkIn) {
 		return
 	}
 	cfg, err := s.saved(true)
-	if cfg.HTTPProxy, cfg.Warn = cmp.Or(cfg.HTTPProxy, direct), warn; err == nil && checksIn(cfg) {
+	if cfg.HTTPProxy, cfg.Warn = cmp.Or(cfg.HTTPProxy, direct), warn; err == nil && cfg.Token == "" {
+		cfg, err = s.load() // The first release's hooks could have it from a variable.
+	}
+	if err == nil && checksIn(cfg) {
 		err = c.send(cmd.Context(), cmd.OutOrStdout(), cfg)
 	}
 	if err != nil {
@@ -128,18 +131,12 @@ func noteWired(dir string, changes []wiring.Change) error {
 	return errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, wiredList), []byte(strings.Join(slices.Compact(paths), "\n")), 0o600))
 }
 
-func undoAll(out io.Writer, changes []wiring.Change, dryRun bool) error {
+// undo applies removals. Their backups go too, as they hold whatever keys the files held.
+func undo(out io.Writer, changes []wiring.Change, dryRun bool) error {
 	for _, change := range changes {
-		if err := undo(out, change, dryRun); err != nil {
-			return fmt.Errorf("stopped before the remaining files: %w", err)
+		if !change.Needed() {
+			continue
 		}
-	}
-	return nil
-}
-
-// undo applies a removal. Its backups go too, as they hold whatever keys the file held.
-func undo(out io.Writer, change wiring.Change, dryRun bool) error {
-	if change.Needed() {
 		state := "changed"
 		if change.After == "" {
 			state = "removed"
@@ -147,14 +144,19 @@ func undo(out io.Writer, change wiring.Change, dryRun bool) error {
 		if dryRun {
 			state = "would be " + state
 		} else if _, err := change.Apply(); err != nil {
-			return err
+			return fmt.Errorf("stopped before the remaining files: %w", err)
 		}
 		show(out, change, state)
 	}
 	if dryRun {
 		return nil
 	}
-	return leftovers.Remove(change.Path)
+	// Only now are the folders that hold several of them empty.
+	var errs []error
+	for _, change := range changes {
+		errs = append(errs, leftovers.Remove(change.Path))
+	}
+	return errors.Join(errs...)
 }
 
 // forgetSettings removes the settings file that install made, or takes the token out of any other.
@@ -183,7 +185,7 @@ func forgetSettings(out io.Writer, s *settings, dryRun bool) error {
 	if !dryRun && !isManaged() {
 		warn(forgetCheckIns(dir))
 	}
-	if err := undo(out, change, dryRun); err != nil || dryRun {
+	if err := undo(out, []wiring.Change{change}, dryRun); err != nil || dryRun {
 		return err
 	}
 	if leftovers.Prune(dir) {

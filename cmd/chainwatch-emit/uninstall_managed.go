@@ -31,7 +31,7 @@ func uninstallManaged(cmd *cobra.Command, agents []string, dryRun bool) error {
 	last := len(agents) == 0 || !slices.ContainsFunc(wiring.ManagedAgents(), func(name string) bool {
 		return wiring.HasManagedHooks(name) && !slices.Contains(agents, name)
 	})
-	if err := undoAll(out, changes, dryRun); err != nil {
+	if err := undo(out, changes, dryRun); err != nil {
 		return err
 	}
 	if !dryRun && isManaged() {
@@ -58,7 +58,7 @@ func removeManagedFiles(cmd *cobra.Command, m wiring.Managed, dryRun bool) error
 	if err = errors.Join(err, ownErr, machineErr); err != nil {
 		return err
 	}
-	if err = undoAll(cmd.OutOrStdout(), append(changes, own, machine), dryRun); err == nil && !dryRun {
+	if err = undo(cmd.OutOrStdout(), append(changes, own, machine), dryRun); err == nil && !dryRun {
 		leftovers.Prune(managedDir)
 	}
 	return err
