@@ -65,7 +65,8 @@ func option(text string) dashboard.VariableOption {
 
 func tenantVariable() variable {
 	return choice("tenant", "Tenant", `
-		SELECT tenant FROM (SELECT DISTINCT tenant FROM hourly_session_log UNION DISTINCT SELECT DISTINCT tenant FROM incident_log)
+		SELECT tenant FROM (SELECT DISTINCT tenant FROM hourly_session_log UNION DISTINCT SELECT DISTINCT tenant FROM incident_log
+			UNION DISTINCT SELECT DISTINCT JSONExtractString(value, 'tenant') FROM control WHERE name = 'emitters')
 		ORDER BY tenant LIMIT 1000`, "default")
 }
 

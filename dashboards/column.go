@@ -67,6 +67,14 @@ func severity() column {
 	}))
 }
 
+// machineState is red for the states that raise an alert.
+func machineState() column {
+	red := dashboard.ValueMappingResult{Color: new("red")}
+	return coloredText(mapped("State", map[string]dashboard.ValueMappingResult{
+		"uninstalled": red, "hooks_off": red, "unwatched": red, "silent": red, "ok": {Color: new("green")},
+	}))
+}
+
 // stage names and colours a column of stage numbers.
 func stage() column {
 	options := map[string]dashboard.ValueMappingResult{}

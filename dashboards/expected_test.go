@@ -170,7 +170,7 @@ func only[T any](items []T, keep func(T) bool) []T {
 // expected gives the tally of each panel and variable.
 func (w *world) expected() map[string]*tally {
 	all := map[string]*tally{}
-	for _, part := range []map[string]*tally{w.fleet(), w.incidentPanels(), w.campaigns(), w.session(), w.tools(), w.rules(), w.pipeline()} {
+	for _, part := range []map[string]*tally{w.fleet(), w.incidentPanels(), w.campaigns(), w.session(), w.tools(), w.rules(), w.coverage(), w.pipeline()} {
 		maps.Copy(all, part)
 	}
 	return all
@@ -354,6 +354,31 @@ func (w *world) rules() map[string]*tally {
 		"rules/False-positive share": share, "rules/Suppressions": held,
 		"rules/Noisiest tools": each(serious, "Rule, Server, Tool: Alerts", func(t *tally, a schemas.Alert) { t.add("Alerts", 1, a.Rule, a.Server, a.Tool) }),
 	}
+}
+
+// coverage has the machines of demo.checkIn, and every other host and user that sent events.
+func (w *world) coverage() map[string]*tally {
+	list, states := tallyOf("Host, State, Version, Agents, Spool, Lost"), tallyOf("State: Machines")
+	totals, trouble := tallyOf(": Machines"), tallyOf(": Machines")
+	add := func(host, user, state, release, agents string, spool, lost int) {
+		list.once(user, "", host, state, release, agents, spool, lost)
+		states.once(host+user, "Machines", state)
+		totals.once(host+user, "Machines")
+		trouble.addIf(state != "ok" && state != "events_only", "Machines")
+	}
+	if w.has("tenant", otherTenant) {
+		add(hostile, "", "dropping", "see �gpj.exe", hostile[:40]+": firing", 5, 3)
+		add("idle", "", "ok", "1.0.0", "codex: never_fired", 0, 0)
+	}
+	agents := map[[2]string][]string{}
+	for _, e := range only(w.events, func(e schemas.Event) bool { return e.Host != hostile }) {
+		agents[[2]string{e.Host, e.User}] = append(agents[[2]string{e.Host, e.User}], e.Agent+": unknown")
+	}
+	for sender, names := range agents {
+		slices.Sort(names)
+		add(sender[0], sender[1], "events_only", "", strings.Join(slices.Compact(names), ", "), 0, 0)
+	}
+	return map[string]*tally{"coverage/Machines": totals, "coverage/In trouble": trouble, "coverage/By state": states, "coverage/Every machine": list}
 }
 
 func (w *world) pipeline() map[string]*tally {

@@ -36,7 +36,10 @@ type savedPanel struct {
 	Type, Title string
 	GridPos     struct{ X, W int }
 	Targets     []savedQuery
-	Options     struct{ XField, ColorByField string }
+	Options     struct {
+		XField, ColorByField string
+		ReduceOptions        struct{ Values bool }
+	}
 	FieldConfig struct {
 		Defaults  struct{ DisplayName string }
 		Overrides []struct {

@@ -53,7 +53,7 @@ func generate(console string) (map[string][]byte, error) {
 	}
 	toConsole := consoleLink(console)
 	files := map[string][]byte{}
-	for _, b := range []board{fleet(toConsole), incidents(toConsole), campaigns(toConsole), session(toConsole), tools(), rules(), pipeline()} {
+	for _, b := range []board{fleet(toConsole), incidents(toConsole), campaigns(toConsole), session(toConsole), tools(), rules(), coverage(), pipeline()} {
 		built, err := b.build()
 		if err == nil {
 			files["json/"+b.name+".json"], err = indented(built)

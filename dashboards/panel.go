@@ -67,6 +67,11 @@ func query(sql string, overTime bool) cog.Builder[variants.Dataquery] {
 // number shows each column of a single row.
 func number(unit string) look { return look{Builder: bigValues(unit)} }
 
+// numberByRow shows a number for each row, under the row's text.
+func numberByRow() look {
+	return look{Builder: bigValues("short").TextMode(common.BigValueTextModeValueAndName).ReduceOptions(lastValue().Values(true))}
+}
+
 // words is number for a row that has text.
 func words() look {
 	return look{Builder: bigValues("").TextMode(common.BigValueTextModeValueAndName).
@@ -123,6 +128,11 @@ func stageBars() look {
 }
 
 // rows is a table. Its cells are plain text, never Markdown, HTML or images.
-func rows() look {
-	return look{Builder: table.NewPanelBuilder().Height(10).NoValue("-").Filterable(true).Inspect(true).Thresholds(thresholds())}
+func rows() look { return look{Builder: plainTable().Height(10)} }
+
+// longRows is a table that fills the screen.
+func longRows() look { return look{Builder: plainTable().Height(22)} }
+
+func plainTable() *table.PanelBuilder {
+	return table.NewPanelBuilder().NoValue("-").Filterable(true).Inspect(true).Thresholds(thresholds())
 }

@@ -170,7 +170,7 @@ func (p savedPanel) canDraw(f frame) error {
 		return fmt.Errorf("a %s cannot draw columns of the kinds %q", p.Type, f.kinds)
 	case overTime != (p.Targets[0].Format == 0):
 		return fmt.Errorf("a %s cannot draw the format %d", p.Type, p.Targets[0].Format)
-	case p.Type == "stat" && len(f.rows) > 1:
+	case p.Type == "stat" && !p.Options.ReduceOptions.Values && len(f.rows) > 1:
 		return fmt.Errorf("%d rows, of which only the last is shown", len(f.rows))
 	case overTime && !slices.IsSortedFunc(f.rows, func(a, b map[string]any) int { return a["Time"].(time.Time).Compare(b["Time"].(time.Time)) }):
 		return fmt.Errorf("the rows are not in order of time")

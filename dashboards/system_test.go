@@ -16,6 +16,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/bus/bustest"
 	"github.com/chainwatch/chainwatch/internal/bus/embedded"
@@ -110,6 +111,7 @@ func runDemo(t *testing.T, db database) logs {
 	d.bus, err = bus.Open(ctx, running.Bus, zerolog.Nop())
 	must(t, err)
 	d.sendHostileEvents()
+	d.checkIn()
 	d.raiseHostileAlerts()
 	d.triage()
 	d.bus.Close()
@@ -184,6 +186,20 @@ func (d demo) sendHostileEvents() {
 	}
 	d.post("/v1/events", events...)
 	d.post("/v1/events", events...) // A resend counts once.
+}
+
+// checkIn reports on a machine that also sends events, and on one that does not.
+func (d demo) checkIn() {
+	tokens, err := auth.Open(d.t.Context(), d.bus)
+	must(d.t, err)
+	_, d.token, err = tokens.Create(d.t.Context(), auth.Token{Tenant: otherTenant, Role: auth.Emit})
+	must(d.t, err)
+	d.post("/v1/emitters", map[string]any{
+		"v": 1, "host": hostile, "release": disguised, "spool_bytes": 5, "dropped": 2, "refused": 1,
+		"agents": []schemas.AgentState{{Name: hostile[:40], Wired: true, LastHook: time.Now()}},
+	})
+	d.post("/v1/emitters", map[string]any{"v": 1, "host": "idle", "release": "1.0.0", "agents": []schemas.AgentState{{Name: "codex", Wired: true}}})
+	bustest.Eventually(d.t, "the machines", func() bool { return d.db.count(d.t, "emitters WHERE last_check_in IS NOT NULL") == 2 })
 }
 
 // raiseHostileAlerts scripts what must be there whatever the detectors make of the demo.

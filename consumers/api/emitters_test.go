@@ -8,7 +8,9 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/tidwall/gjson"
 
+	"github.com/chainwatch/chainwatch/internal/audit"
 	"github.com/chainwatch/chainwatch/internal/auth"
+	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/coverage"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -79,6 +81,14 @@ func TestEmittersAreListedAndForgottenWithinTheTenant(t *testing.T) {
 		as(s.Token("", "acme", auth.Read)).do(403, forget, "")
 		c.do(200, forget, "")
 		c.do(404, forget, "")
+	}
+	var recorded []string
+	err = s.Bus.Replay(t.Context(), audit.Topic, func(r bus.Record) error {
+		recorded = append(recorded, gjson.GetBytes(r.Value, "[actor,action,subject]").Raw)
+		return nil
+	})
+	if err != nil || len(recorded) != 3 || recorded[0] != `["ann","emitter.forget","`+coverage.ID("acme", "gone", "ann")+`"]` {
+		t.Errorf("the audit log has %v, %v", recorded, err)
 	}
 	if err := s.DB.Summarize(t.Context()); err != nil {
 		t.Fatal(err)

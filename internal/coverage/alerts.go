@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"strconv"
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/bus"
@@ -29,7 +30,7 @@ func (r *row) name() string {
 // write, starts from the same version and gives the alerts the same ids, of which every sink keeps the first.
 func (r *row) occasion(now time.Time) string {
 	since := cmp.Or(r.CheckedIn, r.Forgotten, now.Truncate(day))
-	return incident.Digest(r.id(), since.Format(time.RFC3339Nano))
+	return incident.Digest(r.id(), strconv.FormatBool(r.Verified), since.Format(time.RFC3339Nano))
 }
 
 // raise sends alerts through the events log, where a worker applies the rule file to them.
@@ -40,7 +41,7 @@ func (in *Intake) raise(ctx context.Context, r *row, tokenName string, found []g
 	}
 	var messages []bus.Message
 	for _, g := range found {
-		rule, session := gaps.Named(g.rule), "cw.machine."+r.occasion(now)
+		rule, session := gaps.Named(g.rule), gaps.SessionPrefix+r.occasion(now)
 		if g.rule == gaps.Overdue {
 			// The check-in that ends the silence starts from the same version.
 			session += ".overdue"

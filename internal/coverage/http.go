@@ -34,6 +34,7 @@ func (in *Intake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if tenant == auth.AnyTenant {
 		tenant = schemas.DefaultTenant
 	}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Minute))
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
 	if len(body) > maxBody {
 		auth.Fail(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("a check-in must be at most %d KiB", maxBody>>10))

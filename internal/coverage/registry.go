@@ -121,7 +121,7 @@ func (g *Registry) tokenIndex() tokenIndex {
 	if changed := g.tokens.Changed(); changed != g.indexStale {
 		x := tokenIndex{map[string]auth.Token{}, map[string][]auth.Token{}}
 		for _, t := range g.tokens.List() {
-			if x.byID[t.ID] = t; t.Bound() && t.Role == auth.Emit {
+			if x.byID[t.ID] = t; t.Bound() {
 				id := ID(t.Tenant, t.Host, t.User)
 				x.bound[id] = append(x.bound[id], t)
 			}

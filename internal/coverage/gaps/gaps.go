@@ -16,6 +16,9 @@ const (
 	Overdue     = "emitter-overdue"
 )
 
+// SessionPrefix begins the session of these alerts, which has no events.
+const SessionPrefix = "cw.machine."
+
 // MachineDetail is the detail of an alert that holds its machine's id.
 const MachineDetail = "machine"
 
