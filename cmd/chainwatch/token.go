@@ -195,7 +195,8 @@ func tokenRevokeCommand(a *app) *cobra.Command {
 }
 
 func tokenRotateCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	var toStdout bool
+	cmd := &cobra.Command{
 		Use:   "rotate",
 		Short: "Replace the first admin token, and write the new one to DIR/token",
 		Args:  cobra.NoArgs,
@@ -204,16 +205,26 @@ func tokenRotateCommand(a *app) *cobra.Command {
 				return errors.New("the first admin token is replaced only through the broker: run this on the server, without --server")
 			}
 			ctx, dir := cmd.Context(), datadir.Dir(a.dataDir)
+			save, where := dir.SaveToken, "in "+dir.Path("token")
+			if toStdout {
+				where = "not shown again"
+				save = func(text string) error {
+					_, err := fmt.Fprintln(cmd.OutOrStdout(), text)
+					return err
+				}
+			}
 			return a.withTokens(ctx, func(b *bus.Bus, tokens *auth.Tokens) error {
 				if err := audit.Write(ctx, b, audit.By(operator(), auth.AnyTenant, "token.rotate", auth.FirstID, "")); err != nil {
 					return err
 				}
-				if err := tokens.IssueFirst(ctx, dir.SaveToken); err != nil {
+				if err := tokens.IssueFirst(ctx, save); err != nil {
 					return err
 				}
-				cmd.PrintErrf("The new admin token is in %s. The old one no longer works.\n", dir.Path("token"))
+				cmd.PrintErrf("The new admin token is %s. The old one no longer works.\n", where)
 				return nil
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&toStdout, "print", false, "print the token, and write no file")
+	return cmd
 }
