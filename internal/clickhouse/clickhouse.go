@@ -20,7 +20,10 @@ import (
 
 const defaultDatabase = "chainwatch"
 
-var plainName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+var (
+	plainName  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	tenantName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+)
 
 // Config is the section `clickhouse`.
 type Config struct {
@@ -34,6 +37,8 @@ type Config struct {
 	// EventDays and AlertDays say how long records are kept. 0 keeps them for ever.
 	EventDays int `yaml:"event_days"`
 	AlertDays int `yaml:"alert_days"`
+	// Tenants gives some of them another retention, shorter or longer.
+	Tenants map[string]TenantRetention `yaml:"tenants"`
 
 	Embedded EmbeddedConfig `yaml:"embedded"`
 }
@@ -44,6 +49,16 @@ func DefaultConfig() Config { return Config{EventDays: 30, AlertDays: 365} }
 // Validate checks the settings without connecting.
 func (c Config) Validate() error {
 	const maxDays = 3650
+	for tenant, own := range c.Tenants {
+		if !tenantName.MatchString(tenant) {
+			return fmt.Errorf("tenants has %.80q, which is no tenant's name: use up to 64 letters, digits, dots, dashes and underscores", tenant)
+		}
+		for _, days := range []*int{own.EventDays, own.AlertDays} {
+			if days != nil && (*days < 0 || *days > maxDays) {
+				return fmt.Errorf("tenants.%s: event_days and alert_days must be from 0 (keep for ever) to %d", tenant, maxDays)
+			}
+		}
+	}
 	switch {
 	case min(c.EventDays, c.AlertDays) < 0 || max(c.EventDays, c.AlertDays) > maxDays:
 		return fmt.Errorf("event_days and alert_days must be from 0 (keep for ever) to %d", maxDays)
@@ -96,7 +111,7 @@ type DB struct {
 	migrated atomic.Bool
 	// inserting are the settings of every insert of records.
 	inserting client.Settings
-	// eventDays is the retention in force, and warnings are what Migrate found amiss.
+	// eventDays is the longest retention in force, and warnings are what Migrate found amiss.
 	eventDays atomic.Int64
 	warnings  atomic.Pointer[[]string]
 	recounts  recounts
