@@ -94,7 +94,10 @@ after its session's later events. If it fails again, it becomes a new dead lette
 			defer b.Close()
 			count := 0
 			err = b.DeadLetters(cmd.Context(), func(letter bus.DeadLetter) error {
-				if wanted := slices.Contains(ids, letter.ID) || all && letter.Resent.IsZero(); !wanted {
+				if letter.Erased && slices.Contains(ids, letter.ID) {
+					return fmt.Errorf("the record of the dead letter %s was erased", letter.ID)
+				}
+				if wanted := slices.Contains(ids, letter.ID) || all && letter.Resent.IsZero() && !letter.Erased; !wanted {
 					return nil
 				}
 				if err := b.Resend(cmd.Context(), letter); err != nil {

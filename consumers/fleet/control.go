@@ -42,7 +42,12 @@ func (f Fleet) listIndicators() func(context.Context, *bus.Claim) error {
 			}
 			table = opened
 		}
+		erasures, err := f.Bus.Erasures(ctx)
+		if err != nil {
+			return err
+		}
 		list := func(indicator *detectors.Indicator) error {
+			indicator.Erase(erasures.Set())
 			if time.Since(swept) > time.Hour {
 				if swept, err = time.Now(), dropExpired(ctx, table); err != nil {
 					return err
@@ -57,7 +62,16 @@ func (f Fleet) listIndicators() func(context.Context, *bus.Claim) error {
 			}
 			return table.Put(ctx, indicator.ID(), value)
 		}
-		return claim.Each(ctx, func(records []bus.Record) error { return decodeEach(ctx, claim, records, list) })
+		return claim.Each(ctx, func(records []bus.Record) error {
+			if !records[0].IsErasure() {
+				return decodeEach(ctx, claim, records, list)
+			}
+			erased, err := erasures.Noticed(ctx, records[0])
+			if err != nil {
+				return err
+			}
+			return eraseListed(ctx, table, erased)
+		})
 	}
 }
 
@@ -74,7 +88,7 @@ func listed(i detectors.Indicator) listing {
 		status = "unconfirmed"
 	}
 	i.Expires, i.Suspected, i.Signature, i.Template = i.End(), time.Time{}, nil, 0
-	return listing{i, status}
+	return listing{i, status}.masked()
 }
 
 func dropExpired(ctx context.Context, table *bus.Table) error {

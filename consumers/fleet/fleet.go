@@ -43,6 +43,7 @@ func (f Fleet) Run(ctx context.Context) error {
 	var heard beats
 	stage := keyed.Stage[*detectors.Sighting, detectors.Subject]{
 		Name: Group, Input: bus.Sightings, Decode: decode, Apply: f.apply,
+		Erase: (*detectors.Subject).Erase, Admit: (*detectors.Sighting).Erase,
 		Durable: func(s *detectors.Sighting) {
 			if s.Beat {
 				heard.add(s.Tenant, s.Witness.Received)

@@ -41,7 +41,7 @@ func (s *savedSession) UnmarshalJSON(data []byte) error { return s.UnmarshalBina
 
 func (f Fleet) replayStage() keyed.Stage[*schemas.Event, replay] {
 	return keyed.Stage[*schemas.Event, replay]{
-		Name: replayGroup, Input: replays, Apply: f.replay,
+		Name: replayGroup, Input: replays, Apply: f.replay, Erase: (*replay).erase, Admit: admitReplayed,
 		Decode: func(r bus.Record) (string, *schemas.Event, error) {
 			if r.Key == keyed.Shared {
 				return "", nil, errors.New("the record names no search")

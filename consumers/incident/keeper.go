@@ -20,7 +20,10 @@ func keeperConfig() keyed.Config {
 }
 
 func keeper() keyed.Stage[*incident.Input, incident.File] {
-	return keyed.Stage[*incident.Input, incident.File]{Name: KeeperGroup, Input: bus.Cases, Unhurried: bus.Cases, Decode: decode, Apply: apply}
+	return keyed.Stage[*incident.Input, incident.File]{
+		Name: KeeperGroup, Input: bus.Cases, Unhurried: bus.Cases, Decode: decode, Apply: apply,
+		Erase: (*incident.File).Erase, Admit: (*incident.Input).Erase,
+	}
 }
 
 func decode(record bus.Record) (string, *incident.Input, error) {

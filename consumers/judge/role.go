@@ -25,13 +25,18 @@ const (
 // Run judges the alerts in the findings log, and puts its verdicts in the events log, until ctx ends.
 // The log is its queue: while the model is away, it keeps its place there.
 func (j *Judge) Run(ctx context.Context, b *bus.Bus, log zerolog.Logger) error {
-	return b.ConsumeInBulk(ctx, bus.Findings, Group, role{j, b, log}.own)
+	erasures, open := b.AwaitErasures(ctx)
+	if !open {
+		return nil
+	}
+	return b.ConsumeInBulk(ctx, bus.Findings, Group, role{j, b, log, erasures}.own)
 }
 
 type role struct {
 	*Judge
-	bus *bus.Bus
-	log zerolog.Logger
+	bus      *bus.Bus
+	log      zerolog.Logger
+	erasures *bus.Erasures
 }
 
 func (r role) own(ctx context.Context, claim *bus.Claim) error {
@@ -59,6 +64,7 @@ func (r role) take(ctx context.Context, record bus.Record) error {
 		r.log.Error().Err(err).Int("partition", record.Partition).Int64("offset", record.Offset).Msg("a finding cannot be read")
 		return nil
 	}
+	finding.Alerts = r.erasures.Set().Alerts(finding.Alerts)
 	for _, alert := range verdict.Band(&finding) {
 		q, ok := r.questionOn(&alert)
 		if !ok {

@@ -26,6 +26,8 @@ type courier struct {
 	sink    *sink
 	started time.Time
 	log     zerolog.Logger
+	// erasures is set by Run.
+	erasures *bus.Erasures
 
 	sent, digested, dropped, failed prometheus.Counter
 }
@@ -39,11 +41,16 @@ type round struct {
 	// progress holds Sent as its offset. It is saved after each message, for which the outbox is too large.
 	progress *bus.State
 	stop     <-chan struct{}
+	// erasuresChanged is closed when the outbox may hold something erased.
+	erasuresChanged <-chan struct{}
 }
 
 func (c *courier) own(ctx context.Context, stop <-chan struct{}, claim *bus.Claim) error {
 	r := &round{courier: c, stop: stop}
 	err := r.load(ctx, claim)
+	if err == nil {
+		err = r.erase(ctx)
+	}
 	// The outbox knows its own place, so a commit only tells others how far the route is.
 	var commitDue <-chan time.Time
 	for err == nil {
@@ -51,6 +58,8 @@ func (c *courier) own(ctx context.Context, stop <-chan struct{}, claim *bus.Clai
 			break
 		}
 		select {
+		case <-r.erasuresChanged:
+			err = r.erase(ctx)
 		case <-r.due():
 			err = r.take(ctx, nil)
 		case records, open := <-claim.Records:
@@ -130,6 +139,7 @@ func (r *round) take(ctx context.Context, records []bus.Record) error {
 		if m == nil || update.At.Before(r.Since) || m.Type == triaged && !r.sink.triage || !r.isNew(m) {
 			continue
 		}
+		m.erase(r.erasures.Set())
 		changed = true
 		if r.sink.digests && m.Type != triaged && r.hold(m, &r.config, now) {
 			r.digested.Inc()
@@ -182,6 +192,10 @@ func (r *round) deliver(ctx context.Context, m *message) error {
 		r.log.Warn().Err(err).Str("key", m.Key).Stringer("retry_in", wait.Round(time.Millisecond)).Msg("a message was not delivered")
 		select {
 		case <-time.After(wait):
+		case <-r.erasuresChanged:
+			if err := r.erase(ctx); err != nil {
+				return err
+			}
 		case <-r.stop:
 			return errStopped
 		case <-ctx.Done():

@@ -46,8 +46,13 @@ func New(config Config, b *bus.Bus, metrics prometheus.Registerer, log zerolog.L
 
 // Run works until ctx ends. What is not delivered by then is delivered after the next start.
 func (n *Notifier) Run(ctx context.Context) error {
+	erasures, open := n.bus.AwaitErasures(ctx)
+	if !open {
+		return nil
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, c := range n.couriers {
+		c.erasures = erasures
 		group.Go(func() error {
 			defer c.sink.client.CloseIdleConnections()
 			return n.bus.Consume(ctx, bus.Incidents, "notify-"+c.sink.route.Name, func(work context.Context, claim *bus.Claim) error {

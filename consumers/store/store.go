@@ -55,19 +55,31 @@ type Store struct {
 	log     zerolog.Logger
 	metrics metrics
 	tables  map[string]Table
+	// erasures is set by Run.
+	erasures *bus.Erasures
 }
 
 // New returns a store that has not started.
 func New(config Config, b *bus.Bus, db *clickhouse.DB, log zerolog.Logger, registry prometheus.Registerer) *Store {
-	return &Store{config, b, db, log.With().Str("role", "store").Logger(), newMetrics(registry), map[string]Table{}}
+	return &Store{config, b, db, log.With().Str("role", "store").Logger(), newMetrics(registry), map[string]Table{}, nil}
 }
 
 // Run copies until ctx ends, then writes what it holds. It outlasts any failure of ClickHouse.
 func (s *Store) Run(ctx context.Context) error {
+	var open bool
+	if s.erasures, open = s.bus.AwaitErasures(ctx); !open {
+		return nil
+	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return newCopier(s, bus.Events, decodeEvent, s.db.InsertEvents).run(ctx) })
-	group.Go(func() error { return newCopier(s, bus.Findings, decodeFinding, s.db.InsertFindings).run(ctx) })
-	group.Go(func() error { return newCopier(s, bus.Incidents, decodeUpdate, s.db.InsertUpdates).run(ctx) })
+	group.Go(func() error {
+		return newCopier(s, bus.Events, decodeEvent, unerased(s, admitEvent, s.db.InsertEvents)).run(ctx)
+	})
+	group.Go(func() error {
+		return newCopier(s, bus.Findings, decodeFinding, unerased(s, admitFinding, s.db.InsertFindings)).run(ctx)
+	})
+	group.Go(func() error {
+		return newCopier(s, bus.Incidents, decodeUpdate, unerased(s, (*incident.Update).Erase, s.db.InsertUpdates)).run(ctx)
+	})
 	group.Go(func() error { return s.copyAudit(ctx) })
 	group.Go(func() error {
 		s.summarize(ctx)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/erasure"
 	"github.com/chainwatch/chainwatch/internal/keyed"
 	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -50,6 +51,8 @@ type job struct {
 	finding schemas.Finding
 	// notice marks a record for the whole partition, which has no finding.
 	notice bool
+	// erased marks an event that is not judged, since an erasure covers it.
+	erased bool
 }
 
 // Run works until ctx ends, then checkpoints its sessions.
@@ -60,6 +63,7 @@ func (w Worker) Run(ctx context.Context) error {
 	stage := keyed.Stage[*job, detectors.Session]{
 		Name: Group, Input: bus.Events, Unhurried: bus.Sightings,
 		Decode: w.decode, Apply: w.apply, Durable: w.counter(), Redact: w.redact,
+		Erase: (*detectors.Session).Erase, EraseOnlyShared: true, Admit: admit,
 	}
 	return stage.Run(ctx, w.Bus, w.Config.Config, w.Log, w.Metrics)
 }
@@ -85,8 +89,15 @@ func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.
 	if j.notice {
 		return w.Engine.Notice(partition, e)
 	}
+	if e.Kind == erasure.Kind {
+		*session = detectors.Session{}
+		return nil
+	}
 	var clues detectors.Clues
-	if w.Config.Detect {
+	if j.erased {
+		// An emitter may be waiting for its verdict.
+		j.finding = schemas.Finding{V: schemas.Version, Tenant: e.Tenant, Session: e.Session, EventID: e.ID, Kind: e.Kind, Repeat: true}
+	} else if w.Config.Detect {
 		j.finding, clues = w.Engine.ObserveInFleet(partition, session, e)
 	} else {
 		j.finding = schemas.Finding{
@@ -105,6 +116,12 @@ func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.
 		out.Send(bus.Sightings, bus.Message{Key: clues.Sightings[i].Key(), Value: value})
 	}
 	return err
+}
+
+func admit(j *job, erased erasure.Set) bool {
+	detectors.EraseNotice(&j.event, erased)
+	j.erased = erased.Event(&j.event)
+	return true
 }
 
 // sendRenamed is for an event whose id was in use, and which was judged under a new one. The store keeps
@@ -139,6 +156,9 @@ func (w Worker) counter() func(*job) {
 	repeats := with.NewCounter(prometheus.CounterOpts{
 		Name: "chainwatch_worker_repeats_total", Help: "Events dropped because their session had seen their id.",
 	})
+	erased := with.NewCounter(prometheus.CounterOpts{
+		Name: "chainwatch_worker_erased_total", Help: "Events dropped because their time is before an erasure of their session or person.",
+	})
 	alerts := with.NewCounterVec(prometheus.CounterOpts{
 		Name: "chainwatch_worker_alerts_total", Help: "Alerts raised.",
 	}, []string{"severity"})
@@ -146,7 +166,11 @@ func (w Worker) counter() func(*job) {
 		alerts.WithLabelValues(string(severity))
 	}
 	return func(j *job) {
-		if j.notice {
+		if j.notice || j.event.Kind == erasure.Kind {
+			return
+		}
+		if j.erased {
+			erased.Inc()
 			return
 		}
 		latency.Observe(max(0, time.Since(j.event.Received).Seconds()))

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/chainwatch/chainwatch/internal/erasure"
 )
 
 const deadLetters = Topic("deadletters" + singleSuffix)
@@ -25,6 +27,8 @@ type DeadLetter struct {
 	Value     []byte    `json:"value"`
 	// Resent is filled in by DeadLetters.
 	Resent time.Time `json:"resent,omitzero"`
+	// Erased is too. Such a letter comes without its record and its reason.
+	Erased bool `json:"erased,omitzero"`
 }
 
 // Reject puts a record in the dead-letter log. The caller redacts it and the reason first.
@@ -49,8 +53,12 @@ func (c *Claim) Reject(ctx context.Context, r Record, reason string) error {
 
 // DeadLetters calls take once with each dead letter that is still retained, oldest first.
 func (b *Bus) DeadLetters(ctx context.Context, take func(DeadLetter) error) error {
+	erasures, err := b.Erasures(ctx)
+	if err != nil {
+		return err
+	}
 	resent := map[string]time.Time{}
-	err := b.Replay(ctx, Single("resent"), func(r Record) error {
+	err = b.Replay(ctx, Single("resent"), func(r Record) error {
 		var at time.Time
 		err := at.UnmarshalText(r.Value)
 		resent[r.Key] = at
@@ -69,6 +77,9 @@ func (b *Bus) DeadLetters(ctx context.Context, take func(DeadLetter) error) erro
 			return nil
 		}
 		seen[letter.ID], letter.Resent = true, resent[letter.ID]
+		if letter.Erased = letter.names(erasures.Set()); letter.Erased {
+			letter.Key, letter.Value, letter.Reason = nil, nil, erasure.Mark
+		}
 		return take(letter)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -63,13 +64,34 @@ func (c *Claim) States(ctx context.Context, ttl time.Duration) (*States, error) 
 	return &States{store, c.holding}, nil
 }
 
+// StateName is what a key's state is saved under. Keys are hostile text, and one must not be able to collide with another tenant's.
+func StateName(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return base64.RawURLEncoding.EncodeToString(sum[:18])
+}
+
+// Names lists the partition's states.
+func (s *States) Names(ctx context.Context) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	names, err := s.store.Keys(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list states: %w", err)
+	}
+	isPart := func(name string) bool { return strings.Contains(name, "=") }
+	return slices.DeleteFunc(names, isPart), nil
+}
+
 // Load returns a key's state. To change it, set its fields and pass it to Save.
 func (s *States) Load(ctx context.Context, key string) (*State, error) {
+	return s.LoadNamed(ctx, StateName(key))
+}
+
+// LoadNamed is Load by a StateName.
+func (s *States) LoadNamed(ctx context.Context, name string) (*State, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	// Keys are hostile text, and one must not be able to collide with another tenant's.
-	sum := sha256.Sum256([]byte(key))
-	saved, err := s.store.Load(ctx, base64.RawURLEncoding.EncodeToString(sum[:18]))
+	saved, err := s.store.Load(ctx, name)
 	if err != nil {
 		return nil, fmt.Errorf("load state: %w", err)
 	}

@@ -74,7 +74,7 @@ func (db *DB) Summarize(ctx context.Context) error {
 	// A day at a time bounds the memory that a long backlog needs.
 	for day := range slices.Chunk(hours, 24) {
 		for _, statement := range []string{countActivity, countSessions} {
-			if err := db.Exec(ctx, statement, day); err != nil {
+			if err := db.insertAnew(ctx, statement, day); err != nil {
 				return fmt.Errorf("summarize: %w", err)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/erasure"
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -26,6 +27,7 @@ type recent struct {
 	young, older map[string]*incident.Incident
 	bytes        int
 	changed      chan struct{}
+	erased       func() erasure.Set
 }
 
 func newRecent() *recent {
@@ -42,6 +44,9 @@ func (r *recent) note(record bus.Record) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if !update.Erase(r.erased()) {
+		return
+	}
 	if r.bytes += len(record.Value); r.bytes > generationBytes {
 		r.young, r.older, r.bytes = map[string]*incident.Incident{}, r.young, len(record.Value)
 	}

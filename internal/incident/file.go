@@ -205,7 +205,7 @@ func (c *Case) addSource(source string) {
 }
 
 func (c *Case) countSource(source string) {
-	if source = textcut.Clip(source, maxSourceBytes); source == "" || !c.Sources.add(Digest(source)) {
+	if source = clipSource(source); source == "" || !c.Sources.add(Digest(source)) {
 		return
 	}
 	c.Incident.SourceCount++
@@ -213,6 +213,8 @@ func (c *Case) countSource(source string) {
 		c.Incident.Sources = append(c.Incident.Sources, source)
 	}
 }
+
+func clipSource(source string) string { return textcut.Clip(source, maxSourceBytes) }
 
 // raise takes account of an alert that no suppression held.
 func (i *Incident) raise(entry *Entry) {

@@ -17,6 +17,9 @@ import (
 // maxJournalBytes bounds, for a process, the records that wait for a checkpoint.
 const maxJournalBytes = 128 << 20
 
+// statePrefix keeps the keys of a stage apart from crashKey.
+const statePrefix = "state/"
+
 // entry is a state in memory.
 type entry[S any] struct {
 	state *S
@@ -53,7 +56,7 @@ func unmarshal(data []byte, state any) error {
 // load reads a state from the bus. A damaged one begins again, or its partition would stop for good.
 // One of a newer release does stop the partition, since an upgrade can go on from it.
 func (p *partition[In, S]) load(ctx context.Context, key string) (*entry[S], error) {
-	stored, err := p.store.Load(ctx, "state/"+key)
+	stored, err := p.store.Load(ctx, statePrefix+key)
 	if err != nil && !errors.Is(err, bus.ErrCorrupt) {
 		return nil, err
 	}
@@ -163,7 +166,11 @@ func (p *partition[In, S]) undo(ctx context.Context, e *entry[S]) error {
 		if r.Offset <= saved.offset {
 			continue
 		}
-		if err := p.guard(func() error { return p.Apply(e.state, p.shared.state, p.decode(r).in, new(Output)) }); err != nil {
+		it := p.decode(r)
+		if errors.Is(it.err, ErrSkip) {
+			continue // It has been erased since.
+		}
+		if err := p.guard(func() error { return p.Apply(e.state, p.shared.state, it.in, new(Output)) }); err != nil {
 			p.restart(e, err)
 		}
 	}
@@ -184,12 +191,16 @@ func (p *partition[In, S]) evict() {
 		if e.unsaved > 0 || !p.full() && time.Since(e.used) < p.config.Idle {
 			return
 		}
-		p.recent.Remove(last)
-		delete(p.entries, e.key)
-		p.grow(-e.size)
-		p.metrics.states.Dec()
-		p.metrics.evicted.Inc()
+		p.drop(e)
 	}
+}
+
+func (p *partition[In, S]) drop(e *entry[S]) {
+	p.recent.Remove(e.place)
+	delete(p.entries, e.key)
+	p.grow(-e.size)
+	p.metrics.states.Dec()
+	p.metrics.evicted.Inc()
 }
 
 // trim holds the memory bounds between batches. It stops the loop for a checkpoint only when it must.

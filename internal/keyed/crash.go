@@ -16,6 +16,9 @@ import (
 // maxCrashes is how often one record may take a process down.
 const maxCrashes = 3
 
+// crashKey is that of the state which holds the note.
+const crashKey = "crash"
+
 // survivorsTable holds, for each partition, the last streak of notes in which an owner lived on.
 const survivorsTable = "survivors"
 
@@ -53,7 +56,7 @@ type note struct {
 
 func (w *crashWatch) open(ctx context.Context, store *bus.States, owner string) (err error) {
 	w.store, w.owner = store, owner
-	if w.stored, err = store.Load(ctx, "crash"); err != nil && !errors.Is(err, bus.ErrCorrupt) {
+	if w.stored, err = store.Load(ctx, crashKey); err != nil && !errors.Is(err, bus.ErrCorrupt) {
 		return err
 	}
 	w.noted = len(w.stored.Value) > 0

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -118,6 +119,23 @@ func (p *partition[In, S]) loop(ctx context.Context) (err error) {
 
 // take applies a batch, and returns once its output is durable.
 func (p *partition[In, S]) take(ctx context.Context, records []bus.Record) error {
+	for p.Erase != nil {
+		at := slices.IndexFunc(records, bus.Record.IsErasure)
+		if at < 0 {
+			break
+		}
+		if err := p.applyAll(ctx, records[:at]); err != nil {
+			return err
+		}
+		if err := p.erase(ctx, records[at]); err != nil {
+			return err
+		}
+		records = records[at+1:]
+	}
+	return p.applyAll(ctx, records)
+}
+
+func (p *partition[In, S]) applyAll(ctx context.Context, records []bus.Record) error {
 	items := make([]item[In], len(records))
 	for i, r := range records {
 		p.claim.Hold(&records[i])
@@ -154,6 +172,11 @@ func (p *partition[In, S]) decode(r bus.Record) item[In] {
 	it := item[In]{Record: r}
 	it.err = p.guard(func() (err error) {
 		it.key, it.in, err = p.Decode(r)
+		if err == nil && p.Erase != nil {
+			if erased := p.erasures.Set(); len(erased) > 0 && !p.Admit(it.in, erased) {
+				return ErrSkip
+			}
+		}
 		return err
 	})
 	return it

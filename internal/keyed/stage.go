@@ -17,6 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/erasure"
 )
 
 // Shared is the key of the state that belongs to the partition as a whole.
@@ -46,6 +47,11 @@ type Stage[In, S any] struct {
 	Durable func(In)
 	// Redact, if set, takes the secrets out of a dead letter's value or reason.
 	Redact func(key string, text []byte) []byte
+	// Erase, if set, takes what is erased out of a state. At a bus.ErasureNotice it gets every saved state, or only Shared.
+	// Admit, which must then be set too, does so for each input, and reports whether anything is left to apply.
+	Erase           func(*S, erasure.Set)
+	EraseOnlyShared bool
+	Admit           func(In, erasure.Set) bool
 }
 
 // Output collects what a stage sends.
@@ -68,6 +74,8 @@ type runner[In, S any] struct {
 	bus     *bus.Bus
 	log     zerolog.Logger
 	metrics *metrics
+	// erasures is nil without Erase.
+	erasures *bus.Erasures
 	// id tells a crash from a retry within this process.
 	id    string
 	owned atomic.Int64
@@ -83,6 +91,12 @@ func (s Stage[In, S]) Run(ctx context.Context, b *bus.Bus, config Config, log ze
 	r := &runner[In, S]{
 		Stage: s, config: config, bus: b, id: rand.Text(),
 		log: log.With().Str("stage", s.Name).Logger(), metrics: newMetrics(s.Name, registry),
+	}
+	if s.Erase != nil {
+		var open bool
+		if r.erasures, open = b.AwaitErasures(ctx); !open {
+			return nil
+		}
 	}
 	return b.Consume(ctx, s.Input, s.Name, func(work context.Context, claim *bus.Claim) error { return r.own(ctx, work, claim) })
 }

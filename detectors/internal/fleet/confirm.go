@@ -80,7 +80,12 @@ func (all *campaigns) verdict(s *step) {
 		if v.Attack {
 			whole := attack{Reached: c.Places}
 			whole.Signature, whole.Template = read(c.First.Text, nil)
-			all.derive(s, c, c.First, &whole)
+			first := c.First
+			if first.Witness.Session == "" && first.Text == "" && len(c.Wordings) > 0 {
+				// The text is erased, and its hashes still match.
+				first.Text, whole.Signature = erasedText(c.Group), c.Wordings[0]
+			}
+			all.derive(s, c, first, &whole)
 		}
 	}
 	// The workers hold more than a campaign remembers, and those of campaigns that are forgotten.

@@ -67,6 +67,7 @@ type State struct{ subject subject }
 // subject has one of its parts set.
 type subject struct {
 	Version     int          `json:"version"`
+	Tenant      string       `json:"tenant,omitzero"`
 	Campaigns   *campaigns   `json:"campaigns,omitzero"`
 	Destination *destination `json:"destination,omitzero"`
 	Server      *server      `json:"server,omitzero"`
@@ -112,6 +113,7 @@ type step struct {
 // Apply folds a sighting into the state of its Key. The same sighting again adds no alert with a new id.
 func (d *Detector) Apply(state *State, sighting *Sighting) Outcome {
 	in := &state.subject
+	in.Tenant = sighting.Tenant
 	s := &step{Detector: d, Sighting: sighting, subject: in}
 	switch {
 	case s.Attack != nil:

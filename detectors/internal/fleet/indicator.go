@@ -50,10 +50,14 @@ type Indicator struct {
 	Withdrawn bool `json:"withdrawn,omitzero"`
 	// Deferred says that the workers were not told of it.
 	Deferred bool `json:"deferred,omitzero"`
+	// ErasedID is set once its origin and text are erased, and is the id that it had.
+	ErasedID string `json:"erased_id,omitzero"`
 }
 
 // ID is the same for an indicator, its renewals and its withdrawal.
-func (i Indicator) ID() string { return fmt.Sprintf("%016x", hash(i.Tenant, i.Destination, i.Text)) }
+func (i Indicator) ID() string {
+	return cmp.Or(i.ErasedID, fmt.Sprintf("%016x", hash(i.Tenant, i.Destination, i.Text)))
+}
 
 // Needles returns lower-case words that any event which matches the indicator is likely to hold, whatever its escapes and line breaks.
 func (i Indicator) Needles() []string {

@@ -132,8 +132,8 @@ func (s *step) publish(i Indicator) {
 
 // broadcast gives an indicator to the workers, unless it is deferred.
 func (s *step) broadcast(i Indicator) {
-	// The sessions that listed a definition are no victims, and are often too many to search.
-	i.Renewed = i.Renewed || i.Destination == "" && i.fromDefinition()
+	// The sessions that listed a definition are no victims, and are often too many to search. An erased text has no words to search for.
+	i.Renewed = i.Renewed || i.Destination == "" && (i.fromDefinition() || i.Session == "")
 	if !i.Deferred || i.Withdrawn {
 		s.out.Indicators = append(s.out.Indicators, i)
 	}

@@ -1,8 +1,10 @@
 package fleet
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/chainwatch/chainwatch/internal/erasure"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -31,6 +33,6 @@ func (d *Detector) limitAlert(tenant string, at *Witness, severity schemas.Sever
 
 // Unsearched tells a tenant's fleet that the search of history for an indicator left something out, and why.
 func Unsearched(i *Indicator, reason string, now time.Time) Sighting {
-	at := &Witness{Session: i.Session, EventID: i.Source.EventID, Time: now, Received: now}
+	at := &Witness{Session: cmp.Or(i.Session, erasure.Mark), EventID: i.Source.EventID, Time: now, Received: now}
 	return Sighting{Tenant: i.Tenant, Subject: aboutHistory, Witness: at, Unsearched: reason}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
+	"github.com/chainwatch/chainwatch/internal/erasure"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -92,13 +93,7 @@ func witnessOf(e *analysis.Event) *Witness {
 	return w
 }
 
-// client stands for whoever a server would take the caller to be. Without a host or a user, each session is one.
-func (w *Witness) client() uint32 {
-	if w.Host == "" && w.User == "" {
-		return short(w.Session)
-	}
-	return short(w.Host, w.User)
-}
+func (w *Witness) client() uint32 { return erasure.Client(w.Host, w.User, w.Session) }
 
 func (w *Witness) clientName() string {
 	if w.Host != "" && w.User != "" {

@@ -92,6 +92,8 @@ type Broker interface {
 	Get(ctx context.Context, log Log, partition int, offset int64) (Entry, error)
 	// Bounds returns the offset of the oldest entry, and one just past the newest.
 	Bounds(ctx context.Context, log Log, partition int) (first, end int64, err error)
+	// KeptFor returns the longest that the broker, as it is set now, keeps an entry. It is 0 for ever.
+	KeptFor(ctx context.Context, log Log) (time.Duration, error)
 	// Lag counts, for each partition, the broker messages past the group's commit.
 	Lag(ctx context.Context, log Log, group string) ([]int64, error)
 	// Commits returns the group's commit in each partition, negative where it has none.
@@ -137,4 +139,6 @@ type Store interface {
 	// Save stores each state unless a further one is there, and updates Revision.
 	Save(ctx context.Context, states []*Saved) error
 	Delete(ctx context.Context, key string) error
+	// Keys lists those that may have a value.
+	Keys(ctx context.Context) ([]string, error)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"strings"
 
 	js "github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
@@ -64,4 +65,20 @@ func (s *store) save(ctx context.Context, state *broker.Saved) error {
 
 func (s *store) Delete(ctx context.Context, key string) error {
 	return s.stream.Purge(ctx, js.WithPurgeSubject(s.prefix+key))
+}
+
+func (s *store) Keys(ctx context.Context) (keys []string, _ error) {
+	// Info changes its handle, which other calls are using.
+	stream, err := s.client.stream(ctx, s.stream.CachedInfo().Config.Name)
+	if err != nil {
+		return nil, explain(ctx, err)
+	}
+	info, err := stream.Info(ctx, js.WithSubjectFilter(s.prefix+"*"))
+	if err != nil {
+		return nil, explain(ctx, err)
+	}
+	for subject := range info.State.Subjects {
+		keys = append(keys, strings.TrimPrefix(subject, s.prefix))
+	}
+	return keys, nil
 }

@@ -32,6 +32,21 @@ func (c *client) Ensure(ctx context.Context, log broker.Log) error {
 	return nil
 }
 
+func (c *client) KeptFor(ctx context.Context, log broker.Log) (longest time.Duration, _ error) {
+	for p := range log.Partitions {
+		stream, err := c.stream(ctx, c.streamName(log, p))
+		if err != nil {
+			return 0, explain(ctx, err)
+		}
+		age := stream.CachedInfo().Config.MaxAge
+		if age == 0 {
+			return 0, nil
+		}
+		longest = max(longest, age)
+	}
+	return longest, nil
+}
+
 // ensureCells is Ensure for the streams of a group.
 func (c *client) ensureCells(ctx context.Context, config js.StreamConfig) error {
 	return c.ensureStream(ctx, config, func(has broker.Limits) broker.Limits {

@@ -130,6 +130,12 @@ func (s *store) Delete(ctx context.Context, key string) error {
 	return s.write(ctx, entries)
 }
 
+func (s *store) Keys(context.Context) ([]string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.index)), nil
+}
+
 func (s *store) write(ctx context.Context, entries []broker.Entry) error {
 	for len(entries) > 0 {
 		n, size := 1, len(entries[0].Value)

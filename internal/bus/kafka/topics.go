@@ -107,6 +107,15 @@ func (c *client) update(ctx context.Context, log broker.Log, replicas int) error
 	return nil
 }
 
+// KeptFor adds a segment's age, since Kafka drops a segment only when its newest entry has expired.
+func (c *client) KeptFor(ctx context.Context, log broker.Log) (time.Duration, error) {
+	stored, err := c.describe(ctx, log)
+	if err != nil || stored["retention.ms"] < 0 {
+		return 0, err
+	}
+	return time.Duration(stored["retention.ms"]+stored["segment.ms"]) * time.Millisecond, nil
+}
+
 // describe returns those of a topic's settings that are numbers.
 func (c *client) describe(ctx context.Context, log broker.Log) (map[string]int64, error) {
 	settings := map[string]int64{}
