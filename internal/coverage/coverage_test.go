@@ -298,13 +298,22 @@ func TestAClaimCannotOverwriteOrFlood(t *testing.T) {
 	}
 
 	for i, status := range []int{200, 200, 200, 403, 403} {
+		s.wait(time.Second)
 		s.send(status, shared, schemas.CheckIn{Host: fmt.Sprint("made-up-", i)})
 	}
 	s.send(200, shared, schemas.CheckIn{Host: "made-up-0", Release: "2"})
 	_, other := s.token("")
 	s.send(200, other, schemas.CheckIn{Host: "honest"})
 	s.must(s.all[0].Forget(t.Context(), &Machine{Tenant: "acme", Host: "made-up-1"}))
+	s.wait(time.Second)
 	s.send(200, shared, schemas.CheckIn{Host: "made-up-4"})
+
+	_, hasty := s.token("")
+	for i, status := range []int{200, 200, 200, 403} {
+		if w := post(s.all[0], hasty, encode(schemas.CheckIn{Host: fmt.Sprint("at-once-", i)})); w.Code != status {
+			t.Errorf("within one second, machine %d got %d", i, w.Code)
+		}
+	}
 }
 
 func TestWritesAreBounded(t *testing.T) {

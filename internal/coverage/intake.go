@@ -31,9 +31,13 @@ type Intake struct {
 	*Registry
 	config Config
 	now    func() time.Time
-	// locks orders this process's changes to a row, and admitting its counts of a token's rows.
-	locks     [256]sync.Mutex
+	// locks orders this process's changes to a row.
+	locks [256]sync.Mutex
+
 	admitting sync.Mutex
+	// claims has the number of each token's rows at counted, and of those admitted here since.
+	claims  map[string]int
+	counted time.Time
 }
 
 // NewIntake returns an intake whose Run must be called for silence to be noticed.
@@ -69,12 +73,8 @@ func (in *Intake) take(ctx context.Context, token auth.Token, tenant string, c *
 		if _, enrolled := in.tokenIndex().enrolled(id); enrolled || was.Verified {
 			return errEnrolled
 		}
-		if was.TokenID != token.ID {
-			in.admitting.Lock()
-			defer in.admitting.Unlock()
-			if in.claimedBy(token) >= in.config.MaxClaimed {
-				return fmt.Errorf("%w: coverage.max_claimed is %d. Enrol them, or forget those that are retired", errTooMany, in.config.MaxClaimed)
-			}
+		if was.TokenID != token.ID && !in.admit(token) {
+			return fmt.Errorf("%w: coverage.max_claimed is %d. Enrol them, or forget those that are retired", errTooMany, in.config.MaxClaimed)
 		}
 	}
 	now := in.now()
@@ -105,11 +105,17 @@ func (in *Intake) refreshAfter() time.Duration {
 	return min(refresh, in.config.Silence/2)
 }
 
-func (in *Intake) claimedBy(token auth.Token) (count int) {
-	for _, r := range in.rows() {
-		if r.TokenID == token.ID {
-			count++
+// admit reports whether a token may claim one more machine. It counts the rows once a second at most, since a whole
+// fleet may come at once, and so does not see what other processes admitted in that second.
+func (in *Intake) admit(token auth.Token) bool {
+	in.admitting.Lock()
+	defer in.admitting.Unlock()
+	if now := in.now(); now.Sub(in.counted).Abs() >= time.Second {
+		in.claims, in.counted = map[string]int{}, now
+		for _, r := range in.rows() {
+			in.claims[r.TokenID]++
 		}
 	}
-	return count
+	in.claims[token.ID]++
+	return in.claims[token.ID] <= in.config.MaxClaimed
 }
