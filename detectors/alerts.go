@@ -2,7 +2,6 @@ package detectors
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -18,9 +17,8 @@ import (
 // warningsKept is how many of its latest warnings a session does not repeat, at least.
 const warningsKept = 128
 
-// finishAlerts completes what the detectors and the user's own rules raised. It drops a warning that says nothing new.
-func (e *Engine) finishAlerts(s *Session, a *analysis.Event, own []schemas.Alert) []schemas.Alert {
-	var alerts []schemas.Alert
+// finishAlerts completes what the detectors and the user's own rules raised. It sets apart the warnings that say nothing new.
+func (e *Engine) finishAlerts(s *Session, a *analysis.Event, own []schemas.Alert) (alerts, repeated []schemas.Alert) {
 	groupDefinitions(s, a)
 	builtin := a.Alerts
 	if !a.Strict {
@@ -43,6 +41,7 @@ func (e *Engine) finishAlerts(s *Session, a *analysis.Event, own []schemas.Alert
 			alert.Server, alert.Tool, alert.Stage = cmp.Or(alert.Server, a.Step.Server), cmp.Or(alert.Tool, a.Step.Tool), a.Step.Stage
 		}
 		if alert.Severity == schemas.Warning && s.warnedBefore(&alert) {
+			repeated = append(repeated, alert)
 			continue
 		}
 		rule := e.rules[alert.Rule]
@@ -55,7 +54,7 @@ func (e *Engine) finishAlerts(s *Session, a *analysis.Event, own []schemas.Alert
 		}
 		alerts = append(alerts, alert)
 	}
-	return alerts
+	return alerts, repeated
 }
 
 // telling ranks the rules that describe one call, or one text, from the one that says most. It is 0 for any other.
@@ -118,17 +117,4 @@ func (s *Session) warnedBefore(alert *schemas.Alert) bool {
 	warned := s.state.Warned.Has(key)
 	s.state.Warned.Add(key, warningsKept)
 	return warned
-}
-
-// block says why an enforcing emitter should stop the event. The agent reads it, so it holds only our own words.
-func (e *Engine) block(alerts []schemas.Alert, withhold bool) string {
-	for _, alert := range alerts {
-		if alert.Severity == schemas.Critical && !alert.Shadow {
-			return fmt.Sprintf("%s (rule %s, alert %s)", cmp.Or(e.rules[alert.Rule].Title, "A rule forbids this"), alert.Rule, alert.ID)
-		}
-	}
-	if withhold {
-		return "The content was withheld because it looks hostile or forged"
-	}
-	return ""
 }

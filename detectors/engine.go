@@ -182,7 +182,8 @@ func (e *Engine) observe(partition, s *Session, event *schemas.Event) (schemas.F
 		V: schemas.Version, Tenant: event.Tenant, Session: event.Session, EventID: id, Kind: event.Kind,
 		Time: event.Time, Received: event.Received, Agent: event.Agent, Host: event.Host, User: event.User, Token: event.Token, Verified: event.Verified,
 	}
-	if f.Repeat, f.Block = s.repeats(event); f.Repeat {
+	if repeat, first := s.repeats(event); repeat {
+		f.Repeat, f.Block, f.Ask, f.Fingerprint = true, first.Reason, first.Ask, first.Fingerprint
 		return f, nil
 	}
 	e = e.under(partition)
@@ -205,10 +206,9 @@ func (e *Engine) observe(partition, s *Session, event *schemas.Event) (schemas.F
 	if e.custom != nil {
 		own = e.custom.Observe(&s.state.Custom, a, s.window(e.config.Chain.Window))
 	}
-	f.Alerts = e.finishAlerts(s, a, own)
-	if f.Block = e.block(f.Alerts, a.Withhold); f.Block != "" {
-		s.keepBlock(event, f.Block)
-	}
+	var repeated []schemas.Alert
+	f.Alerts, repeated = e.finishAlerts(s, a, own)
+	e.decide(s, event, &f, repeated, a.Withhold)
 	if event.Kind == schemas.KindEnd {
 		s.end()
 	}

@@ -70,10 +70,7 @@ func (e *Engine) ObserveInFleet(partition, s *Session, event *schemas.Event) (sc
 		withhold = slices.ContainsFunc(slices.Concat(a.Alerts, alerts), custom.Loud)
 	}
 	f.Alerts = append(f.Alerts, alerts...)
-	if block := e.block(alerts, withhold); f.Block == "" && block != "" {
-		f.Block = block
-		s.keepBlock(a.Event.Event, block)
-	}
+	e.decide(s, a.Event.Event, &f, nil, withhold)
 	return f, clues
 }
 

@@ -45,9 +45,11 @@ func (s *Session) ownID(e *schemas.Event) string {
 
 // block is a verdict that a resent event must get again.
 type block struct {
-	Event  uint64 `json:"event"`
-	Report uint64 `json:"report"`
-	Reason string `json:"reason"`
+	Event       uint64 `json:"event"`
+	Report      uint64 `json:"report"`
+	Reason      string `json:"reason"`
+	Ask         string `json:"ask,omitzero"`
+	Fingerprint string `json:"fingerprint,omitzero"`
 }
 
 // reportKey is the same for a call or a result, whichever emitter reports it.
@@ -56,7 +58,7 @@ func reportKey(e *schemas.Event) uint64 {
 }
 
 // repeats reports whether the session has had this event, under its id or from another emitter, and its block if it got one.
-func (s *Session) repeats(e *schemas.Event) (bool, string) {
+func (s *Session) repeats(e *schemas.Event) (bool, block) {
 	id, report := xxh3.HashString(e.ID), reportKey(e)
 	repeat, reported := s.state.Events.Has(id), false
 	s.state.Events.Add(id, eventsKept)
@@ -72,15 +74,15 @@ func (s *Session) repeats(e *schemas.Event) (bool, string) {
 			s.state.Reports.Add(report, reportsKept)
 		}
 	}
-	for _, b := range s.state.Blocks {
+	for _, b := range slices.Backward(s.state.Blocks) {
 		if repeat && b.Event == id || reported && b.Report == report {
-			return true, b.Reason
+			return true, b
 		}
 	}
-	return repeat || reported, ""
+	return repeat || reported, block{}
 }
 
-func (s *Session) keepBlock(e *schemas.Event, reason string) {
+func (s *Session) keepBlock(e *schemas.Event, f *schemas.Finding) {
 	kept := slices.Delete(s.state.Blocks, 0, max(0, len(s.state.Blocks)+1-blocksKept))
-	s.state.Blocks = append(kept, block{xxh3.HashString(e.ID), reportKey(e), reason})
+	s.state.Blocks = append(kept, block{xxh3.HashString(e.ID), reportKey(e), f.Block, f.Ask, f.Fingerprint})
 }

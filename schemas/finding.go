@@ -26,8 +26,10 @@ type Finding struct {
 	// Block, when set, is why an enforcing emitter should stop this event.
 	// It holds no attacker's text, because the agent will read it.
 	Block string `json:"block,omitzero"`
-	// Causes has a digest for each alert that the block rests on. The block is lifted once they all are.
-	Causes []string `json:"causes,omitzero"`
+	// Ask, when set, is why it should put this call to its user. It is worded like Block.
+	Ask string `json:"ask,omitzero"`
+	// Fingerprint comes with either, and is the same for a retry of the event.
+	Fingerprint string `json:"fingerprint,omitzero"`
 }
 
 // KindLate is the kind of a LateFinding, and of the event whose arguments bring its alert to a worker.

@@ -6,7 +6,8 @@ type Mode string
 const (
 	// ModeWatch stops nothing.
 	ModeWatch Mode = "watch"
-	// ModeAsk puts a dangerous or doubtful call to the person at the keyboard. Where nobody can be asked, it is ModeBlock.
+	// ModeAsk puts a dangerous or doubtful call to the person at the keyboard, and withholds no content.
+	// Where nobody can be asked, it stops a dangerous call.
 	ModeAsk Mode = "ask"
 	// ModeBlock stops a dangerous step, and puts a doubtful call to the person at the keyboard.
 	ModeBlock Mode = "block"

@@ -189,6 +189,8 @@ func (p *process) start(ctx context.Context, roles []role) (err error) {
 	p.loops = append(p.loops, p.audit.Run)
 	for _, r := range roles {
 		p.runs[r.name] = true
+	}
+	for _, r := range roles {
 		work, err := r.build(ctx, p)
 		if err != nil {
 			return fmt.Errorf("%s: %w", r.name, err)

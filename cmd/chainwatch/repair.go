@@ -11,6 +11,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/policy"
 	"github.com/chainwatch/chainwatch/internal/repair"
 )
 
@@ -19,7 +20,10 @@ func (p *process) repair(ctx context.Context) error {
 	system := repair.System{
 		Bus: p.bus, DB: p.db, Dir: string(p.dir), Log: p.log, Prefix: p.settings.Bus.Prefix,
 		Workers: worker.Group, Sorter: stage.SorterGroup, Store: store.Group,
-		Tables: []string{bus.RepairTable, auth.TokenTable, auth.SecretTable, auth.UseTable, incident.SuppressionTable, fleet.IndicatorTable},
+		Tables: []string{
+			bus.RepairTable, auth.TokenTable, auth.SecretTable, auth.UseTable, incident.SuppressionTable, fleet.IndicatorTable,
+			policy.Table, policy.LiftTable,
+		},
 	}
 	for _, watch := range watchedGroups(p.settings) {
 		system.Groups = append(system.Groups, watch.Group)

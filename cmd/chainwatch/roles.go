@@ -22,6 +22,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/policy"
 	"github.com/chainwatch/chainwatch/internal/service"
 	"github.com/chainwatch/chainwatch/producers/collector"
 	"github.com/chainwatch/chainwatch/producers/otlp"
@@ -114,7 +115,7 @@ func buildCollector(ctx context.Context, p *process) (loop, error) {
 	c.Mount(intake)
 	p.loops = append(p.loops, c.MountOTLP(intake, p.settings.OTLP).Run)
 	for _, route := range append(otlp.Routes(), "POST /v1/events") {
-		p.mux.Handle(route, p.monitor.RequireRoom(intake))
+		p.mux.Handle(route, p.monitor.RequireRoom(policy.WithConsole(p.settings.Notify.ConsoleURL, p.runs["console"], intake)))
 	}
 	return func(ctx context.Context) error {
 		c.WatchLag(ctx, worker.Group)

@@ -20,8 +20,8 @@ type process struct {
 	args    []string
 }
 
-// ID is the same for all the processes that one running program starts, directly or through a shell.
-func ID() string {
+// find returns the program that started this one, directly or through a shell.
+func find() (int, process) {
 	pid := os.Getppid()
 	client, err := inspectProcess(pid)
 	for err == nil && client.isLauncher() && client.parent > 1 {
@@ -31,6 +31,24 @@ func ID() string {
 		}
 		pid, client = client.parent, parent
 	}
+	return pid, client
+}
+
+// OnTerminal reports whether that program reads from and writes to a terminal, and returns its arguments. Only Linux tells.
+func OnTerminal() (args []string, ok bool) {
+	pid, client := find()
+	for _, fd := range []int{0, 1} {
+		file, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", pid, fd))
+		if !strings.HasPrefix(file, "/dev/pts/") && !strings.HasPrefix(file, "/dev/tty") {
+			return nil, false
+		}
+	}
+	return client.args, true
+}
+
+// ID is the same for all the processes that one running program starts, directly or through a shell.
+func ID() string {
+	pid, client := find()
 	if pid == 0 {
 		// The first process of a container has no parent to share with anyone.
 		client.started = rand.Text()

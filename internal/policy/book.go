@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -76,12 +77,9 @@ func readSetting(key string, row []byte) (s Setting, err error) {
 // For returns the policy for a token. A person's setting comes before their group's, and that before the tenant's.
 // It fails if one of them has never been readable, so that emitters keep what they have.
 func (b *Book) For(token auth.Token) (schemas.Policy, error) {
-	tenant := token.Tenant
-	if tenant == auth.AnyTenant {
-		tenant = schemas.DefaultTenant
-	}
-	p, settings := schemas.Policy{V: schemas.Version, Tenant: tenant, TokenID: token.ID}, b.current()
-	for _, scope := range scopesOf(tenant, token) {
+	scopes, settings := scopesOf(token), b.current()
+	p := schemas.Policy{V: schemas.Version, Tenant: scopes[0].Tenant, TokenID: token.ID}
+	for _, scope := range scopes {
 		s := settings[scope.key()]
 		if s.Problem != "" && s.V == 0 {
 			return schemas.Policy{}, fmt.Errorf("the policy for %s cannot be read: %s", scope, s.Problem)
@@ -92,22 +90,19 @@ func (b *Book) For(token auth.Token) (schemas.Policy, error) {
 	return p, nil
 }
 
-// scopesOf lists the scopes that a token is in, the narrowest first.
-func scopesOf(tenant string, token auth.Token) (scopes []Scope) {
-	if token.User != "" {
-		scopes = append(scopes, Scope{Tenant: tenant, User: token.User})
-	}
-	if token.Group != "" {
-		scopes = append(scopes, Scope{Tenant: tenant, Group: token.Group})
-	}
-	return append(scopes, Scope{Tenant: tenant})
-}
-
 // Settings lists the settings of all tenants, the wider scopes first.
 func (b *Book) Settings() []Setting {
 	return slices.SortedFunc(maps.Values(b.current()), func(a, b Setting) int {
 		return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.User, b.User), cmp.Compare(a.Group, b.Group))
 	})
+}
+
+// Setting returns a scope's setting, which is empty if it has none.
+func (b *Book) Setting(scope Scope) Setting { return b.current()[scope.key()] }
+
+// Sync returns once the book holds every change that was acknowledged before the call.
+func (b *Book) Sync(ctx context.Context) error {
+	return errors.Join(b.table.Sync(ctx), b.lifts.Sync(ctx))
 }
 
 // Set replaces a scope's setting, which the caller has validated. An empty choice removes it.

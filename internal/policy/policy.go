@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -39,6 +40,24 @@ func (s Scope) String() string {
 		return "group " + s.Group
 	}
 	return "everyone"
+}
+
+// Holds reports whether a token is in the scope.
+func (s Scope) Holds(token auth.Token) bool { return slices.Contains(scopesOf(token), s) }
+
+// scopesOf lists the scopes that a token is in, the narrowest first. The first admin token goes with the default tenant.
+func scopesOf(token auth.Token) (scopes []Scope) {
+	tenant := token.Tenant
+	if tenant == auth.AnyTenant {
+		tenant = schemas.DefaultTenant
+	}
+	if token.User != "" {
+		scopes = append(scopes, Scope{Tenant: tenant, User: token.User})
+	}
+	if token.Group != "" {
+		scopes = append(scopes, Scope{Tenant: tenant, Group: token.Group})
+	}
+	return append(scopes, Scope{Tenant: tenant})
 }
 
 // Validate says what is wrong with the scope, if anything.

@@ -39,6 +39,9 @@ func (c *Client) Check(ctx context.Context, event schemas.Event) (schemas.Verdic
 	if len(receipt.Verdicts) > 0 {
 		// A program that only ever checks has nothing else to deliver its other sessions.
 		c.later.run(func(ctx context.Context) { _ = c.Flush(ctx) })
+		if c.Policy().Mode == schemas.ModeWatch {
+			return schemas.Verdict{}, nil // The answer has brought a new policy.
+		}
 		return receipt.Verdicts[0], nil
 	}
 	switch {
@@ -75,7 +78,7 @@ func (c *Client) withoutVerdict(event *schemas.Event, cause error) schemas.Verdi
 	if policy := c.Policy(); policy.NoVerdict == schemas.FallbackBlock {
 		verdict.Block, verdict.Reason = true, whyNoVerdict(cause)+", and this machine is set to fail closed"
 		if policy.Contact != "" {
-			verdict.Reason += ". Contact: " + policy.Contact
+			verdict.Reason += " | Contact: " + policy.Contact
 		}
 	}
 	return verdict

@@ -24,9 +24,9 @@ type waiter struct {
 }
 
 type question struct {
-	key     string
-	verdict schemas.Verdict
-	// answered is closed once the verdict is filled in.
+	key, session, eventID, callID string
+	finding                       *schemas.Finding
+	// answered is closed once the finding is there.
 	answered chan struct{}
 }
 
@@ -50,7 +50,7 @@ func (v *verdicts) take(r bus.Record) {
 		// Events that share an id may differ, and each gets a finding in its turn.
 		if open := byEvent[finding.EventID]; len(open) > 0 {
 			q := open[0]
-			q.verdict.Block, q.verdict.Reason, q.verdict.Alerts = finding.Block != "", finding.Block, finding.Alerts
+			q.finding = &finding
 			close(q.answered)
 			byEvent[finding.EventID] = open[1:]
 		}
@@ -59,7 +59,7 @@ func (v *verdicts) take(r bus.Record) {
 
 // expect must come before the event is published, or its finding could pass unseen.
 func (w *waiter) expect(key string, e *schemas.Event) {
-	q := &question{key, schemas.Verdict{Session: e.Session, EventID: e.ID, CallID: e.CallID}, make(chan struct{})}
+	q := &question{key: key, session: e.Session, eventID: e.ID, callID: e.CallID, answered: make(chan struct{})}
 	w.questions = append(w.questions, q)
 	w.all.mu.Lock()
 	defer w.all.mu.Unlock()
@@ -73,8 +73,8 @@ func (w *waiter) expect(key string, e *schemas.Event) {
 	waiters[w][e.ID] = append(waiters[w][e.ID], q)
 }
 
-// wait returns the verdicts that have come within the limit.
-func (w *waiter) wait(ctx context.Context, limit time.Duration, withAlerts bool) []schemas.Verdict {
+// wait returns the questions that were answered within the limit.
+func (w *waiter) wait(ctx context.Context, limit time.Duration) (answered []*question) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for _, q := range w.questions {
@@ -83,18 +83,14 @@ func (w *waiter) wait(ctx context.Context, limit time.Duration, withAlerts bool)
 		case <-ctx.Done():
 		}
 	}
-	answers := []schemas.Verdict{}
 	for _, q := range w.questions {
 		select {
 		case <-q.answered:
-			if !withAlerts {
-				q.verdict.Alerts = nil
-			}
-			answers = append(answers, q.verdict)
+			answered = append(answered, q)
 		default:
 		}
 	}
-	return answers
+	return answered
 }
 
 func (w *waiter) leave() {

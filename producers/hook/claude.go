@@ -2,6 +2,7 @@ package hook
 
 import (
 	"encoding/json"
+	"os"
 	"regexp"
 
 	"github.com/chainwatch/chainwatch/internal/rawjson"
@@ -24,7 +25,11 @@ func readClaude(fields rawjson.Object, event schemas.Event) step {
 	var s step
 	switch fields["hook_event_name"].Str {
 	case "PreToolUse":
-		s = step{phase: before, event: event, block: denyCall}
+		s = step{phase: before, event: event, block: func(message string) any { return decideCall("deny", message) }}
+		// Codex takes "ask" for a failed hook, and runs the call.
+		if event.Agent == claudeCode && claudeIsAttended(fields) {
+			s.ask = func(message string) any { return decideCall("ask", message) }
+		}
 	case "PostToolUse":
 		event.Result = fields.Raw("tool_response")
 		event.IsError = fields.Object("tool_response")["isError"].Bool()
@@ -61,9 +66,15 @@ func readClaude(fields rawjson.Object, event schemas.Event) step {
 	return s
 }
 
-func denyCall(message string) any {
+// claudeIsAttended tells a terminal or an editor from `claude -p` and the SDKs, where a question counts as a refusal.
+func claudeIsAttended(fields rawjson.Object) bool {
+	entry := os.Getenv("CLAUDE_CODE_ENTRYPOINT")
+	return (entry == "cli" || entry == "claude-vscode" || entry == "claude-desktop") && fields["permission_mode"].Str != "dontAsk"
+}
+
+func decideCall(decision, message string) any {
 	return object{"hookSpecificOutput": object{
-		"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": message,
+		"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": message,
 	}}
 }
 

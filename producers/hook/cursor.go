@@ -85,6 +85,7 @@ func readCursorNarrow(name string, fields rawjson.Object, event schemas.Event) s
 	}
 	if name == "beforeShellExecution" || name == "beforeMCPExecution" {
 		s.phase, s.block = narrowBefore, denyPermission
+		s.ask = func(message string) any { return object{"permission": "ask", "user_message": message} }
 	}
 	return s
 }

@@ -1,8 +1,12 @@
 package hook
 
 import (
+	"os"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/chainwatch/chainwatch/internal/ancestor"
 	"github.com/chainwatch/chainwatch/internal/rawjson"
 	"github.com/chainwatch/chainwatch/producers/internal/convert"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -19,7 +23,7 @@ func readGemini(fields rawjson.Object, event schemas.Event) step {
 	var s step
 	switch fields["hook_event_name"].Str {
 	case "BeforeTool":
-		s = step{phase: before, event: event}
+		s = step{phase: before, event: event, ask: askGemini}
 	case "AfterTool":
 		response := fields.Object("tool_response")
 		event.Result, event.IsError = response.Raw("llmContent"), response.Has("error")
@@ -47,4 +51,17 @@ func readGemini(fields rawjson.Object, event schemas.Event) step {
 	s.named = true
 	s.block = func(message string) any { return object{"decision": "deny", "reason": message} }
 	return s
+}
+
+// askGemini looks first, since without its terminal interface Gemini waits for the answer for ever.
+func askGemini(message string) any {
+	args, ok := ancestor.OnTerminal()
+	headless := func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return name == "--prompt" || !strings.HasPrefix(name, "--") && strings.HasPrefix(name, "-") && strings.Contains(name, "p")
+	}
+	if !ok || slices.ContainsFunc(args, headless) || os.Getenv("CI") == "true" || os.Getenv("GITHUB_ACTIONS") == "true" {
+		return nil
+	}
+	return object{"decision": "ask", "systemMessage": message}
 }

@@ -1,6 +1,6 @@
 // Package hook turns the hook payloads of coding agents into events, and verdicts into their replies.
 //
-// A reply only ever blocks. To pass something, a hook says nothing, because an
+// A reply only ever blocks or asks. To pass something, a hook says nothing, because an
 // "allow" would skip the user's own permission prompt. Only Cursor, which may take silence for a block, gets an answer.
 package hook
 
@@ -56,6 +56,8 @@ const (
 	transcribed
 	// blocked marks one that a verdict stopped.
 	blocked
+	// asked marks one that was put to the user.
+	asked
 )
 
 // step is a payload in the terms that all agents share.
@@ -65,6 +67,8 @@ type step struct {
 	event schemas.Event
 	// block makes the reply that stops this step. It is nil where the agent has none.
 	block func(message string) any
+	// ask makes the reply that puts this call to the user. It returns nil if nobody would see the question.
+	ask func(message string) any
 	// pass is the reply otherwise, for the agent that requires one.
 	pass any
 	// named says that the payload spells server and tool as they are configured.

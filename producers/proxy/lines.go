@@ -17,8 +17,9 @@ type linePump struct {
 	to io.Writer
 	// inspect sees each message before it is passed on. If it sets swap, instead is passed in its place.
 	inspect func(message string) (instead string, swap bool)
-	// hold keeps back the first lines of a message spread over several, so that it can still be blocked.
-	// MCP forbids such messages, but some peers accept them.
+	// enforcing is asked at the start of a message spread over several lines, which MCP forbids and some peers accept.
+	enforcing func() bool
+	// hold keeps back its first lines, so that it can still be blocked.
 	hold bool
 
 	spread  strings.Builder
@@ -54,6 +55,9 @@ func (p *linePump) line(line string) error {
 	}
 	if p.spread.Len() == 0 && (own.Open <= 0 || !opensJSON(line)) {
 		return p.pass(line, line)
+	}
+	if p.spread.Len() == 0 {
+		p.hold = p.enforcing()
 	}
 	p.spread.WriteString(line)
 	if p.nesting.Open += own.Open; p.nesting.Open > 0 {

@@ -80,7 +80,7 @@ func start(server *exec.Cmd) (io.WriteCloser, *os.File, error) {
 }
 
 func (t *tap) clientPump(toServer, toClient io.Writer) *linePump {
-	return &linePump{to: toServer, hold: t.reporter.Enforcing(), inspect: func(message string) (string, bool) {
+	return &linePump{to: toServer, enforcing: t.reporter.Enforcing, inspect: func(message string) (string, bool) {
 		answer, blocked := t.fromClient(conversation{}, message)
 		if answer != "" {
 			_, _ = io.WriteString(toClient, answer+"\n") // The other pump notices a client that is gone.
@@ -90,7 +90,7 @@ func (t *tap) clientPump(toServer, toClient io.Writer) *linePump {
 }
 
 func (t *tap) serverPump(toClient io.Writer) *linePump {
-	return &linePump{to: toClient, hold: t.reporter.Enforcing(), inspect: func(message string) (string, bool) {
+	return &linePump{to: toClient, enforcing: t.reporter.Enforcing, inspect: func(message string) (string, bool) {
 		replacement := t.fromServer(conversation{}, message)
 		return replacement, replacement != ""
 	}}

@@ -14,6 +14,7 @@ from . import _settings
 from ._check import Check, Verdict
 from ._encode import dump, encode, plain
 from ._outbox import EXIT_SECONDS, Answer, Item, Outbox
+from ._policy import Policy
 from ._transport import tls_context
 
 _BLOCKED = "chainwatch blocked this "
@@ -40,6 +41,7 @@ class Client:
     ) -> None:
         self._settings = _settings.load(url, token, ca_file, enforce, deadline, fail_closed)
         self._tls = tls_context(self._settings)
+        self._policy = Policy(self._settings)
         self._queue_bytes = queue_bytes
         self._host = socket.gethostname()
         self._outboxes: dict[int, Outbox] = {}
@@ -53,8 +55,8 @@ class Client:
 
     @property
     def enforcing(self) -> bool:
-        """Whether a check can block."""
-        return self._settings.enforce
+        """Whether a check can block. That changes with the server's policy."""
+        return self._policy.enforcing
 
     @property
     def dropped(self) -> int:
@@ -85,7 +87,9 @@ class Client:
     def _outbox(self) -> Outbox:
         # A forked child starts afresh: the parent sends its own events, and its threads may have held the lock.
         pid = os.getpid()
-        return self._outboxes.get(pid) or self._outboxes.setdefault(pid, Outbox(self._settings, self._tls, self._queue_bytes))
+        if pid not in self._outboxes:
+            self._outboxes.setdefault(pid, Outbox(self._settings, self._tls, self._queue_bytes, self._policy))
+        return self._outboxes[pid]
 
     def _digest(self, *parts: object) -> str:
         """Names content. Ids are stored as they are, so with no key they would let a reader test guesses at a secret."""
@@ -107,13 +111,17 @@ class Client:
     def _begin(self, event: Mapping[str, object]) -> Check:
         whole = self._complete(event)
         answer: Future[Answer] = Future()
-        if not self.enforcing:
+        if not self.enforcing and not self._policy.stale:
             answer.set_result({})
         due = time.monotonic() + self._settings.deadline
         self._put(whole, answer, due)
         return Check(answer, due, lambda given: self._conclude(whole, given))
 
     def _conclude(self, event: Mapping[str, object], answer: Answer) -> Verdict:
+        if self._policy.stale:
+            self._policy.renew()  # The server is away, and the next checks need not wait to find that out.
+        if not self.enforcing:
+            return Verdict()
         if isinstance(answer, str):
             verdict = self._unchecked(event, answer)
         elif answer.get("block"):
@@ -127,7 +135,7 @@ class Client:
 
     def _unchecked(self, event: Mapping[str, object], why: str, *, can_block: bool = True) -> Verdict:
         """Records a step that got no verdict, and decides it."""
-        block = can_block and self.enforcing and self._settings.fail_closed
+        block = can_block and self.enforcing and self._policy.fail_closed
         action = "blocked" if block else "passed"
         self._outbox.warn(f"a step was {action} unchecked: {why}")
         self.emit(_labels(event) | {"kind": "unchecked", "attrs": {"event_id": event.get("id", ""), "action": action}})

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._encode import encode
+from ._policy import Policy
 from ._settings import Settings
 from ._transport import Connection, Receipt, UndeliveredError
 
@@ -62,8 +63,8 @@ class Outbox:
     A session that waits for a verdict gets a request of its own at once. The others share one, which backs off on failure.
     """
 
-    def __init__(self, settings: Settings, tls: ssl.SSLContext | None, limit: int) -> None:
-        self._settings, self._tls, self._limit = settings, tls, limit
+    def __init__(self, settings: Settings, tls: ssl.SSLContext | None, limit: int, policy: Policy) -> None:
+        self._settings, self._tls, self._limit, self._policy = settings, tls, limit, policy
         self._pid = os.getpid()
         lock = threading.RLock()
         self._work, self._finished = threading.Condition(lock), threading.Condition(lock)
@@ -165,11 +166,21 @@ class Outbox:
                 outcome: Receipt | UndeliveredError
                 try:
                     outcome = connection.post([item.line for item in batch], wait)
+                    self._follow_policy(connection, outcome.policy_tag)
                 except Exception as error:
                     connection.close()
                     outcome = error if isinstance(error, UndeliveredError) else UndeliveredError(type(error).__name__)
                 with self._work:
                     self._finish(batch, shared, outcome)
+
+    def _follow_policy(self, connection: Connection, tag: str) -> None:
+        try:
+            problem = self._policy.take(connection.get_policy()) if self._policy.differs(tag) else ""
+        except UndeliveredError as error:
+            problem = str(error)
+        self._policy.renew()
+        if problem:
+            self.warn(f"the server's policy was not taken, and the last one stays in force: {problem}")
 
     def _wait_for_batch(self) -> tuple[list[Item], bool] | None:
         """Returns a batch and whether it is the shared one, or None when this sender is not needed any more."""

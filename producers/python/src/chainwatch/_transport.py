@@ -30,6 +30,7 @@ class Receipt:
     # Why lines were refused for good, by their index.
     refused: dict[int, str] = field(default_factory=dict)
     verdicts: list[dict[str, Any]] = field(default_factory=list)
+    policy_tag: str = ""
 
 
 def tls_context(settings: Settings) -> ssl.SSLContext | None:
@@ -41,7 +42,7 @@ class Connection:
 
     def __init__(self, settings: Settings, tls: ssl.SSLContext | None) -> None:
         self._token = settings.token
-        self._path = settings.url.path.rstrip("/").removesuffix("/v1/events") + "/v1/events"
+        self._path = settings.url.path.rstrip("/").removesuffix("/v1/events")
         self._http = (
             http.client.HTTPSConnection(settings.url.netloc, timeout=ATTEMPT_SECONDS, context=tls)
             if tls
@@ -53,7 +54,8 @@ class Connection:
 
     def post(self, lines: list[bytes], wait: float) -> Receipt:
         """Unless wait is 0, asks for the verdicts that come within that many seconds."""
-        response, body = self._exchange(b"".join(lines), wait)
+        query = f"?wait={max(1, int(wait * 1000))}" if wait else ""
+        response, body = self._exchange("POST", "/v1/events" + query, b"".join(lines))
         if response.status == 413:
             return self._post_halves(lines, wait)
         try:
@@ -61,7 +63,8 @@ class Connection:
             refused = {int(entry["line"]) - 1: str(entry["error"])[:200] for entry in answer.get("refused", [])}
             # A captive portal answers 200 too, so every line must be accounted for.
             if response.status in (200, 400) and answer["accepted"] + len(refused) == len(lines):
-                return Receipt(refused, [dict(verdict) for verdict in answer.get("verdicts", [])])
+                verdicts = [dict(verdict) for verdict in answer.get("verdicts", [])]
+                return Receipt(refused, verdicts, response.getheader("Chainwatch-Policy", ""))
         except (ValueError, TypeError, LookupError, AttributeError):
             pass
         after = response.getheader("Retry-After", "")
@@ -69,6 +72,14 @@ class Connection:
         if response.status >= 500 or response.status in (408, 429):
             raise UndeliveredError(f"the collector answered {response.status}", pause)
         raise UndeliveredError(_explain(response.status, body), pause, passing=False)
+
+    def get_policy(self) -> object:
+        """Returns None for an answer that is no policy."""
+        response, body = self._exchange("GET", "/v1/policy", b"")
+        try:
+            return json.loads(body) if response.status == 200 else None
+        except ValueError:
+            return None
 
     def _post_halves(self, lines: list[bytes], wait: float) -> Receipt:
         """Gets a batch past a gateway with a small limit on bodies."""
@@ -78,17 +89,16 @@ class Connection:
         first, second = self.post(lines[:middle], wait), self.post(lines[middle:], wait)
         return Receipt(first.refused | {middle + i: why for i, why in second.refused.items()}, first.verdicts + second.verdicts)
 
-    def _exchange(self, body: bytes, wait: float) -> tuple[http.client.HTTPResponse, bytes]:
+    def _exchange(self, method: str, path: str, body: bytes) -> tuple[http.client.HTTPResponse, bytes]:
         headers = {"Content-Type": "application/x-ndjson"}
         if self._token:
             headers["Authorization"] = "Bearer " + self._token
         if len(body) > COMPRESS_ABOVE:
             headers["Content-Encoding"], body = "gzip", gzip.compress(body, 1)
-        path = self._path + (f"?wait={max(1, int(wait * 1000))}" if wait else "")
         while True:
             reused = self._http.sock is not None
             try:
-                self._http.request("POST", path, body, headers)
+                self._http.request(method, self._path + path, body, headers)
                 response = self._http.getresponse()
                 return response, response.read(MAX_RECEIPT_BYTES)
             except (OSError, http.client.HTTPException) as error:
