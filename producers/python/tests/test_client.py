@@ -12,9 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pydantic import BaseModel
 from servers import eventually, free_port, serve
-from world import SECRET, only
+from world import HOSTILE, SECRET, only
 
-from chainwatch import Client, Verdict
+from chainwatch import Client, Verdict, _policy
+from chainwatch._transport import Connection, UndeliveredError
 
 
 class Collector:
@@ -246,3 +247,34 @@ def test_content_over_the_limit_loses_its_middle(collector, middle):
     assert event["truncated"]
     assert len(text.encode()) < 16 << 20
     assert text.index("first") < text.index("[cut by chainwatch]") < text.index("last")
+
+
+def test_the_servers_policy_outranks_the_clients_settings_and_is_kept_offline(system, monkeypatch):
+    token = system.run("token", "create", "--role=emit", "--tenant=managed").strip()
+    client = Client(system.url, token, deadline=20)
+
+    def blocked():
+        session = client.session()
+        session.prompt("Summarise issue.txt")
+        session.call("1", "read_file", {"path": "issue.txt"})
+        return session.result("1", HOSTILE).message
+
+    assert not blocked()
+    assert client.flush(30)
+    system.run("policy", "set", "--tenant=managed", "--mode=block", "--no-verdict=block", "--contact=#security")
+    # A minute passes without an event.
+    monkeypatch.setattr(_policy, "POLICY_SECONDS", 0)
+    assert "#security" in blocked()
+    for policy in (None, {"v": 2}, client._policy._last | {"mode": "off"}, client._policy._last | {"tenant": "other"}):
+        assert client._policy.take(policy)
+    assert client.enforcing
+
+    def away(*args):
+        raise UndeliveredError("away")
+
+    with monkeypatch.context() as outage:
+        outage.setattr(Connection, "post", away)
+        assert "fail closed" in blocked()
+    system.run("policy", "set", "--tenant=managed", "--mode=watch")
+    assert not blocked()
+    assert client.flush(30)
