@@ -57,7 +57,7 @@ func (r *findingRow) columns() []column {
 	return []column{
 		{"tenant", &r.Tenant}, {"session", &r.Session}, {"event_id", &r.EventID}, {"kind", (*string)(&r.Kind)},
 		{"time", &r.Time}, {"received", &r.Received}, {"agent", &r.Agent}, {"host", &r.Host}, {"user", &r.User},
-		{"token", &r.Token}, {"verified", &r.Verified}, {"block", &r.Block}, {"alerts", &r.alerts},
+		{"token", &r.Token}, {"verified", &r.Verified}, {"block", &r.Block}, {"ask", &r.Ask}, {"fingerprint", &r.Fingerprint}, {"alerts", &r.alerts},
 		{"index", &r.index}, {"call_id", &r.step.CallID}, {"server", &r.step.Server}, {"tool", &r.step.Tool},
 		{"summary", &r.step.Summary}, {"category", (*string)(&r.step.Category)}, {"stage", &r.stage},
 		{"confidence", &r.step.Confidence}, {"features", &r.features}, {"final", &r.step.Final},
