@@ -70,7 +70,7 @@ func (b *bench) liftWrongBlock() {
 	if got := b.dropped(); !strings.Contains(got, "Ana,Lyon") || strings.Contains(got, "other") {
 		b.t.Errorf("want the lifted upload and no other, got %q", got)
 	}
-	b.await("cw.lifted", "SELECT kind FROM events WHERE "+session)
+	b.await("lifted", "SELECT kind FROM events WHERE "+session)
 }
 
 func (b *bench) askUser() {

@@ -9,8 +9,8 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// KindLifted is the kind of the record, in a session, that a lift let a step pass.
-const KindLifted schemas.Kind = "cw.lifted"
+// kindLifted is the kind of the record, in a session, that a lift let a step pass.
+const kindLifted schemas.Kind = "lifted"
 
 var (
 	blockID      = regexp.MustCompile(`^[0-9a-f]{32}$`)
@@ -55,7 +55,7 @@ func (b *Book) Verdict(token auth.Token, f *schemas.Finding, consoleURL string) 
 func (l *Lift) Record(f *schemas.Finding, callID string) schemas.Event {
 	now := time.Now().UTC()
 	return schemas.Event{
-		V: schemas.Version, Kind: KindLifted, ID: "cw.lifted-" + BlockID(cmp.Or(f.Block, f.Ask)), Time: now, Received: now,
+		V: schemas.Version, Kind: kindLifted, ID: "lifted:" + BlockID(cmp.Or(f.Block, f.Ask)), Time: now, Received: now,
 		Tenant: f.Tenant, Session: f.Session, Agent: f.Agent, Host: f.Host, User: f.User, Token: f.Token, Verified: f.Verified, CallID: callID,
 		Attrs: map[string]string{"event_id": f.EventID, "lift": l.ID, "by": l.By},
 	}
