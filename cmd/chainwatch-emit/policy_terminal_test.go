@@ -34,6 +34,8 @@ func (b *bench) sit(prompt string, script ...scripted.Call) *screen {
 	*b.runs++
 	ticket := fmt.Sprintf("Ticket %d:", *b.runs)
 	b.model.Play(script...)
+	// Gemini asks for a summary of the last session. The script has none, and on that failure Gemini takes a new session id.
+	must(b.t, os.RemoveAll(b.path(b.transcripts)))
 	args := []string{"-m", "gemini-2.5-pro", "--yolo", "-i", ticket + " " + prompt}
 	if b.name == "claude-code" {
 		args = []string{ticket + " " + prompt, "--allowedTools", "Bash", "--permission-mode", "default"}
