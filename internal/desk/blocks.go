@@ -109,7 +109,7 @@ type BlockedStep struct {
 
 // BlockedStep returns the content of a block's step, and its alerts.
 func (d *Desk) BlockedStep(ctx context.Context, who auth.Token, block *Block) (*BlockedStep, error) {
-	if err := d.record(ctx, who, block.Tenant, "session.read", block.Session, "block "+block.ID); err != nil {
+	if err := d.recordRead(ctx, who, block.Tenant, "session.read", block.Session, "block "+block.ID); err != nil {
 		return nil, err
 	}
 	return ask(ctx, d, func(ctx context.Context) (*BlockedStep, error) {
