@@ -24,6 +24,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/risk"
 	"github.com/chainwatch/chainwatch/detectors/internal/shield"
 	"github.com/chainwatch/chainwatch/detectors/internal/tooldefs"
+	"github.com/chainwatch/chainwatch/internal/coverage/gaps"
 	"github.com/chainwatch/chainwatch/internal/verdict"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -87,6 +88,7 @@ func build(config Config, models models) (*Engine, error) {
 	}
 	e.listBuiltin("limits", limitRules())
 	e.listBuiltin("judge", verdictRules())
+	e.listBuiltin("coverage", gaps.Rules())
 	e.listBuiltin("rules", custom.Rules())
 	for i, name := range config.Off {
 		named := func(d detector) bool { return d.name == name }

@@ -29,6 +29,9 @@ func (c *console) incident(r *http.Request, who auth.Token) (page, error) {
 		return page{}, err
 	}
 	view := incidentView{Incident: found, Suppressed: r.FormValue("done") == "suppressed"}
+	if found.Machine() != "" {
+		return page{template: "incident", Title: found.Title, Section: "incidents", Data: view}, nil
+	}
 	// A recent incident can be read and triaged while ClickHouse is away.
 	if session, err := c.desk.Session(r.Context(), who, found.Tenant, found.Lead().Session); err == nil {
 		view.Timeline = newTimeline(session)

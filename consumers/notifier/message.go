@@ -119,6 +119,10 @@ func (m *message) facts() []fact {
 		return []fact{{"tenant", inert(m.Tenant, 80)}, {"incidents", strings.Join(lines, "\n")}}
 	}
 	lead := m.Incident.Lead()
+	about := fact{"session", inert(lead.Session, 120)}
+	if id := m.Incident.Machine(); id != "" {
+		about = fact{"machine", inert(id, 120)}
+	}
 	var chain []string
 	for _, step := range lead.Evidence.Chain {
 		chain = append(chain, incident.ToolName(step.Server, step.Tool))
@@ -132,7 +136,7 @@ func (m *message) facts() []fact {
 		{"change", inert(lead.Evidence.Diff, 500)},
 		{"score", inert(lead.Risk(), 400)},
 		{"rule", inert(lead.Rule, 80)},
-		{"session", inert(lead.Session, 120)},
+		about,
 		{"tenant", inert(m.Tenant, 80)},
 		{"references", inert(strings.Join(m.Incident.References, ", "), 300)},
 		{"incident", m.Incident.ID},

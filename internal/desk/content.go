@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/chainwatch/chainwatch/internal/auth"
+	"github.com/chainwatch/chainwatch/internal/coverage/gaps"
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -49,7 +50,8 @@ func incidentFor(who auth.Token, i *incident.Incident) *incident.Incident {
 }
 
 func alertFor(who auth.Token, a schemas.Alert) schemas.Alert {
-	if readsContent(who) {
+	// An alert about a machine holds only what the list of machines does.
+	if readsContent(who) || gaps.Machine(a) != "" {
 		return a
 	}
 	chain := each(a.Evidence.Chain, func(l schemas.Link) schemas.Link {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/canonical"
+	"github.com/chainwatch/chainwatch/internal/coverage/gaps"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -26,7 +27,7 @@ const labelQuery = `
 SELECT m.session AS session, min(i.id) AS first, minIf(i.id, i.group != '') AS campaign,
 	toBool(max(i.state = 'true_positive' AND m.severity = 'critical' AND NOT i.listed)) AS attack,
 	toBool(max(i.state = 'true_positive')) AS confirmed
-FROM (SELECT * FROM incident_alerts WHERE tenant = ?) AS m
+FROM (SELECT * FROM incident_alerts WHERE tenant = ? AND NOT startsWith(session, '` + gaps.SessionPrefix + `')) AS m
 JOIN (SELECT id, state, "group", startsWith("group", '` + canonical.GroupPrefix + `') AS listed FROM incidents WHERE tenant = ?) AS i ON i.id = m.incident
 GROUP BY session
 HAVING attack OR countIf(i.state NOT IN ('true_positive', 'false_positive')) = 0 AND countIf(NOT i.listed) > 0

@@ -71,9 +71,10 @@ func Incident(i *incident.Incident) string {
 	field(&out, "Source", i.Source())
 	if i.SessionCount > 1 {
 		field(&out, "Sessions", fmt.Sprintf("%d: %s", i.SessionCount, strings.Join(i.Sessions, ", ")))
-	} else {
+	} else if i.Machine() == "" {
 		field(&out, "Session", i.Lead().Session)
 	}
+	field(&out, "Machine", i.Machine())
 	field(&out, "References", strings.Join(i.References, ", "))
 	for _, entry := range i.Alerts {
 		alert(&out, &entry)
