@@ -194,11 +194,11 @@ func (d demo) checkIn() {
 	must(d.t, err)
 	_, d.token, err = tokens.Create(d.t.Context(), auth.Token{Tenant: otherTenant, Role: auth.Emit})
 	must(d.t, err)
-	d.post("/v1/emitters", map[string]any{
+	d.post("/v1/checkin", map[string]any{
 		"v": 1, "host": hostile, "release": disguised, "spool_bytes": 5, "dropped": 2, "refused": 1,
 		"agents": []schemas.AgentState{{Name: hostile[:40], Wired: true, LastHook: time.Now()}},
 	})
-	d.post("/v1/emitters", map[string]any{"v": 1, "host": "idle", "release": "1.0.0", "agents": []schemas.AgentState{{Name: "codex", Wired: true}}})
+	d.post("/v1/checkin", map[string]any{"v": 1, "host": "idle", "release": "1.0.0", "agents": []schemas.AgentState{{Name: "codex", Wired: true}}})
 	bustest.Eventually(d.t, "the machines", func() bool { return d.db.count(d.t, "emitters WHERE last_check_in IS NOT NULL") == 2 })
 }
 

@@ -18,7 +18,7 @@ type Enrolled struct {
 	Group  string `json:"group,omitzero"`
 }
 
-// CheckIn is the body of POST /v1/emitters, with which a machine reports on its installation.
+// CheckIn is the body of POST /v1/checkin, with which a machine reports on its installation.
 type CheckIn struct {
 	V    int    `json:"v"`
 	Host string `json:"host"`

@@ -49,7 +49,7 @@ func newFrontDesk(t *testing.T) *frontDesk {
 			d.enrolled = append(d.enrolled, schemas.Enrolment{})
 			_ = json.NewDecoder(r.Body).Decode(&d.enrolled[len(d.enrolled)-1])
 			answer = schemas.Enrolled{Token: fmt.Sprintf("cw_%d_own.key", len(d.enrolled)), Tenant: "acme"}
-		case r.URL.Path == "/v1/emitters":
+		case r.URL.Path == "/v1/checkin":
 			d.checkIns = append(d.checkIns, schemas.CheckIn{})
 			_ = json.NewDecoder(r.Body).Decode(&d.checkIns[len(d.checkIns)-1])
 		default:

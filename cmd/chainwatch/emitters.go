@@ -77,7 +77,7 @@ func (p *process) wireCoverage(ctx context.Context) error {
 	}
 	if p.runs["collector"] {
 		intake := coverage.NewIntake(p.settings.Coverage, machines)
-		p.mux.Handle("POST /v1/emitters", p.tokens.Require(auth.Emit, intake))
+		p.mux.Handle("POST /v1/checkin", p.tokens.Require(auth.Emit, intake))
 		p.loops = append(p.loops, intake.Run)
 	}
 	return nil

@@ -58,7 +58,7 @@ func TestGapsInCoverageAreDelivered(t *testing.T) {
 	checkIn := func(tenant string, i int, change func(*schemas.CheckIn)) {
 		c := schemas.CheckIn{V: 1, Host: fmt.Sprint("laptop-", i), User: fmt.Sprint("dev", i), Agents: []schemas.AgentState{{Name: "codex", Wired: true}}}
 		change(&c)
-		ask(tokens[tenant], "POST /v1/emitters", c)
+		ask(tokens[tenant], "POST /v1/checkin", c)
 	}
 	for i := range 300 {
 		checkIn([]string{"acme", "globex"}[i%2], i/2, func(*schemas.CheckIn) {})

@@ -23,9 +23,9 @@ import (
 var (
 	// runnable matches the manual's commands that end by themselves and need nothing but files and the test's system.
 	runnable = regexp.MustCompile(`^(\w+=\S+ )*(curl .*http://127\.0\.0\.1:8470/|chainwatch-emit (install|doctor|uninstall)|` +
-		`chainwatch (backtest|deadletter|eval|grade|import|incidents|query|rules|scan|session|simulate|status|suppress|token|train))`)
-	// Except those that ask a model, train for minutes, run until interrupted, or take the admin token from the other pages.
-	notRunnable = regexp.MustCompile(`--judge|--leave-out|simulate generate|--sessions 0|token rotate`)
+		`chainwatch (audit|backtest|deadletter|emitters|eval|grade|import|incidents|lift|policy|query|rules|scan|session|simulate|status|suppress|token|train))`)
+	// Except those that ask a model, train for minutes, run until interrupted, take the admin token from the other pages, or name a block.
+	notRunnable = regexp.MustCompile(`--judge|--leave-out|simulate generate|--sessions 0|token rotate|[0-9a-f]{32}`)
 )
 
 // TestManualCommands checks the names and flags of every command in a sh block, and runs each page's in order.

@@ -13,6 +13,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/policy"
 	"github.com/chainwatch/chainwatch/internal/repair"
+	"github.com/chainwatch/chainwatch/internal/signin"
 )
 
 // repair deals with damage to what the process embeds, and repeats the reports that still stand.
@@ -22,7 +23,7 @@ func (p *process) repair(ctx context.Context) error {
 		Workers: worker.Group, Sorter: stage.SorterGroup, Store: store.Group,
 		Tables: []string{
 			bus.RepairTable, auth.TokenTable, auth.SecretTable, auth.UseTable, incident.SuppressionTable, fleet.IndicatorTable,
-			policy.Table, policy.LiftTable,
+			policy.Table, policy.LiftTable, signin.Table,
 		},
 	}
 	for _, watch := range watchedGroups(p.settings) {

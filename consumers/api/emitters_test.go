@@ -21,7 +21,7 @@ func TestEmittersAreListedAndForgottenWithinTheTenant(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.mux.Handle("POST /v1/emitters", s.Tokens.Require(auth.Emit, coverage.NewIntake(coverage.DefaultConfig(), machines)))
+	c.mux.Handle("POST /v1/checkin", s.Tokens.Require(auth.Emit, coverage.NewIntake(coverage.DefaultConfig(), machines)))
 	as := func(token string) caller { return caller{t, c.mux, c.spec, token} }
 	enrol := func(host, group string) caller {
 		_, text, err := s.Tokens.Create(t.Context(), auth.Token{Tenant: "acme", Role: auth.Emit, Host: host, User: "ann", Group: group})
@@ -31,10 +31,10 @@ func TestEmittersAreListedAndForgottenWithinTheTenant(t *testing.T) {
 		return as(text)
 	}
 	const wired = `"v":1,"release":"1.2.3","mode":"watch","agents":[{"name":"codex","wired":true,"last_hook":"2020-01-01T00:00:00Z"}]`
-	enrol("fine", "pilot").do(200, "POST /v1/emitters", `{`+wired+`}`)
-	enrol("gone", "").do(200, "POST /v1/emitters", `{"v":1,"uninstalled":true}`)
+	enrol("fine", "pilot").do(200, "POST /v1/checkin", `{`+wired+`}`)
+	enrol("gone", "").do(200, "POST /v1/checkin", `{"v":1,"uninstalled":true}`)
 	enrol("boxed", "pilot")
-	as(s.Token("", "globex", auth.Emit)).do(200, "POST /v1/emitters", `{"host":"theirs",`+wired+`}`)
+	as(s.Token("", "globex", auth.Emit)).do(200, "POST /v1/checkin", `{"host":"theirs",`+wired+`}`)
 	send := func(hosts ...string) {
 		var events []schemas.Event
 		for _, host := range hosts {

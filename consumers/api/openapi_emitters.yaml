@@ -1,5 +1,5 @@
 paths:
-  /v1/emitters:
+  /v1/checkin:
     post:
       operationId: checkIn
       summary: Report on a machine's installation
@@ -16,6 +16,8 @@ paths:
             application/json:
               schema: {type: object, required: [id, verified], properties: {id: {type: string}, verified: {type: boolean}}}
         default: {$ref: "#/components/responses/Error"}
+
+  /v1/emitters:
     get:
       operationId: listEmitters
       summary: List machines, those in trouble first

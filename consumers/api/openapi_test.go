@@ -78,7 +78,7 @@ func TestOpenAPIListsExactlyTheRoutes(t *testing.T) {
 		delete(documented, r.pattern)
 	}
 	// The command's tests check that a running system serves these.
-	elsewhere := []string{"POST /v1/events", "POST /v1/traces", "POST /v1/logs", "POST /v1/enrol", "POST /v1/emitters", "GET /v1/policy", "GET /v1/alerts", "GET /v1/openapi.yaml", "GET /healthz"}
+	elsewhere := []string{"POST /v1/events", "POST /v1/traces", "POST /v1/logs", "POST /v1/enrol", "POST /v1/checkin", "GET /v1/policy", "GET /v1/alerts", "GET /v1/openapi.yaml", "GET /healthz"}
 	for pattern := range documented {
 		if !slices.Contains(elsewhere, pattern) {
 			t.Errorf("%s is documented and is no route", pattern)

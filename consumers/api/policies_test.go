@@ -69,6 +69,7 @@ func TestPreviewsBlocksAndLifts(t *testing.T) {
 	c.want("/v1/policies/preview?user=ann&since=9d", "causes.#.[action,title,rule,steps,people,false_positives,latest]", `[["blocked","Data left","R3",2,1,1,"`+id("1")+`"]]`)
 
 	c.want("/v1/blocks/"+id("1"), "incident", s.IncidentOf("wrong").ID)
+	c.want("/v1/incidents/"+id("1"), "id", s.IncidentOf("wrong").ID)
 	c.want("/v1/blocks/"+id("3"), "[doubt,user]", `[true,"bob"]`)
 	c.do(404, "GET /v1/blocks/"+id("9"), "")
 	c.do(400, "GET /v1/blocks/)", "")

@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	root    = "/console/"
-	maxForm = 64 << 10
-	policy  = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	root          = "/console/"
+	maxForm       = 64 << 10
+	contentPolicy = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
 type console struct {
@@ -101,7 +101,7 @@ func Mount(mux *http.ServeMux, d *desk.Desk, tokens *auth.Tokens, log zerolog.Lo
 func guard(next http.Handler) http.Handler {
 	next = http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(next, maxForm))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "same-origin")
 		w.Header().Set("Cache-Control", "no-store")

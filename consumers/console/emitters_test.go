@@ -35,7 +35,7 @@ func checkIn(t *testing.T, s *oncalltest.System, intake *coverage.Intake, bound 
 	}
 	c.V = 1
 	body, _ := json.Marshal(c)
-	r, w := httptest.NewRequest(http.MethodPost, "/v1/emitters", bytes.NewReader(body)), httptest.NewRecorder()
+	r, w := httptest.NewRequest(http.MethodPost, "/v1/checkin", bytes.NewReader(body)), httptest.NewRecorder()
 	r.Header.Set("Authorization", "Bearer "+token)
 	if s.Tokens.Require(auth.Emit, intake).ServeHTTP(w, r); w.Code != http.StatusOK {
 		t.Fatal(w.Body)

@@ -19,6 +19,8 @@ type incidentView struct {
 	Missing  string
 	// Indicators are those that a verdict confirms or withdraws.
 	Indicators []desk.Indicator
+	// Blocks are those of the leading alert's session.
+	Blocks []desk.Block
 	// Suppressed says that the browser comes from adding suppressions.
 	Suppressed bool
 }
@@ -37,6 +39,9 @@ func (c *console) incident(r *http.Request, who auth.Token) (page, error) {
 		view.Timeline = newTimeline(session)
 		if view.Indicators, err = c.desk.Indicators(r.Context(), who, found.ID); err != nil {
 			c.log.Warn().Err(err).Msg("an incident is shown without its indicators")
+		}
+		if view.Blocks, err = c.desk.Blocks(r.Context(), who, found.Tenant, session.ID); err != nil {
+			c.log.Warn().Err(err).Msg("an incident is shown without its blocks")
 		}
 	} else if status, text := c.explain(r, err); status == http.StatusNotFound {
 		view.Missing = "its events have expired or are not stored yet"

@@ -6,7 +6,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/desk"
-	modes "github.com/chainwatch/chainwatch/internal/policy"
+	"github.com/chainwatch/chainwatch/internal/policy"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -30,9 +30,9 @@ func (c *console) policies(_ *http.Request, who auth.Token) (page, error) {
 	}}, err
 }
 
-func scopeOf(r *http.Request) modes.Scope {
+func scopeOf(r *http.Request) policy.Scope {
 	field := func(name string) string { return strings.TrimSpace(r.FormValue(name)) }
-	return modes.Scope{Tenant: field("tenant"), Group: field("group"), User: field("user")}
+	return policy.Scope{Tenant: field("tenant"), Group: field("group"), User: field("user")}
 }
 
 // preview has the form that changes a policy, so that nobody switches without a look. A ClickHouse that is away does not take the form away.

@@ -219,7 +219,7 @@ func (r *row) fill(values []string) {
 		r.Heading, input = "Tool list of "+cmp.Or(event.Server, "a server"), event.Instructions+"\n"+readable(event.Tools)
 		gist = toolNames(event.Tools)
 	default:
-		r.Heading, input = string(event.Kind), event.Text
+		r.Heading, input = string(event.Kind), cmp.Or(event.Text, event.Attrs["answer"], event.Attrs["action"])
 	}
 	r.Gist = textcut.Clip(cmp.Or(gist, input), gistBytes)
 	size := len(event.Args) + len(event.Tools) + len(event.Text) + len(event.Instructions)

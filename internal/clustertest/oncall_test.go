@@ -17,6 +17,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chainwatch/chainwatch/consumers/console"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/bus/bustest"
 	"github.com/chainwatch/chainwatch/internal/incident"
@@ -83,7 +84,11 @@ func (c *onCall) page(path string) string {
 	must(c.t, err)
 	request, _ := http.NewRequestWithContext(c.t.Context(), http.MethodGet, c.front.url+path, http.NoBody)
 	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
-	request.AddCookie(&http.Cookie{Name: "chainwatch", Value: strings.TrimSpace(string(token))})
+	signIn, _ := http.NewRequestWithContext(c.t.Context(), http.MethodGet, console.Link(c.front.url, string(token)), http.NoBody)
+	signedIn, err := http.DefaultTransport.RoundTrip(signIn)
+	must(c.t, err)
+	must(c.t, signedIn.Body.Close())
+	request.AddCookie(signedIn.Cookies()[0])
 	response, err := emitters.Do(request)
 	must(c.t, err)
 	defer response.Body.Close()

@@ -76,7 +76,7 @@ func (s *site) token(host string) (auth.Token, string) {
 }
 
 func post(in *Intake, token, body string) *httptest.ResponseRecorder {
-	r, w := httptest.NewRequest(http.MethodPost, "/v1/emitters", strings.NewReader(body)), httptest.NewRecorder()
+	r, w := httptest.NewRequest(http.MethodPost, "/v1/checkin", strings.NewReader(body)), httptest.NewRecorder()
 	r.Header.Set("Authorization", "Bearer "+token)
 	in.tokens.Require(auth.Emit, in).ServeHTTP(w, r)
 	return w

@@ -12,6 +12,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/policy"
 )
 
 // How long a triage waits to take effect, and then to show in lists.
@@ -20,11 +21,11 @@ const (
 	storeTimeout = 3 * time.Second
 )
 
-// Incident returns one incident, which the caller must not change.
+// Incident returns one incident, by its id or that of a block, which the caller must not change.
 func (d *Desk) Incident(ctx context.Context, who auth.Token, id string) (*incident.Incident, error) {
 	found, err := d.findIncident(ctx, who, id)
 	if err == nil {
-		err = d.recordRead(ctx, who, found.Tenant, "incident.read", id, "")
+		err = d.recordRead(ctx, who, found.Tenant, "incident.read", found.ID, "")
 	}
 	if err != nil {
 		return nil, err
@@ -34,8 +35,18 @@ func (d *Desk) Incident(ctx context.Context, who auth.Token, id string) (*incide
 
 // findIncident is Incident for the desk's own use: it gives the content, and records nothing.
 func (d *Desk) findIncident(ctx context.Context, who auth.Token, id string) (*incident.Incident, error) {
+	if policy.ValidBlockID(id) {
+		block, err := d.Block(ctx, who, id)
+		if err != nil {
+			return nil, err
+		}
+		if block.Incident == "" {
+			return nil, fmt.Errorf("an incident of the block %s was %w; its session is %.80q", id, incident.ErrNotFound, block.Session)
+		}
+		id = block.Incident
+	}
 	if !incident.ValidID(id) {
-		return nil, invalid("%.40q is not an incident id, which has 16 hexadecimal digits", id)
+		return nil, invalid("%.40q is not an incident id, which has 16 hexadecimal digits, or a block's, which has 32", id)
 	}
 	found, _ := d.recent.get(id)
 	if found == nil {
@@ -69,6 +80,7 @@ func (d *Desk) Triage(ctx context.Context, who auth.Token, id string, decision D
 	}
 	found, err := d.findIncident(ctx, who, id)
 	if err == nil {
+		id, triage.Incident = found.ID, found.ID
 		err = d.record(ctx, who, found.Tenant, "incident.triage", id, string(triage.State))
 	}
 	if err != nil {

@@ -25,7 +25,7 @@ func (c *Client) CheckIn(ctx context.Context, report schemas.CheckIn) (taken boo
 	if report.Agents == nil {
 		report.Agents = []schemas.AgentState{}
 	}
-	err = server.call(ctx, http.MethodPost, "/v1/emitters", report, &struct{}{})
+	err = server.call(ctx, http.MethodPost, "/v1/checkin", report, &struct{}{})
 	if status, ok := errors.AsType[*statusError](err); ok && status.code == http.StatusNotFound {
 		return false, nil
 	}
