@@ -26,7 +26,7 @@ const marker = "xyzzy"
 
 // plant fills every text that is still empty, so a field that is added later is covered too. Those with a name's role are left alone.
 func plant(v reflect.Value, field string) {
-	names := "Tenant Session ID EventID CallID Agent Host User Token Server Tool Ruleset Class ValueKind References"
+	names := "Tenant Session ID EventID CallID Agent Host User Token Server Tool Ruleset Class ValueKind References Ask Fingerprint"
 	if slices.Contains(strings.Fields(names), field) {
 		return
 	}
@@ -77,11 +77,15 @@ func markedFinding(e *schemas.Event) schemas.Finding {
 			{Role: schemas.RoleSource, EventID: "tools", Server: "web", Tool: "fetch"}, {Role: schemas.RoleSink, CallID: e.CallID, Server: e.Server, Tool: e.Tool},
 		}},
 	}}
+	// A block's reason is in the product's own words.
+	finding.Block, finding.Fingerprint = "Data sent (id "+blockOf(e.Session)+")", e.Session
 	if plant(reflect.ValueOf(&finding), ""); e.Session != "campaign" {
 		finding.Alerts[0].Group = ""
 	}
 	return finding
 }
+
+func blockOf(session string) string { return strings.Repeat(incident.Digest(session), 2) }
 
 func TestTheRoleTriageGetsNoContent(t *testing.T) {
 	s, mux := start(t)
@@ -108,12 +112,14 @@ func TestTheRoleTriageGetsNoContent(t *testing.T) {
 	id := s.IncidentOf("plain").ID
 	_, err = s.Desk.Triage(ctx, ann, id, desk.Decision{State: incident.Acknowledged, Note: marker + "-note"})
 	check(t, err)
+	_, err = s.Desk.Lift(ctx, ann, desk.LiftRequest{Block: blockOf("plain"), Reason: marker + "-lifted"})
+	check(t, err)
 	check(t, s.DB.SetControl(ctx, "indicators", map[string][]byte{
 		"i": []byte(`{"tenant":"acme","session":"plain","destination":"` + marker + `-indicator","expires":"2100-01-01T00:00:00Z"}`),
 	}))
 
 	// Every route that the OpenAPI file has, and every page that a link leads an admin to.
-	paths := []string{root, root + "incidents?state=all"}
+	paths := []string{root, root + "incidents?state=all", "/v1/blocks/" + blockOf("plain")}
 	var spec struct{ Paths map[string]map[string]any }
 	check(t, yaml.Unmarshal(visitWith(mux, "", "/v1/openapi.yaml", "").Body.Bytes(), &spec))
 	for path, methods := range spec.Paths {
@@ -147,7 +153,7 @@ func TestTheRoleTriageGetsNoContent(t *testing.T) {
 			t.Errorf("%s does not say that content is hidden", paths[i])
 		}
 	}
-	for field := range strings.FieldsSeq("text args result tools instructions cwd attrs origin outcome reason value diff factors details summary group why note indicator") {
+	for field := range strings.FieldsSeq("text args result tools instructions cwd attrs origin outcome reason value diff factors details summary group why note lifted indicator") {
 		if !shownToAdmin[marker+"-"+field] {
 			t.Errorf("not even an admin met the marker in %s, in %d pages", field, len(paths))
 		}

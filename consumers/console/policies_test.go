@@ -20,7 +20,7 @@ func TestBrowserPreviewsSwitchesAndLifts(t *testing.T) {
 
 	b.enter(`nav a[href$=policy]`)
 	b.enter(`#scope button`)
-	b.sees("it would have held up 1", "Calls blocked: 1")
+	b.sees("Sessions held up: 1 of 1", "Calls blocked: 1")
 	b.shoot("preview")
 	b.tabTo(`#change [name=mode]`)
 	b.do(chromedp.KeyEvent("b"))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -58,7 +57,7 @@ func (d *Desk) Block(ctx context.Context, who auth.Token, id string) (*Block, er
 	where, _ := visible(who, "")
 	where.and("endsWith(block, ?) OR endsWith(ask, ?)", id+")", id+")")
 	return ask(ctx, d, func(ctx context.Context) (*Block, error) {
-		found, err := d.blocks(ctx, where)
+		found, err := d.blocks(ctx, who, where)
 		if err != nil {
 			return nil, err
 		}
@@ -78,10 +77,10 @@ func (d *Desk) Blocks(ctx context.Context, who auth.Token, tenant, session strin
 		return nil, err
 	}
 	where.and("session = ? AND (block != '' OR ask != '')", session)
-	return ask(ctx, d, func(ctx context.Context) ([]Block, error) { return d.blocks(ctx, where) })
+	return ask(ctx, d, func(ctx context.Context) ([]Block, error) { return d.blocks(ctx, who, where) })
 }
 
-func (d *Desk) blocks(ctx context.Context, where condition) (blocks []Block, _ error) {
+func (d *Desk) blocks(ctx context.Context, who auth.Token, where condition) (blocks []Block, _ error) {
 	for f, err := range d.db.Findings(ctx, fmt.Sprintf("%s ORDER BY received DESC LIMIT %d", where, maxBlocks), where.args...) {
 		if err != nil {
 			return nil, err
@@ -89,7 +88,7 @@ func (d *Desk) blocks(ctx context.Context, where condition) (blocks []Block, _ e
 		reason, subject := cmp.Or(f.Block, f.Ask), policy.SubjectOf(&f)
 		block := Block{
 			ID: policy.BlockID(reason), Subject: subject, Doubt: f.Block == "", Reason: reason, Received: f.Received,
-			Session: f.Session, EventID: f.EventID, Agent: f.Agent, Kind: f.Kind, Lift: d.book.LiftOf(subject),
+			Session: f.Session, EventID: f.EventID, Agent: f.Agent, Kind: f.Kind, Lift: liftFor(who, d.book.LiftOf(subject)),
 		}
 		if f.Step != nil {
 			block.Server, block.Tool = f.Step.Server, f.Step.Tool
@@ -156,7 +155,21 @@ func (d *Desk) Lifts(who auth.Token, tenant string) ([]policy.Lift, error) {
 	if tenant != "" && !who.Covers(tenant) {
 		return nil, errForbidden
 	}
-	return slices.DeleteFunc(d.book.Lifts(), func(l policy.Lift) bool { return !who.Covers(l.Tenant) || tenant != "" && l.Tenant != tenant }), nil
+	all := []policy.Lift{}
+	for _, lift := range d.book.Lifts() {
+		if who.Covers(lift.Tenant) && (tenant == "" || tenant == lift.Tenant) {
+			all = append(all, *liftFor(who, &lift))
+		}
+	}
+	return all, nil
+}
+
+// liftFor keeps the reason, which may quote the step, from a role that sees no content.
+func liftFor(who auth.Token, lift *policy.Lift) *policy.Lift {
+	if lift != nil && !who.Can(auth.Read) {
+		lift.Reason = ""
+	}
+	return lift
 }
 
 // EndLift ends a lift now. One that has ended already stays as it is.

@@ -25,9 +25,9 @@ func Policies(all []desk.Policy) string {
 // Preview writes what blocking would have done.
 func Preview(p *desk.Preview) string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "Since %s, %s had %d sessions with %d calls. The mode block would have held up %d of those sessions.\n",
-		p.Since.Format(moment), termtext.Line(p.String(), width), p.Sessions, p.Calls, p.HeldSessions)
-	fmt.Fprintf(&out, "Calls blocked: %d. Content withheld: %d. Doubtful calls put to the user: %d.\n", p.Blocked, p.Withheld, p.Asked)
+	fmt.Fprintf(&out, "What the mode block would have done to %s since %s:\n", termtext.Line(p.String(), width), p.Since.Format(moment))
+	fmt.Fprintf(&out, "Sessions held up: %d of %d. Calls blocked: %d of %d. Content withheld: %d. Doubtful calls put to the user: %d.\n",
+		p.HeldSessions, p.Sessions, p.Blocked, p.Calls, p.Withheld, p.Asked)
 	if len(p.Causes) == 0 {
 		return out.String()
 	}
