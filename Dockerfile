@@ -3,6 +3,8 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
+# Without it, the version comes from the tag or the commit.
+ARG VERSION
 RUN deploy/rootfs.sh /rootfs && mkdir /empty
 
 FROM scratch

@@ -5,7 +5,9 @@ root=$(realpath -m "${1:?usage: $0 DIR}")
 cd "$(dirname "$0")/.."
 
 program=$root/usr/local/bin/chainwatch
-CGO_ENABLED=0 go build -ldflags='-s -w' -o "$program" ./cmd/chainwatch
+ldflags=$(deploy/ldflags.sh)
+CGO_ENABLED=0 go build -buildvcs=false -trimpath -ldflags "$ldflags" -o "$program" ./cmd/chainwatch
+[[ $("$program" --version) != *devel* ]] || echo "rootfs.sh: the source has no commit, so the program has no version: set VERSION" >&2
 
 # Even without cgo the program links the C library, because it can load the embedded ClickHouse.
 for file in $(ldd "$program" | grep -o '/[^ ]*') /etc/ssl/certs/ca-certificates.crt; do
