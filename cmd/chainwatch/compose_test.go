@@ -2,17 +2,12 @@ package main
 
 import (
 	"fmt"
-	"io"
-	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -155,28 +150,13 @@ func startComposeClickHouse(t *testing.T, service types.ServiceConfig) *clickhou
 	return engine
 }
 
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
 // TestComposeAsProcesses runs the containers' commands, variables and files, with loopback for their network.
 func TestComposeAsProcesses(t *testing.T) {
 	clickhousetest.NeedEngine(t)
-	messages := make(chan string, 100)
-	slack := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		select {
-		case messages <- string(body):
-		default:
-		}
-	}))
-	defer slack.Close()
+	all := newContainers(t)
 	const logs = "/var/log/chainwatch"
 	data, volume, collector := t.TempDir(), t.TempDir(), freeAddress(t)
-	services := composeWithPasswords(t, "SLACK_WEBHOOK_URL="+slack.URL+"\nCOLLECTOR_ADDRESS="+collector+"\n", `  routes:
+	services := composeWithPasswords(t, "SLACK_WEBHOOK_URL="+all.slackURL+"\nCOLLECTOR_ADDRESS="+collector+"\n", `  routes:
     - {name: chat, sink: slack, url: "${env:SLACK_WEBHOOK_URL}"}
     - {name: siem, sink: ocsf, file: `+volume+`/findings.jsonl}
 `).Services
@@ -194,19 +174,14 @@ func TestComposeAsProcesses(t *testing.T) {
 			*services["clickhouse"].Environment["CLICKHOUSE_USER"], *services["clickhouse"].Environment["CLICKHOUSE_PASSWORD"]), engine.DSN(),
 		"/etc/chainwatch.yaml", mounted(t, services["collector"], "/etc/chainwatch.yaml"),
 		"collector:8470", collector)
-	var daemons []*daemon
-	start := func(service types.ServiceConfig, listen string) (env []string) {
-		env = []string{"CHAINWATCH_DATA=" + data, "CHAINWATCH_SERVER_LISTEN=" + listen, "CHAINWATCH_BUS_PARTITIONS=4"}
-		for name, value := range service.Environment {
-			env = append(env, name+"="+local.Replace(*value))
+	start := func(service types.ServiceConfig, listen string) container {
+		c := all.start(service.Command, service.Environment.ToMapping(), local, data, listen)
+		if !service.HealthCheck.Disable {
+			c.await(service.Name+" is healthy", func() bool { return runProgram(t, c.env, service.HealthCheck.Test[2:]...).code == 0 })
 		}
-		d := startDaemon(t, env, strings.Fields(local.Replace(strings.Join(service.Command, " ")))...)
-		if daemons = append(daemons, d); !service.HealthCheck.Disable {
-			d.await(service.Name+" is healthy", func() bool { return runProgram(t, env, service.HealthCheck.Test[2:]...).code == 0 })
-		}
-		return env
+		return c
 	}
-	env := start(services["collector"], collector)
+	front := start(services["collector"], collector)
 	for name, service := range services {
 		if service.Build != nil && name != "collector" {
 			for range service.GetScale() {
@@ -215,21 +190,14 @@ func TestComposeAsProcesses(t *testing.T) {
 		}
 	}
 
-	token, err := datadir.Dir(data).Token()
+	front.token, err = datadir.Dir(data).Token()
 	must(t, err)
-	s := &system{daemon: daemons[0], url: "http://" + collector}
-	s.await("a critical incident", func() bool {
-		_, answer := s.call(http.MethodGet, "/v1/incidents?severity=critical", token, nil)
-		return strings.Contains(answer, `"critical"`)
-	})
-	s.await("a message and a line in the file", func() bool {
+	all.awaitIncident(front.system, front.url)
+	front.await("a line in the file", func() bool {
 		lines, _ := os.ReadFile(filepath.Join(volume, "findings.jsonl"))
-		return len(messages) > 0 && len(lines) > 0
+		return len(lines) > 0
 	})
-	if message := <-messages; !strings.Contains(message, s.url+"/") {
-		t.Errorf("no link to the console in %s", message)
-	}
-	if got := runProgram(t, env, "token", "list"); !strings.Contains(got.stdout, "admin") {
+	if got := runProgram(t, front.env, "token", "list"); !strings.Contains(got.stdout, "admin") {
 		t.Errorf("token list, as in the collector's container: %+v", got)
 	}
 
@@ -243,10 +211,5 @@ func TestComposeAsProcesses(t *testing.T) {
 	if reader.Exec(t.Context(), "TRUNCATE TABLE alert_log") == nil {
 		t.Error("Grafana's user can change data")
 	}
-
-	for _, d := range slices.Backward(daemons) {
-		if code := d.stop(syscall.SIGTERM); code != 0 && d.cmd.Args[1] == "serve" {
-			t.Errorf("%v stopped with the status %d", d.cmd.Args[1:], code)
-		}
-	}
+	all.stop()
 }
