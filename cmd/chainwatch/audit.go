@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"net/url"
@@ -13,10 +12,9 @@ import (
 	"github.com/chainwatch/chainwatch/internal/audit"
 	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/desk/terminal"
-	"github.com/chainwatch/chainwatch/internal/signin"
 )
 
-func auditCommands(a *app) []*cobra.Command {
+func auditCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "List who read what, who changed what and who signed in",
@@ -42,7 +40,7 @@ func auditCommands(a *app) []*cobra.Command {
 		}
 		return listAudit(a, cmd, filter, *limit)
 	}
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func listAudit(a *app, cmd *cobra.Command, filter url.Values, limit int) error {
@@ -68,18 +66,4 @@ func listAudit(a *app, cmd *cobra.Command, filter url.Values, limit int) error {
 		defer cmd.PrintErrln("There are more: raise --limit.")
 	}
 	return show(cmd, terminal.Audit(all), all...)
-}
-
-// wireAudit gives the console the process's audit log and its ways to sign in.
-func (p *process) wireAudit(ctx context.Context) error {
-	if p.desk == nil {
-		return nil
-	}
-	signIn, err := signin.Open(ctx, p.settings.SignIn, p.bus, p.tokens, p.audit, p.log)
-	if err != nil {
-		return err
-	}
-	p.desk.SetAccess(p.audit, signIn)
-	p.loops = append(p.loops, signIn.Run)
-	return nil
 }

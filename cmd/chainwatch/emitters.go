@@ -1,21 +1,19 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"net/url"
 
 	"github.com/spf13/cobra"
 
-	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/coverage"
 	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/desk/terminal"
 	"github.com/chainwatch/chainwatch/internal/termtext"
 )
 
-func emitterCommands(a *app) []*cobra.Command {
+func emittersCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "emitters",
 		Short: "List the machines, and whether their agents are watched",
@@ -61,24 +59,5 @@ It comes back if it checks in, enrols or sends an event. Its token keeps working
 			return show(cmd, termtext.Line(fmt.Sprintf("Forgot %s (%s).", m.Host, m.User), 600)+"\n", m)
 		},
 	})
-	return []*cobra.Command{cmd}
-}
-
-func (p *process) wireCoverage(ctx context.Context) error {
-	if !p.runs["collector"] && p.store == nil {
-		return nil
-	}
-	machines, err := coverage.Open(ctx, p.bus, p.tokens, p.log)
-	if err != nil {
-		return err
-	}
-	if p.store != nil {
-		p.store.Mirror(coverage.Table, machines.Mirror(ctx))
-	}
-	if p.runs["collector"] {
-		intake := coverage.NewIntake(p.settings.Coverage, machines)
-		p.mux.Handle("POST /v1/checkin", p.tokens.Require(auth.Emit, intake))
-		p.loops = append(p.loops, intake.Run)
-	}
-	return nil
+	return cmd
 }

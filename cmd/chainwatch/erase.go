@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,38 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/chainwatch/chainwatch/consumers/fleet"
-	stage "github.com/chainwatch/chainwatch/consumers/incident"
-	"github.com/chainwatch/chainwatch/consumers/store"
-	"github.com/chainwatch/chainwatch/consumers/worker"
-	"github.com/chainwatch/chainwatch/internal/bus"
-	"github.com/chainwatch/chainwatch/internal/eraser"
 	"github.com/chainwatch/chainwatch/internal/erasure"
 	"github.com/chainwatch/chainwatch/internal/pause"
 	"github.com/chainwatch/chainwatch/internal/termtext"
 )
 
-// wirePrivacy has the role store carry out erasures.
-func (p *process) wirePrivacy(context.Context) error {
-	if p.store == nil {
-		return nil
-	}
-	p.loops = append(p.loops, eraser.Eraser{
-		Bus: p.bus, DB: p.db, Log: p.log, Store: store.Group,
-		Stages: []bus.Group{
-			{Topic: bus.Events, Name: worker.Group},
-			{Topic: bus.Sightings, Name: fleet.Group},
-			{Topic: bus.Indicators, Name: fleet.Group},
-			{Topic: bus.Single("replays"), Name: "replay"},
-			{Topic: bus.Events, Name: worker.Group}, // for the fleet's alerts
-			{Topic: bus.Findings, Name: stage.SorterGroup},
-			{Topic: bus.Cases, Name: stage.KeeperGroup},
-		},
-	}.Run)
-	return nil
-}
-
-func privacyCommands(a *app) []*cobra.Command {
+func eraseCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "erase --user NAME | --session ID",
 		Short: "Remove what a person or a session has done so far",
@@ -86,7 +59,7 @@ The server does the work, and finishes it also if this command is stopped. Runni
 		return fmt.Errorf("the saved state of %s is cleared only once that has caught up: see chainwatch status",
 			termtext.Line(strings.Join(report.Behind, " and "), 200))
 	}
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 // followErasure asks until the erasure is done, and says why if that takes long.

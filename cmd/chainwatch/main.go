@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -76,7 +75,8 @@ Exit status: 0 when all is well, 1 when something critical was found, 2 on an er
 	addGroup(root, "Use a running system:",
 		incidentsCommand(a), sessionCommand(a), suppressCommand(a), notifyCommand(a), importCommand(a),
 		queryCommand(a), backtestCommand(a), statusCommand(a), deadLetterCommand(a))
-	addGroup(root, "Manage a fleet:", slices.Concat([]*cobra.Command{tokenCommand(a)}, emitterCommands(a), policyCommands(a), auditCommands(a), privacyCommands(a))...)
+	addGroup(root, "Manage a fleet:",
+		tokenCommand(a), emittersCommand(a), policyCommand(a), liftCommand(a), auditCommand(a), eraseCommand(a))
 	return root
 }
 

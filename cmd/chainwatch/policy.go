@@ -1,23 +1,17 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"net/url"
 
 	"github.com/spf13/cobra"
 
-	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/desk/terminal"
 	"github.com/chainwatch/chainwatch/internal/policy"
 	"github.com/chainwatch/chainwatch/schemas"
 )
-
-func policyCommands(a *app) []*cobra.Command {
-	return []*cobra.Command{policyCommand(a), liftCommand(a)}
-}
 
 func policyCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -117,13 +111,4 @@ func doubtScope(cmd *cobra.Command, tokens int) {
 	if tokens == 0 {
 		cmd.PrintErrln("chainwatch: no active token is in this scope; check the name and the tenant against `chainwatch token list`")
 	}
-}
-
-func (p *process) wirePolicy(ctx context.Context) error {
-	if !p.runs["collector"] {
-		return nil
-	}
-	book, err := policy.Open(ctx, p.bus, p.log)
-	p.mux.Handle("GET /v1/policy", p.tokens.Require(auth.Emit, book))
-	return err
 }

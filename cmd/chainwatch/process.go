@@ -38,10 +38,8 @@ type process struct {
 	tokens *auth.Tokens
 	audit  *audit.Log
 
-	// runs holds the names of the process's roles. store and desk are set with the roles store and console.
-	runs  map[string]bool
-	store *store.Store
-	desk  *desk.Desk
+	// runs holds the names of the process's roles.
+	runs map[string]bool
 
 	// whole is set for `up`, which owns the directory and embeds what the config does not name.
 	whole bool
@@ -197,11 +195,6 @@ func (p *process) start(ctx context.Context, roles []role) (err error) {
 		}
 		if work != nil {
 			p.loops = append(p.loops, work)
-		}
-	}
-	for _, wire := range []func(context.Context) error{p.wireTokens, p.wirePolicy, p.wireCoverage, p.wireAudit, p.wirePrivacy} {
-		if err := wire(ctx); err != nil {
-			return err
 		}
 	}
 	// Whatever its roles, a process that has ClickHouse lists alerts.

@@ -23,7 +23,7 @@ func (p *process) repair(ctx context.Context) error {
 		Workers: worker.Group, Sorter: stage.SorterGroup, Store: store.Group,
 		Tables: []string{
 			bus.RepairTable, auth.TokenTable, auth.SecretTable, auth.UseTable, incident.SuppressionTable, fleet.IndicatorTable,
-			policy.Table, policy.LiftTable, signin.Table,
+			policy.Table, policy.LiftTable, signin.Table, bus.ErasureTable,
 		},
 	}
 	for _, watch := range watchedGroups(p.settings) {

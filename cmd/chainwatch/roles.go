@@ -19,11 +19,15 @@ import (
 	"github.com/chainwatch/chainwatch/consumers/worker"
 	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/internal/audit"
+	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/coverage"
 	"github.com/chainwatch/chainwatch/internal/desk"
+	"github.com/chainwatch/chainwatch/internal/eraser"
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/policy"
 	"github.com/chainwatch/chainwatch/internal/service"
+	"github.com/chainwatch/chainwatch/internal/signin"
 	"github.com/chainwatch/chainwatch/producers/collector"
 	"github.com/chainwatch/chainwatch/producers/otlp"
 )
@@ -69,6 +73,19 @@ func pipelineGroups() []bus.Group {
 	}
 }
 
+// statefulGroups lists the consumers that an erasure must pass, in that order, since their saved state may hold content.
+func statefulGroups() []bus.Group {
+	return []bus.Group{
+		{Topic: bus.Events, Name: worker.Group},
+		{Topic: bus.Sightings, Name: fleet.Group},
+		{Topic: bus.Indicators, Name: fleet.Group},
+		{Topic: bus.Single("replays"), Name: "replay"},
+		{Topic: bus.Events, Name: worker.Group}, // for the fleet's alerts
+		{Topic: bus.Findings, Name: stage.SorterGroup},
+		{Topic: bus.Cases, Name: stage.KeeperGroup},
+	}
+}
+
 // watchedGroups lists the consumers that must keep up under these settings, whichever process is to run them.
 func watchedGroups(s *settings) (watches []service.Watch) {
 	watch := func(topic bus.Topic, name string, slack time.Duration, optional bool) {
@@ -111,6 +128,9 @@ func buildCollector(ctx context.Context, p *process) (loop, error) {
 			return nil, err
 		}
 	}
+	if err := serveMachines(ctx, p); err != nil {
+		return nil, err
+	}
 	intake := http.NewServeMux()
 	c.Mount(intake)
 	p.loops = append(p.loops, c.MountOTLP(intake, p.settings.OTLP).Run)
@@ -121,6 +141,26 @@ func buildCollector(ctx context.Context, p *process) (loop, error) {
 		c.WatchLag(ctx, worker.Group)
 		return nil
 	}, nil
+}
+
+// serveMachines adds the routes that emitters need beside that of events.
+func serveMachines(ctx context.Context, p *process) error {
+	book, err := policy.Open(ctx, p.bus, p.log)
+	if err != nil {
+		return err
+	}
+	machines, err := coverage.Open(ctx, p.bus, p.tokens, p.log)
+	if err != nil {
+		return err
+	}
+	checkIns := coverage.NewIntake(p.settings.Coverage, machines)
+	p.loops = append(p.loops, checkIns.Run)
+	p.mux.Handle("GET /v1/policy", p.tokens.Require(auth.Emit, book))
+	p.mux.Handle("POST /v1/checkin", p.tokens.Require(auth.Emit, checkIns))
+	p.mux.Handle("POST /v1/enrol", p.tokens.EnrolHandler(p.log, func(ctx context.Context, by, made auth.Token) error {
+		return audit.Write(ctx, p.bus, audit.By(by, made.Tenant, "token.enrol", made.ID, made.Name))
+	}))
+	return nil
 }
 
 func buildWorker(ctx context.Context, p *process) (loop, error) {
@@ -144,13 +184,18 @@ func buildStore(ctx context.Context, p *process) (loop, error) {
 		return nil, err
 	}
 	s := store.New(p.settings.Store, p.bus, db, p.log, p.metrics)
-	p.store = s
 	s.Mirror("tokens", p.tokens)
 	indicators, err := p.bus.Table(ctx, fleet.IndicatorTable)
 	if err != nil {
 		return nil, err
 	}
 	s.Mirror(fleet.IndicatorTable, indicators)
+	machines, err := coverage.Open(ctx, p.bus, p.tokens, p.log)
+	if err != nil {
+		return nil, err
+	}
+	s.Mirror(coverage.Table, machines.Mirror(ctx))
+	p.loops = append(p.loops, eraser.Eraser{Bus: p.bus, DB: db, Log: p.log, Store: store.Group, Stages: statefulGroups()}.Run)
 	suppressions, err := p.bus.Table(ctx, incident.SuppressionTable)
 	s.Mirror(incident.SuppressionTable, suppressions)
 	return s.Run, err
@@ -178,9 +223,13 @@ func buildConsole(ctx context.Context, p *process) (loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.desk = d
+	signIn, err := signin.Open(ctx, p.settings.SignIn, p.bus, p.tokens, p.audit, p.log)
+	if err != nil {
+		return nil, err
+	}
+	d.SetAccess(p.audit, signIn)
 	api.Mount(p.mux, d, p.tokens, p.log)
-	return nil, console.Mount(p.mux, d, p.tokens, p.log)
+	return signIn.Run, console.Mount(p.mux, d, p.tokens, p.log)
 }
 
 func roleNames() (names []string) {

@@ -121,7 +121,7 @@ paths:
     post:
       operationId: triageIncident
       summary: Set an incident's state, in the name of the token
-      description: Needs the role admin.
+      description: Needs the role triage or admin.
       parameters: [{$ref: "#/components/parameters/Incident"}]
       requestBody:
         required: true
@@ -321,6 +321,375 @@ paths:
                         last_seen: {$ref: "#/components/schemas/Time"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/policy:
+    get:
+      operationId: getOwnPolicy
+      summary: Get the policy for the emitters of this token
+      description: >-
+        Needs the role emit, and is served by collectors. Each answer to POST /v1/events has the policy's tag in the header Chainwatch-Policy.
+        What is absent is left to the emitter's own settings.
+      responses:
+        "200":
+          description: The narrowest setting of each field.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [v, tenant, token_id, tag]
+                properties:
+                  v: {const: 1}
+                  tenant: {type: string}
+                  token_id: {type: string}
+                  mode: {enum: [watch, ask, block]}
+                  no_verdict: {enum: [pass, block]}
+                  contact: {type: string}
+                  tag: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/policies:
+    get:
+      operationId: listPolicies
+      summary: List the settings for tenants, groups and people
+      parameters: [{$ref: "#/components/parameters/AnyTenant"}]
+      responses:
+        "200":
+          description: The wider scopes come first.
+          content: {application/json: {schema: {type: object, required: [policies], properties: {policies: {type: array, items: {$ref: "#/components/schemas/Policy"}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: changePolicy
+      summary: Change the setting for a tenant, a group or a person
+      description: Needs the role admin. A field that is absent stays. One that is empty is left to the next wider scope.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                tenant: {type: string, description: For the first admin token. `default` when absent.}
+                group: {type: string}
+                user: {type: string}
+                mode: {enum: ["", watch, ask, block]}
+                no_verdict: {enum: ["", pass, block]}
+                contact: {type: string, description: One line of at most 200 bytes.}
+      responses:
+        "200":
+          description: The setting as it is now.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Policy"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/policies/preview:
+    get:
+      operationId: previewPolicy
+      summary: Count what the mode block would have done to a tenant, a group or a person
+      parameters:
+        - {$ref: "#/components/parameters/OneTenant"}
+        - {name: group, in: query, schema: {type: string}}
+        - {name: user, in: query, schema: {type: string}}
+        - {name: since, in: query, description: 7d when absent., schema: {$ref: "#/components/schemas/Span"}}
+      responses:
+        "200":
+          description: By the rules that were in force at the time.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/blocks/{id}:
+    get:
+      operationId: getBlock
+      summary: Find a block by the id in its message
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string, pattern: "^[0-9a-f]{32}$"}}
+      responses:
+        "200":
+          description: The block, without the content of its step.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Block"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/lifts:
+    get:
+      operationId: listLifts
+      summary: List lifts, also those that ended in the last 30 days
+      parameters: [{$ref: "#/components/parameters/AnyTenant"}]
+      responses:
+        "200":
+          description: The one that ends last comes first.
+          content: {application/json: {schema: {type: object, required: [lifts], properties: {lifts: {type: array, items: {$ref: "#/components/schemas/Lift"}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: liftBlock
+      summary: Let the retry of a blocked step pass, for the same person on the same machine
+      description: Needs the role admin.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [block]
+              additionalProperties: false
+              properties:
+                block: {type: string, description: The id in the block's message.}
+                for: {$ref: "#/components/schemas/Span", description: At most 30d. 1d when absent.}
+                reason: {type: string, description: One line of at most 200 bytes.}
+      responses:
+        "200":
+          description: The lift, which is now in force.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Lift"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/lifts/{id}:
+    delete:
+      operationId: endLift
+      summary: End a lift now
+      description: Needs the role admin.
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The ended lift.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Lift"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/checkin:
+    post:
+      operationId: checkIn
+      summary: Report on a machine's installation
+      description: >-
+        Needs the role emit or admin, and is served by the collector. A bound token fixes host and user.
+        Another gets 403 for an enrolled machine, and past coverage.max_claimed machines. After 429 or 503, send it again later.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CheckIn"}}}
+      responses:
+        "200":
+          description: The check-in, and any alert that follows from it, is durable.
+          content:
+            application/json:
+              schema: {type: object, required: [id, verified], properties: {id: {type: string}, verified: {type: boolean}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/emitters:
+    get:
+      operationId: listEmitters
+      summary: List machines, those in trouble first
+      description: Needs the role read, triage or admin. It also answers while ClickHouse is away.
+      parameters:
+        - $ref: "#/components/parameters/AnyTenant"
+        - {name: state, in: query, schema: {anyOf: [{const: trouble}, {$ref: "#/components/schemas/MachineState"}]}}
+        - {name: group, in: query, schema: {type: string}}
+        - {name: search, in: query, description: "Part of a host or user, or a machine's id.", schema: {type: string}}
+      responses:
+        "200":
+          description: The machines.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [emitters, totals]
+                properties:
+                  emitters: {type: array, items: {$ref: "#/components/schemas/Machine"}}
+                  totals:
+                    type: object
+                    description: Counts the machines that match every filter but state.
+                    required: [machines, trouble, states]
+                    properties:
+                      machines: {type: integer}
+                      trouble: {type: integer}
+                      states: {type: object, additionalProperties: {type: integer}}
+                  partial: {type: string, description: "What the list lacks, if anything."}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/emitters/{id}:
+    delete:
+      operationId: forgetEmitter
+      summary: Take a retired machine off the list
+      description: Needs the role admin. The machine comes back if it checks in, enrols or sends an event. Its token is not revoked.
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The machine as it was listed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Machine"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/enrol:
+    post:
+      operationId: enrol
+      summary: Trade an enrolment token for a token that is bound to a machine and its person
+      description: >-
+        Served by the role `collector`. 401 says whether the enrolment token is unknown, expired or revoked, and
+        403 that it has reached its limit or is for another user or host. Earlier tokens of the machine stay in force.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [user, host]
+              properties:
+                user: {type: string, description: At most 128 bytes of visible characters.}
+                host: {type: string, description: "At most 253 bytes of visible characters, with no @."}
+      responses:
+        "200":
+          description: The machine's token.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [token, id, name, tenant]
+                properties:
+                  token: {type: string, description: "Its text, which cannot be had again."}
+                  id: {type: string}
+                  name: {type: string}
+                  tenant: {type: string}
+                  group: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/tokens:
+    get:
+      operationId: listTokens
+      summary: List tokens, also those that have ended
+      description: Needs the role admin.
+      parameters: [{$ref: "#/components/parameters/AnyTenant"}]
+      responses:
+        "200":
+          description: The oldest comes first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tokens]
+                properties:
+                  tokens: {type: array, items: {$ref: "#/components/schemas/Token"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createToken
+      summary: Create a token
+      description: Needs the role admin.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [role]
+              additionalProperties: false
+              properties:
+                tenant: {type: string, description: For the first admin token. `default` when absent.}
+                role: {enum: [emit, enrol, read, triage, admin]}
+                name: {type: string, description: "At most 200 bytes. When absent, USER@HOST for a bound token, and else the id."}
+                user: {type: string, description: "With `host`, binds an emit token. On an enrolment token, either one fixes who may enrol."}
+                host: {type: string}
+                group: {type: string, description: For the roles emit and enrol.}
+                for: {$ref: "#/components/schemas/Span", description: How long it lasts. An enrolment token must have one.}
+                limit: {type: integer, maximum: 20000, default: 1000, description: How many tokens an enrolment token may make.}
+      responses:
+        "200":
+          description: The token, with its text in `token`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Token"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/tokens/{id}:
+    delete:
+      operationId: revokeToken
+      summary: Revoke a token
+      description: Needs the role admin.
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+        - {name: machines, in: query, description: Also revoke every token that this enrolment token made., schema: {type: boolean}}
+      responses:
+        "200":
+          description: The revoked token.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Token"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/tokens/{id}/group:
+    put:
+      operationId: moveToken
+      summary: Move a token with the role emit to another group
+      description: Needs the role admin.
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [group]
+              additionalProperties: false
+              properties:
+                group: {type: string, description: Empty for none.}
+      responses:
+        "200":
+          description: The token in its new group.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Token"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/audit:
+    get:
+      operationId: listAudit
+      summary: List who read what, who changed what and who signed in, newest first
+      description: Needs the role admin.
+      parameters:
+        - $ref: "#/components/parameters/AnyTenant"
+        - {name: actor, in: query, description: A name or an `actor_id`., schema: {type: string}}
+        - {name: action, in: query, description: "An action such as `session.read`, or its first word.", schema: {type: string}}
+        - {name: subject, in: query, description: "The id of an incident, a session or the like.", schema: {type: string}}
+        - {name: since, in: query, description: An RFC 3339 time or a span such as 24h or 7d., schema: {type: string}}
+        - {name: until, in: query, description: An RFC 3339 time or a span such as 24h or 7d., schema: {type: string}}
+        - {name: after, in: query, description: The `next` of the page before., schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entries]
+                properties:
+                  entries: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}
+                  next: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/erasures:
+    post:
+      operationId: erase
+      summary: Erase what a person or a session has done so far
+      description: Needs the role admin, and one of user and session. It cannot be undone. Asking again is harmless.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                tenant: {type: string, description: For the first admin token. `default` when absent.}
+                user: {type: string, description: Exactly as events have it.}
+                session: {type: string}
+                dry_run: {type: boolean, description: Only count what would go.}
+      responses:
+        "200":
+          description: The erasure, which now waits its turn, or the counts of a dry run.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Erasure"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/erasures/{id}:
+    get:
+      operationId: getErasure
+      summary: Say how far an erasure is
+      description: Needs the role admin.
+      parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200":
+          description: The erasure.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Erasure"}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/openapi.yaml:
     get:
       operationId: getOpenAPI
@@ -340,11 +709,11 @@ paths:
 
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: Reading needs the role read or admin.}
+    token: {type: http, scheme: bearer, description: "Reading needs the role read or admin. The role triage may read what holds no content, and gets incidents and sessions without theirs."}
   parameters:
     AnyTenant: {name: tenant, in: query, description: "For the first admin token, which otherwise sees all tenants.", schema: {type: string}}
     OneTenant: {name: tenant, in: query, description: "For the first admin token, which otherwise gets `default`.", schema: {type: string}}
-    Incident: {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/IncidentID"}}
+    Incident: {name: id, in: path, required: true, description: "An incident's id, or that of a block in it.", schema: {type: string, pattern: "^([0-9a-f]{16}){1,2}$"}}
     Session: {name: id, in: query, required: true, schema: {type: string}}
   requestBodies:
     OTLP:
@@ -483,3 +852,215 @@ components:
       items:
         type: object
         properties: {name: {type: string}, incidents: {type: integer}, false_positive: {type: integer}}
+    Policy:
+      type: object
+      required: [tenant, by, changed, tokens]
+      properties:
+        v: {const: 1}
+        tenant: {type: string}
+        group: {type: string}
+        user: {type: string}
+        mode: {enum: [watch, ask, block]}
+        no_verdict: {enum: [pass, block]}
+        contact: {type: string}
+        by: {type: string}
+        changed: {$ref: "#/components/schemas/Time"}
+        problem: {type: string, description: Why the newest row cannot be read. The one before it is in force.}
+        tokens: {type: integer, description: The active tokens in the scope that may send events.}
+    Preview:
+      type: object
+      required: [tenant, since, tokens, sessions, calls, blocked, withheld, asked, held_sessions, causes]
+      properties:
+        tenant: {type: string}
+        group: {type: string}
+        user: {type: string}
+        since: {$ref: "#/components/schemas/Time"}
+        tokens: {type: integer}
+        sessions: {type: integer, description: An estimate past some tens of thousands.}
+        calls: {type: integer}
+        blocked: {type: integer, description: Dangerous calls.}
+        withheld: {type: integer, description: "Other dangerous steps, such as results."}
+        asked: {type: integer, description: Doubtful calls.}
+        held_sessions: {type: integer, description: Sessions with any of the three.}
+        causes:
+          type: array
+          items:
+            type: object
+            properties:
+              action: {enum: [blocked, withheld, asked]}
+              title: {type: string}
+              rule: {type: string}
+              steps: {type: integer}
+              sessions: {type: integer}
+              people: {type: integer}
+              true_positives: {type: integer, description: Sessions that have an incident with this verdict.}
+              false_positives: {type: integer}
+              latest: {type: string, description: The id of the latest such block.}
+    Block:
+      type: object
+      required: [id, tenant, reason, received, session, event_id, kind]
+      properties:
+        id: {type: string}
+        tenant: {type: string}
+        user: {type: string}
+        host: {type: string}
+        verified: {type: boolean}
+        fingerprint: {type: string, description: The same for a retry of the step.}
+        doubt: {type: boolean, description: The user was to be asked.}
+        reason: {type: string}
+        received: {$ref: "#/components/schemas/Time"}
+        session: {type: string}
+        event_id: {type: string}
+        agent: {type: string}
+        kind: {type: string}
+        server: {type: string}
+        tool: {type: string}
+        incident: {$ref: "#/components/schemas/IncidentID"}
+        lift: {$ref: "#/components/schemas/Lift", description: Set while one is in force.}
+    Lift:
+      type: object
+      required: [id, tenant, fingerprint, block, by, created, expires]
+      properties:
+        v: {const: 1}
+        id: {type: string}
+        tenant: {type: string}
+        user: {type: string}
+        host: {type: string}
+        verified: {type: boolean}
+        fingerprint: {type: string, description: The same for a retry of the step.}
+        block: {type: string}
+        reason: {type: string}
+        by: {type: string}
+        created: {$ref: "#/components/schemas/Time"}
+        expires: {$ref: "#/components/schemas/Time"}
+        ended_by: {type: string}
+    CheckIn:
+      type: object
+      description: At most 32 KiB.
+      required: [v]
+      additionalProperties: true
+      properties:
+        v: {const: 1}
+        host: {type: string, maxLength: 255, description: Needed unless the token is bound.}
+        user: {type: string, maxLength: 255}
+        release: {type: string}
+        managed: {type: boolean}
+        every: {type: integer, minimum: 0, description: "Seconds between the check-ins of the machine's timer, or 0 without one."}
+        mode: {type: string}
+        agents:
+          type: array
+          maxItems: 16
+          items:
+            type: object
+            required: [name]
+            properties:
+              name: {type: string, maxLength: 64}
+              wired: {type: boolean}
+              disabled: {type: string, description: What keeps the hooks from firing.}
+              last_hook: {$ref: "#/components/schemas/Time"}
+              last_unwatched: {$ref: "#/components/schemas/Time"}
+        spool_bytes: {type: integer, minimum: 0}
+        dropped: {type: integer, minimum: 0}
+        refused: {type: integer, minimum: 0}
+        uninstalled: {type: boolean}
+    MachineState:
+      description: The gravest first. Those before events_only are trouble.
+      enum: [uninstalled, hooks_off, unwatched, silent, locked_out, dropping, backlog, unwired, off_policy, never_checked_in, events_only, away, ok]
+    Machine:
+      type: object
+      required: [id, tenant, host, user, verified, state, problems, managed, agents, spool_bytes, dropped, refused]
+      properties:
+        id: {type: string}
+        tenant: {type: string}
+        host: {type: string}
+        user: {type: string}
+        verified: {type: boolean, description: A bound token fixed host and user.}
+        token: {type: string, description: The token's name.}
+        group: {type: string}
+        state: {$ref: "#/components/schemas/MachineState"}
+        problems: {$ref: "#/components/schemas/Texts"}
+        last_seen: {$ref: "#/components/schemas/Time"}
+        last_check_in: {$ref: "#/components/schemas/Time"}
+        last_event: {$ref: "#/components/schemas/Time"}
+        release: {type: string}
+        managed: {type: boolean}
+        mode: {type: string}
+        policy_mode: {type: string, description: "The mode that the policy wants, where it differs."}
+        agents:
+          type: array
+          items:
+            type: object
+            required: [name, wired, hooks]
+            properties:
+              name: {type: string}
+              wired: {type: boolean}
+              hooks: {enum: [firing, never_fired, unwatched, disabled, removed, not_wired, unknown]}
+              disabled: {type: string}
+              last_hook: {$ref: "#/components/schemas/Time"}
+              last_unwatched: {$ref: "#/components/schemas/Time"}
+        spool_bytes: {type: integer}
+        dropped: {type: integer}
+        refused: {type: integer}
+    Token:
+      type: object
+      required: [id, name, tenant, role, created, state]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        tenant: {type: string}
+        role: {enum: [emit, enrol, read, triage, admin]}
+        user: {type: string}
+        host: {type: string}
+        group: {type: string}
+        state: {enum: [active, expired, revoked]}
+        created: {$ref: "#/components/schemas/Time"}
+        created_by: {type: string}
+        expires: {$ref: "#/components/schemas/Time"}
+        revoked: {$ref: "#/components/schemas/Time"}
+        last_used: {$ref: "#/components/schemas/Time", description: To within five minutes. Absent if no use is known.}
+        limit: {type: integer}
+        enrolled: {type: integer, description: "In a list, how many tokens an enrolment token has made."}
+        enrolled_by: {type: string, description: The id of the enrolment token that made it.}
+        enrolled_from: {type: string, description: The address that the collector saw.}
+        duplicate: {type: boolean, description: "In a list, another active token has the same user and host."}
+        token: {type: string, description: "Only on creation: the text, which cannot be had again."}
+        machines_revoked: {type: integer, description: Only on revocation.}
+    AuditEntry:
+      type: object
+      required: [v, id, time, tenant, action]
+      properties:
+        v: {const: 1}
+        id: {type: string}
+        time: {$ref: "#/components/schemas/Time"}
+        tenant: {type: string, description: "`*` for an act that concerns all tenants, or no known one."}
+        actor: {type: string, description: The name of the token or the person.}
+        actor_id: {type: string, description: "A token's id, `oidc:` and the provider's subject, or `broker` for a command that used the broker."}
+        role: {type: string}
+        action: {type: string}
+        subject: {type: string}
+        detail: {type: string}
+    Erasure:
+      type: object
+      required: [tenant, state, before, counts]
+      properties:
+        id: {type: string, description: A dry run has none.}
+        tenant: {type: string}
+        state: {enum: [planned, waiting, erasing, done], description: A dry run is `planned`. The counts are 0 while it is `waiting`.}
+        before: {type: string, format: date-time, description: "When it came into force, and until then when it was asked for. Later events are kept."}
+        finished: {type: string, format: date-time}
+        counts:
+          type: object
+          properties:
+            sessions: {type: integer}
+            shared_sessions: {type: integer, description: Sessions that name other people too. Only the person's own events go.}
+            events: {type: integer}
+            alerts: {type: integer}
+            incidents: {type: integer}
+            edited_alerts: {type: integer, description: Other people's alerts that lose a quote.}
+            edited_incidents: {type: integer, description: Incidents that stay for other people's sake.}
+        problem: {type: string, description: Why the last attempt failed. Another follows.}
+        behind: {type: array, items: {type: string}, description: Consumers that had yet to clear their saved state at the end.}
+        bus_expires:
+          type: string
+          format: date-time
+          description: When the bus's logs have dropped their copy. Absent until it is done, and if the broker keeps them for ever.

@@ -23,7 +23,7 @@ func TestAdminsManageTheTokensOfTheirTenant(t *testing.T) {
 	}
 	var machine auth.Token
 	for _, user := range []string{"bob", "bob", "eve"} {
-		if machine, _, err = s.Tokens.Enrol(t.Context(), by, schemas.Enrolment{User: user, Host: "pc"}, ""); err != nil {
+		if machine, _, err = s.Tokens.Enrol(t.Context(), by, schemas.Enrolment{User: user, Host: "pc"}, "", nil); err != nil {
 			t.Fatal(err)
 		}
 	}

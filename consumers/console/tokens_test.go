@@ -40,7 +40,7 @@ func TestBrowserCreatesFindsMovesAndRevokesTokens(t *testing.T) {
 		if i == 300 {
 			machine.User = hostile
 		}
-		if last, _, err = s.Tokens.Enrol(t.Context(), by, machine, "192.0.2.7"); err != nil {
+		if last, _, err = s.Tokens.Enrol(t.Context(), by, machine, "192.0.2.7", nil); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -26,9 +26,12 @@ const (
 
 var errNotAllowed = errors.New("cannot enrol")
 
+// Witness, unless it is nil, is told of a machine's token before it is issued, and can refuse that.
+type Witness func(ctx context.Context, by, made Token) error
+
 // Enrol trades an enrolment token for one that is bound to a machine and its person.
 // It ends no earlier token of theirs, or whoever holds the shared token could cut off anybody's machine.
-func (t *Tokens) Enrol(ctx context.Context, by Token, machine schemas.Enrolment, address string) (token Token, text string, err error) {
+func (t *Tokens) Enrol(ctx context.Context, by Token, machine schemas.Enrolment, address string, witness Witness) (token Token, text string, err error) {
 	switch {
 	case by.Role != Enrol:
 		return Token{}, "", fmt.Errorf("%w: this needs an enrolment token, and the token has the role %s", errNotAllowed, by.Role)
@@ -53,6 +56,11 @@ func (t *Tokens) Enrol(ctx context.Context, by Token, machine schemas.Enrolment,
 		defer t.enrolments.Unlock()
 		delete(t.enrolling, draft.ID)
 	}()
+	if witness != nil {
+		if err := witness(ctx, by, draft); err != nil {
+			return Token{}, "", err
+		}
+	}
 	return t.Issue(ctx, draft)
 }
 
@@ -80,7 +88,7 @@ func (t *Tokens) reserve(id string, by Token) bool {
 }
 
 // EnrolHandler serves POST /v1/enrol.
-func (t *Tokens) EnrolHandler(log zerolog.Logger) http.Handler {
+func (t *Tokens) EnrolHandler(log zerolog.Logger, witness Witness) http.Handler {
 	return t.Require(Enrol, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Minute))
 		var machine schemas.Enrolment
@@ -90,7 +98,7 @@ func (t *Tokens) EnrolHandler(log zerolog.Logger) http.Handler {
 			return
 		}
 		address, _, _ := net.SplitHostPort(r.RemoteAddr)
-		token, text, err := t.Enrol(r.Context(), From(r.Context()), machine, address)
+		token, text, err := t.Enrol(r.Context(), From(r.Context()), machine, address, witness)
 		switch {
 		case errors.As(err, new(InvalidError)):
 			Fail(w, http.StatusBadRequest, err.Error())

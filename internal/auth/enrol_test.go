@@ -20,7 +20,7 @@ import (
 func enrol(tokens *auth.Tokens, text, body string) *httptest.ResponseRecorder {
 	request, response := httptest.NewRequest(http.MethodPost, "/v1/enrol", strings.NewReader(body)), httptest.NewRecorder()
 	request.Header.Set("Authorization", "Bearer "+text)
-	tokens.EnrolHandler(zerolog.Nop()).ServeHTTP(response, request)
+	tokens.EnrolHandler(zerolog.Nop(), nil).ServeHTTP(response, request)
 	return response
 }
 

@@ -52,6 +52,8 @@ func (b *Bus) Mend(ctx context.Context, loss Loss) error {
 		log = partsOf(b.logOf(topic))
 	} else if loss.Log == gapLog().Name {
 		log = gapLog()
+	} else if loss.Log == b.ownersLog().Name {
+		log = b.ownersLog()
 	} else if _, ok := loss.States(); ok || loss.Log == "commits" || loss.Log == "format" {
 		return nil // Nothing reads these in order.
 	}

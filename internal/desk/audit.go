@@ -8,24 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/chainwatch/chainwatch/internal/audit"
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/signin"
 )
-
-type auditState struct {
-	audit  *audit.Log
-	signIn *signin.Service
-}
-
-func (d *Desk) openAudit(ctx context.Context) (err error) {
-	d.audit = audit.NewLog(d.bus, zerolog.Nop())
-	d.signIn, err = signin.Open(ctx, signin.DefaultConfig(), d.bus, d.tokens, d.audit, zerolog.Nop())
-	return err
-}
 
 // SetAccess replaces the default audit log and sign-in by those that the process has configured and runs. Call it before the first request.
 func (d *Desk) SetAccess(log *audit.Log, signIn *signin.Service) { d.audit, d.signIn = log, signIn }

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/coverage"
 	"github.com/chainwatch/chainwatch/internal/incident"
@@ -21,13 +19,6 @@ const (
 	// InTrouble is the filter's name for every state that calls for a person.
 	InTrouble = "trouble"
 )
-
-type emitterState struct{ machines *coverage.Registry }
-
-func (d *Desk) openEmitters(ctx context.Context) (err error) {
-	d.machines, err = coverage.Open(ctx, d.bus, d.tokens, zerolog.Nop())
-	return err
-}
 
 // Coverage is a list of machines, those in trouble first.
 type Coverage struct {

@@ -5,19 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rs/zerolog"
-
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/policy"
 	"github.com/chainwatch/chainwatch/schemas"
 )
-
-type policyState struct{ book *policy.Book }
-
-func (d *Desk) openPolicies(ctx context.Context) (err error) {
-	d.book, err = policy.Open(ctx, d.bus, zerolog.Nop())
-	return err
-}
 
 // Policy is a setting, with how far it reaches.
 type Policy struct {

@@ -6,16 +6,14 @@ import (
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/auth"
-	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/eraser"
 	"github.com/chainwatch/chainwatch/internal/erasure"
 	"github.com/chainwatch/chainwatch/internal/incident"
 )
 
-type privacyState struct{ erasures *bus.Erasures }
-
-func (d *Desk) openPrivacy(ctx context.Context) (err error) {
+// followErasures keeps erased content out of the recent incidents until ctx ends.
+func (d *Desk) followErasures(ctx context.Context) (err error) {
 	if d.erasures, err = d.bus.Erasures(ctx); err != nil {
 		return err
 	}

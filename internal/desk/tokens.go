@@ -14,10 +14,6 @@ import (
 	"github.com/chainwatch/chainwatch/internal/incident"
 )
 
-type tokenState struct{}
-
-func (d *Desk) openTokens(context.Context) error { return nil }
-
 // TokenDesk is the part of a Desk that deals with tokens, which needs only the broker.
 type TokenDesk interface {
 	Tokens(ctx context.Context, who auth.Token, tenant string) ([]TokenStatus, error)

@@ -169,6 +169,7 @@ func (c *collector) sendHalves(ctx context.Context, lines []byte) (schemas.Recei
 	position := func(line int) int { return line + count/2 }
 	first.Refused = appendMoved(first.Refused, second.Refused, position)
 	first.NotUnderstood = appendMoved(first.NotUnderstood, second.NotUnderstood, position)
+	first.Diverted = appendMoved(first.Diverted, second.Diverted, position)
 	return first, err
 }
 

@@ -219,6 +219,7 @@ func (c *Client) Send(ctx context.Context, events []schemas.Event) (schemas.Rece
 		position := func(line int) int { return positions[min(max(line, 1), len(positions))-1] }
 		total.Refused = appendMoved(total.Refused, receipt.Refused, position)
 		total.NotUnderstood = appendMoved(total.NotUnderstood, receipt.NotUnderstood, position)
+		total.Diverted = appendMoved(total.Diverted, receipt.Diverted, position)
 		batch, positions = nil, nil
 	}
 	return total, nil
