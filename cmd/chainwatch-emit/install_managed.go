@@ -58,6 +58,10 @@ func (m *managedInstall) run(cmd *cobra.Command, s *settings, e *enroller, dryRu
 		}
 	}
 	standInHome()
+	// It may be an admin's, and every user can read these files.
+	if os.Getenv("CHAINWATCH_TOKEN") != "" {
+		warn(errors.Join(errors.New("CHAINWATCH_TOKEN is ignored with --managed; give a token for all users with --token-file"), os.Unsetenv("CHAINWATCH_TOKEN")))
+	}
 	cfg, changes, planErr := m.plan(s, e.token != "")
 	if len(changes) == 0 || m.print && planErr != nil {
 		return planErr
@@ -69,8 +73,7 @@ func (m *managedInstall) run(cmd *cobra.Command, s *settings, e *enroller, dryRu
 	if err := checkProtection(m.Program, cfg, changes); err != nil {
 		return err
 	}
-	newToken := s.tokenFile != "" || os.Getenv("CHAINWATCH_TOKEN") != ""
-	machine, err := planMachine(e, cfg, newToken, dryRun)
+	machine, err := planMachine(e, cfg, s.tokenFile != "", dryRun)
 	if err != nil {
 		return err
 	}

@@ -116,7 +116,7 @@ func TestAManagedMachine(t *testing.T) {
 	l.want(l.sudo(enrol[1:], install...), 2, "--account")
 	l.want(l.sudo([]string{"SUDO_USER=dana", enrolVariable + "=" + l.system.token}, install...), 2, "not enrolled: the server answered 403")
 	l.want(l.sudo(enrol, append(install, "--dry-run")...), 0, "would be enrolled", "would change")
-	printed := l.sh("chainwatch-emit "+strings.Join(install, " ")+" --print", "")
+	printed := l.sh("CHAINWATCH_TOKEN=an-admins chainwatch-emit "+strings.Join(install, " ")+" --print", "")
 	if l.uid != 0 {
 		l.want(l.sh("chainwatch-emit install --managed", ""), 2, "only root")
 	}

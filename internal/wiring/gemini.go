@@ -23,6 +23,9 @@ func geminiUnwatched(a agent, cfg Config, dir string) (causes []string) {
 			causes = append(causes, "this shell sets "+geminiSystemVariable+", which takes the managed hooks away; unset it")
 		}
 	}
+	if os.Getenv("GEMINI_RESTRICTED_MODE") == "true" && !cfg.machineWide {
+		causes = append(causes, "this shell sets GEMINI_RESTRICTED_MODE, with which no hook runs; unset it")
+	}
 	isOurs := func(it item) bool {
 		if cfg.managed {
 			return it.value.Str == geminiHookName(textOf(system))

@@ -87,19 +87,20 @@ func TestOnlyTheNewestMarkOutlivesItsSession(t *testing.T) {
 	}
 }
 
-// BenchmarkLastUnwatched has 10,000 transcripts of 1 MiB, all of them recent and none with a mark or an answer.
-func BenchmarkLastUnwatched(b *testing.B) {
-	dir, now := b.TempDir(), time.Now()
-	first := filepath.Join(dir, "first")
-	write(b, first, strings.Repeat(fmt.Sprintf(`{"type":"user","text":"%0960d","timestamp":%q}`+"\n", 0, now.Format(time.RFC3339)), 1024))
-	for i := range 10_000 {
-		path := filepath.Join(dir, "projects", fmt.Sprint(i%100), fmt.Sprintf("%08x%s.jsonl", i, session[8:]))
-		if os.MkdirAll(filepath.Dir(path), 0o700) != nil || os.Link(first, path) != nil {
-			b.Fatal(path)
-		}
+func TestOnlyTheNewestTranscriptsAreRead(t *testing.T) {
+	dir, now := t.TempDir(), time.Now()
+	path := func(i int) string {
+		return filepath.Join(dir, "projects", "shop", fmt.Sprintf("%08x%s.jsonl", i, session[8:]))
 	}
-	marks := Marks(b.TempDir())
-	for b.Loop() {
-		marks.LastUnwatched("claude-code", dir, now.Add(-time.Hour), now)
+	before := now.Add(-10 * time.Minute)
+	write(t, path(0), fmt.Sprintf(`{"type":"assistant","timestamp":%q}`, before.Format(time.RFC3339)))
+	if err := os.Chtimes(path(0), before, before); err != nil {
+		t.Fatal(err)
+	}
+	for i := 1; i <= maxReads; i++ {
+		write(t, path(i), "")
+		if missed := Marks(dir).LastUnwatched("claude-code", dir, now.Add(-time.Hour), now).IsZero(); missed != (i == maxReads) {
+			t.Fatalf("behind %d newer transcripts, missed is %t", i, missed)
+		}
 	}
 }
