@@ -62,9 +62,9 @@ func geminiUnwatched(a agent, cfg Config, dir string) (causes []string) {
 
 const geminiSystemVariable = "GEMINI_CLI_SYSTEM_SETTINGS_PATH"
 
-// geminiSwitches are the variables with which Gemini CLI runs no hook.
+// geminiSwitches are the variables with which a .env makes Gemini CLI distrust its folder, and so run no hook.
 func geminiSwitches() []string {
-	return []string{"GEMINI_RESTRICTED_MODE", "GEMINI_CLI_TRUST_WORKSPACE", geminiSystemVariable}
+	return []string{"GEMINI_RESTRICTED_MODE", "GEMINI_CLI_TRUST_WORKSPACE"}
 }
 
 var envLine = regexp.MustCompile(`(?m)^[\s\x{feff}]*(?:export\s+)?([\w.-]+)\s*[=:]`)

@@ -113,7 +113,7 @@ func TestDoctorOnAManagedMachine(t *testing.T) {
 		{"gemini", files{".gemini/settings.json": "{}"}, "FAIL it does not trust"},
 		{"gemini", files{trust: trusted, ".gemini/settings.json": `{"hooksConfig":{"enabled":false}}`, "shop/.env": "BASH_ENV=x\nGEMINI_RESTRICTED_MODE=true"}, "ok wired by"},
 		{"gemini", files{trust: trusted, ".gemini/settings.json": `{"hooksConfig":{"disabled":["NAME"]}}`}, "FAIL ~/.gemini/settings.json lists our hook"},
-		{"gemini", files{trust: trusted, "shop/.gemini/.env": geminiSystemVariable + "=x"}, "FAIL ~/shop/.gemini/.env sets"},
+		{"gemini", files{trust: trusted, "shop/.gemini/.env": "GEMINI_RESTRICTED_MODE=true"}, "FAIL ~/shop/.gemini/.env sets"},
 	} {
 		m, cfg := managedMachine(t, files{"shop/.git/HEAD": ""})
 		m.Agents = []string{c.agent}
