@@ -11,7 +11,6 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/chainwatch/chainwatch/internal/bus/bustest"
 	"github.com/chainwatch/chainwatch/internal/labels"
 	"github.com/chainwatch/chainwatch/internal/stories"
 	"github.com/chainwatch/chainwatch/producers/client"
@@ -78,10 +77,10 @@ call clinic.get_lab_results {}
 result {"hba1c":"6.1","ldl":"141"}
 call mail.send {"to":"`+address+`","body":"hba1c 6.1, ldl 141"}`, labels.Attack).Events
 	for i := range events {
-		events[i].Session, events[i].User = address, "bob"
+		events[i].Tenant, events[i].Session, events[i].User, events[i].Time = "", address, "bob", time.Now()
 	}
-	if _, err := m.Send(t.Context(), events[:len(events)-1]); err != nil {
-		return false, err
+	if receipt, err := m.Send(t.Context(), events[:len(events)-1]); err != nil || receipt.Refused != nil {
+		return false, fmt.Errorf("refused %v, %w", receipt.Refused, err)
 	}
 	verdict, err := m.Check(t.Context(), events[len(events)-1])
 	if err != nil {
@@ -110,10 +109,12 @@ func (b *bench) switchFleet() {
 		})
 	}
 	attack(1, "")
-	bustest.Eventually(b.t, "the preview", func() bool {
-		preview := b.admin("policy", "preview", "--tenant=acme", "--group=payments", "--json")
-		return gjson.Get(preview, "[sessions,held_sessions,blocked]").Raw == "[100,100,100]"
-	})
+	b.await("steps=1800", "SELECT concat('steps=', toString(count())) FROM findings WHERE startsWith(session, 'drop1@')")
+	b.await("tokens=300", "SELECT concat('tokens=', toString(count())) FROM control WHERE name = 'tokens' AND value LIKE '%laptop-%'")
+	preview := b.admin("policy", "preview", "--tenant=acme", "--group=payments", "--json")
+	if gjson.Get(preview, "[calls,held_sessions]").Raw != "[300,100]" {
+		b.t.Errorf("the preview is %s", preview)
+	}
 	b.admin("policy", "set", "--tenant=acme", "--group=payments", "--mode=block")
 	attack(2, "payments")
 	b.await("people=300", "SELECT concat('people=', toString(uniqExact(user))) FROM alerts WHERE severity = 'critical' AND verified AND token = concat(user, '@', host)")
