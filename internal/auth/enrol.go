@@ -24,7 +24,10 @@ const (
 	maxEnrolment = 8 << 10
 )
 
-var errNotAllowed = errors.New("cannot enrol")
+var (
+	errNotAllowed = errors.New("cannot enrol")
+	errRevoked    = errors.New("the token is revoked")
+)
 
 // Witness, unless it is nil, is told of a machine's token before it is issued, and can refuse that.
 type Witness func(ctx context.Context, by, made Token) error
@@ -61,7 +64,15 @@ func (t *Tokens) Enrol(ctx context.Context, by Token, machine schemas.Enrolment,
 			return Token{}, "", err
 		}
 	}
-	return t.Issue(ctx, draft)
+	if token, text, err = t.Issue(ctx, draft); err != nil {
+		return Token{}, "", err
+	}
+	// Both are rows of one log. So either a revocation of the enrolment token's machines finds this token, or it is seen here.
+	if latest, _ := t.Get(by.ID); !latest.Revoked.IsZero() {
+		_ = t.Revoke(ctx, token.ID) // Nobody gets its text in any case.
+		return Token{}, "", errRevoked
+	}
+	return token, text, nil
 }
 
 // reserve counts a token against its enrolment token's limit, if there is room, for as long as it is being written.
@@ -102,6 +113,8 @@ func (t *Tokens) EnrolHandler(log zerolog.Logger, witness Witness) http.Handler 
 		switch {
 		case errors.As(err, new(InvalidError)):
 			Fail(w, http.StatusBadRequest, err.Error())
+		case errors.Is(err, errRevoked):
+			Fail(w, http.StatusUnauthorized, err.Error())
 		case errors.Is(err, errNotAllowed):
 			Fail(w, http.StatusForbidden, err.Error())
 		case err != nil:

@@ -1,6 +1,7 @@
 package auth_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -143,5 +144,23 @@ func TestMovesAndUsesAreSharedAndUndoNoRevocation(t *testing.T) {
 	}
 	if _, now := uses.Snapshot(); now != written {
 		t.Error("a use within the same five minutes was written")
+	}
+}
+
+// The token is checked before the body is read, and a client may take a minute over that.
+func TestAnEnrolmentInFlightDoesNotOutlastARevocation(t *testing.T) {
+	t.Parallel()
+	tokens := open(t, bustest.New(t))
+	shared := create(t, tokens, enrolment(func(*auth.Token) {}))
+	request, response := httptest.NewRequest(http.MethodPost, "/v1/enrol", strings.NewReader(`{"user":"ann","host":"pc"}`)), httptest.NewRecorder()
+	request.Header.Set("Authorization", "Bearer "+shared)
+	tokens.EnrolHandler(zerolog.Nop(), func(ctx context.Context, by, _ auth.Token) error { return tokens.Revoke(ctx, by.ID) }).ServeHTTP(response, request)
+	if response.Code != http.StatusUnauthorized || !strings.Contains(response.Body.String(), "revoked") {
+		t.Errorf("got %d", response.Code)
+	}
+	for _, token := range tokens.List() {
+		if token.State() == "active" {
+			t.Errorf("%s is still active", token.Name)
+		}
 	}
 }
