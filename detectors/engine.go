@@ -210,7 +210,7 @@ func (e *Engine) observe(partition, s *Session, event *schemas.Event) (schemas.F
 	}
 	var repeated []schemas.Alert
 	f.Alerts, repeated = e.finishAlerts(s, a, own)
-	e.decide(s, event, &f, repeated, a.Withhold)
+	e.decide(s, a, &f, repeated, a.Withhold)
 	if event.Kind == schemas.KindEnd {
 		s.end()
 	}

@@ -70,7 +70,7 @@ func (e *Engine) ObserveInFleet(partition, s *Session, event *schemas.Event) (sc
 		withhold = slices.ContainsFunc(slices.Concat(a.Alerts, alerts), custom.Loud)
 	}
 	f.Alerts = append(f.Alerts, alerts...)
-	e.decide(s, a.Event.Event, &f, nil, withhold)
+	e.decide(s, a.Event, &f, nil, withhold)
 	return f, clues
 }
 

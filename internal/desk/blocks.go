@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -117,7 +118,7 @@ func (d *Desk) BlockedStep(ctx context.Context, who auth.Token, block *Block) (*
 			if err != nil {
 				return nil, err
 			}
-			content := cmp.Or(string(event.Result), string(event.Args), event.Text, string(event.Tools))
+			content := contentOf(&event)
 			step.Content, step.Cwd, step.Cut = textcut.Clip(content, maxStepBytes), event.Cwd, len(content) > maxStepBytes
 		}
 		for alert, err := range d.db.Alerts(ctx, ofSession+" AND event_id = ? AND severity != 'info' ORDER BY severity, rule", block.Tenant, block.Session, block.EventID) {
@@ -128,6 +129,15 @@ func (d *Desk) BlockedStep(ctx context.Context, who auth.Token, block *Block) (*
 		}
 		return step, nil
 	})
+}
+
+// contentOf returns all that a lift of the step would let through, whatever else the event holds.
+func contentOf(e *schemas.Event) string {
+	if e.Kind == schemas.KindCall {
+		return string(e.Args)
+	}
+	parts := []string{e.Instructions, e.Text, string(e.Result), string(e.Tools)}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 }
 
 // Lift lets the retry of a blocked step pass, in the name of the token.
