@@ -361,9 +361,12 @@ func TestTroubleWithoutAnAlert(t *testing.T) {
 	s.send(200, token, c)
 	_, err := s.all[0].book.Set(t.Context(), policy.Scope{Tenant: "acme", User: "ann"}, policy.Choice{Mode: schemas.ModeBlock}, "")
 	s.must(err)
-	if s.want("a new policy", OffPolicy, none); s.list()[0].PolicyMode != schemas.ModeBlock {
+	s.must(s.all[1].book.Sync(t.Context()))
+	if s.want("a new policy while it sleeps", OK, none); s.list()[0].PolicyMode != schemas.ModeBlock {
 		t.Errorf("the policy's mode is not given: %+v", s.list())
 	}
+	s.send(200, token, c)
+	s.want("not followed", OffPolicy, none)
 	c.Mode = schemas.ModeBlock
 	s.send(200, token, c)
 	s.want("followed", OK, none)

@@ -80,7 +80,9 @@ func (in *Intake) take(ctx context.Context, token auth.Token, tenant string, c *
 	now := in.now()
 	was.Verified = token.Bound()
 	next, found := was.after(c, now)
-	if next.TokenID = token.ID; len(found) == 0 && next.same(was) && now.Sub(was.CheckedIn) < in.refreshAfter() {
+	wanted := in.wantedMode(token)
+	next.TokenID, next.Astray = token.ID, wanted != "" && wanted != c.Mode
+	if len(found) == 0 && next.same(was) && now.Sub(was.CheckedIn) < in.refreshAfter() {
 		return nil
 	}
 	if next.Paid.Before(now) {

@@ -173,8 +173,9 @@ func (r *row) describe(token auth.Token, wanted schemas.Mode, now time.Time) Mac
 		m.note(Unwired, "No agent has the hooks.")
 	}
 	if wanted != "" && wanted != r.Mode {
-		m.PolicyMode = wanted
-		m.note(OffPolicy, "The policy wants the mode %s.", wanted)
+		if m.PolicyMode = wanted; r.Astray {
+			m.note(OffPolicy, "The policy wants the mode %s.", wanted)
+		}
 	}
 	if m.State == OK && now.Sub(r.CheckedIn) > awayAfter {
 		m.State = Away

@@ -49,6 +49,8 @@ type row struct {
 	Refused     int64        `json:"refused,omitzero"`
 	// Lost is when Dropped or Refused last grew.
 	Lost time.Time `json:"lost,omitzero"`
+	// Astray says that the policy wanted another mode even at the check-in. Without it, a switch would put every sleeping machine in trouble.
+	Astray bool `json:"astray,omitzero"`
 }
 
 type agentRow struct {
@@ -169,7 +171,7 @@ func (r *row) agentAfter(state schemas.AgentState, now time.Time) (a agentRow, f
 // same reports whether two rows differ in no more than the times that move with each check-in of a busy machine.
 func (r *row) same(other *row) bool {
 	return r.Release == other.Release && r.Managed == other.Managed && r.Every == other.Every && r.Mode == other.Mode &&
-		r.TokenID == other.TokenID && r.Uninstalled == other.Uninstalled && r.Overdue == other.Overdue &&
+		r.TokenID == other.TokenID && r.Uninstalled == other.Uninstalled && r.Overdue == other.Overdue && r.Astray == other.Astray &&
 		r.SpoolBytes == other.SpoolBytes && r.Dropped == other.Dropped && r.Refused == other.Refused &&
 		slices.EqualFunc(r.Agents, other.Agents, func(a, b agentRow) bool {
 			return a.Name == b.Name && a.Wired == b.Wired && a.Disabled == b.Disabled && a.Hook.At.IsZero() == b.Hook.At.IsZero() &&
