@@ -53,7 +53,11 @@ func (b *Book) current() map[string]Setting {
 		setting, err := readSetting(key, row)
 		if err != nil {
 			b.log.Error().Err(err).Str("key", key).Msg("a policy cannot be read, and the last one stays in force")
-			setting = b.settings[key]
+			scope := setting.Scope
+			// With no last one, the scope is what shows the problem to the tenant's admin.
+			if setting = b.settings[key]; scope.key() == key {
+				setting.Scope = scope
+			}
 			setting.Problem = err.Error()
 		}
 		settings[key] = setting

@@ -76,6 +76,10 @@ func TestARowThatCannotBeReadLeavesTheLastInForce(t *testing.T) {
 			t.Errorf("%s: a process that has no last policy said %v", row, err)
 		}
 	}
+	must(t, book.table.Put(t.Context(), scope.key(), []byte(`{"v":2,"tenant":"acme","mode":"off"}`)))
+	if got := open(t, b).Settings(); len(got) != 1 || got[0].Scope != scope || got[0].Mode != "" || got[0].Problem == "" {
+		t.Errorf("after a restart, the tenant's admin sees %+v", got)
+	}
 }
 
 const someID = "0123456789abcdef0123456789abcdef"

@@ -75,7 +75,7 @@ func ask(ctx context.Context, server *collector, line []byte, p *patience) (sche
 
 func (c *Client) withoutVerdict(event *schemas.Event, cause error) schemas.Verdict {
 	verdict := schemas.Verdict{Session: event.Session, EventID: event.ID, CallID: event.CallID}
-	if policy := c.Policy(); policy.NoVerdict == schemas.FallbackBlock {
+	if policy := c.Policy(); policy.Mode != schemas.ModeWatch && policy.NoVerdict == schemas.FallbackBlock {
 		verdict.Block, verdict.Reason = true, whyNoVerdict(cause)+", and this machine is set to fail closed"
 		if policy.Contact != "" {
 			verdict.Reason += " | Contact: " + policy.Contact

@@ -80,9 +80,6 @@ func (l *lastPolicy) set(p schemas.Policy) error {
 	if err := l.check(p); err != nil {
 		return err
 	}
-	if last, _, _ := l.get(); last.Tenant != "" && last.Tenant != p.Tenant {
-		return fmt.Errorf("it is from the tenant %.64q, and this token is of %.64q", p.Tenant, last.Tenant)
-	}
 	l.save(p)
 	return nil
 }
@@ -152,14 +149,11 @@ func (c *Client) currentPolicy(ctx context.Context) schemas.Policy {
 	return c.Policy()
 }
 
-// followPolicy takes the tag on an answer of the collector.
+// followPolicy takes the tag on an answer of the collector. The same tag does not renew the policy,
+// since an edit of its file can leave the tag alone.
 func (c *Client) followPolicy(ctx context.Context, tag string) {
-	switch last, age, _ := c.policy.get(); {
-	case tag == "":
-	case tag != last.Tag:
+	if last, age, _ := c.policy.get(); tag != "" && (tag != last.Tag || age > policyAge/2) {
 		c.refreshOrRenew(ctx)
-	case age > policyAge/3:
-		c.policy.renew()
 	}
 }
 

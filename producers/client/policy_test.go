@@ -86,11 +86,46 @@ func TestAPolicyThatCannotBeTakenLeavesTheLastInForce(t *testing.T) {
 	must(t, c.RefreshPolicy(t.Context()))
 	for policy, cause := range map[string]string{
 		`{"v":1,`: "JSON", policyOf(`"mode":"off"`): `"off"`, policyOf(`"no_verdict":"ask"`): "no_verdict", policyOf(`"v":2`): "version",
-		policyOf(`"tenant":"other"`): `tenant "other"`, policyOf(`"token_id":"theirs"`): `"theirs"`,
+		policyOf(`"tenant":"other","token_id":"theirs"`): `"theirs" of the tenant "other"`,
 	} {
 		policyServer(server, policy)
 		if err := c.RefreshPolicy(t.Context()); err == nil || !strings.Contains(err.Error(), cause) || c.Policy().Mode != schemas.ModeBlock {
 			t.Errorf("%s: %v, and the mode is %s", policy, err, c.Policy().Mode)
 		}
+	}
+}
+
+func TestAnEditOfTheKeptPolicyDoesNotLast(t *testing.T) {
+	server := emittest.NewCollector(t)
+	cfg := policyConfig(t, server)
+	policyServer(server, policyOf(`"mode":"block"`))
+	c := open(t, cfg)
+	must(t, c.RefreshPolicy(t.Context()))
+	edited := c.Policy()
+	edited.Mode, edited.Tenant = schemas.ModeWatch, "other"
+	c.policy.save(edited)
+	// A busy machine never lets the file reach policyAge.
+	must(t, os.Chtimes(c.policy.path, time.Time{}, time.Now().Add(-policyAge*2/3)))
+	must(t, c.Emit(prompt("s", 1)))
+	must(t, c.Flush(t.Context()))
+	if got := c.Policy(); got.Mode != schemas.ModeBlock {
+		t.Errorf("after a delivery the policy is %+v", got)
+	}
+}
+
+func TestARefusalThatBringsTheModeWatchBlocksNothing(t *testing.T) {
+	server := emittest.NewCollector(t)
+	cfg := policyConfig(t, server)
+	policyServer(server, policyOf(`"mode":"block","no_verdict":"block"`))
+	must(t, open(t, cfg).RefreshPolicy(t.Context()))
+	server.Fail(func(w http.ResponseWriter, r *http.Request) bool {
+		if w.Header().Set(schemas.PolicyHeader, "TAG"); r.URL.Path != "/v1/policy" {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_, _ = io.WriteString(w, policyOf(`"mode":"watch","no_verdict":"block"`))
+		return true
+	})
+	if blocks(t, cfg) {
+		t.Error("the step was blocked after the admin had gone back to watch")
 	}
 }

@@ -278,3 +278,25 @@ def test_the_servers_policy_outranks_the_clients_settings_and_is_kept_offline(sy
     system.run("policy", "set", "--tenant=managed", "--mode=watch")
     assert not blocked()
     assert client.flush(30)
+
+
+def test_the_way_back_to_watch_works_while_events_are_refused():
+    policy = {"v": 1, "tenant": "acme", "token_id": "id", "mode": "block", "no_verdict": "block", "contact": "#sec", "tag": "1"}
+    behind = threading.Event()
+
+    def answer(request, body):
+        if request.path == "/v1/policy":
+            return 200, {}, json.dumps(policy).encode()
+        receipt = {"accepted": len(body.splitlines())}
+        return 503 if behind.is_set() else 200, {"Chainwatch-Policy": policy["tag"]}, json.dumps(receipt).encode()
+
+    with serve(answer) as url:
+        client = Client(url, "cw_id_made-up.key", deadline=20)
+        client.session().prompt("hello")
+        assert client.flush(30)
+        behind.set()
+        assert "fail closed | Contact: #sec" in client.session().call("1", "good", {}).message
+        policy |= {"mode": "watch", "tag": "2"}
+        assert not client.session().call("1", "good", {}).block
+        behind.clear()
+        eventually("the delivery", lambda: client.flush(1))

@@ -139,7 +139,8 @@ class Client:
         action = "blocked" if block else "passed"
         self._outbox.warn(f"a step was {action} unchecked: {why}")
         self.emit(_labels(event) | {"kind": "unchecked", "attrs": {"event_id": event.get("id", ""), "action": action}})
-        return Verdict(block, self._refusal(event, f"{why}, and this agent is set to fail closed") if block else "", why)
+        reason = f"{why}, and this agent is set to fail closed{self._policy.contact}"
+        return Verdict(block, self._refusal(event, reason) if block else "", why)
 
     def _refusal(self, event: Mapping[str, object], reason: object) -> str:
         """Words a block. The reference is a keyed hash, so that a tool cannot pass its output off as one."""

@@ -166,18 +166,21 @@ class Outbox:
                 outcome: Receipt | UndeliveredError
                 try:
                     outcome = connection.post([item.line for item in batch], wait)
-                    self._follow_policy(connection, outcome.policy_tag)
                 except Exception as error:
                     connection.close()
                     outcome = error if isinstance(error, UndeliveredError) else UndeliveredError(type(error).__name__)
+                # An admin goes back to watch just when the collector turns events away.
+                if isinstance(outcome, Receipt) or connection.policy_tag:
+                    self._follow_policy(connection)
                 with self._work:
                     self._finish(batch, shared, outcome)
 
-    def _follow_policy(self, connection: Connection, tag: str) -> None:
+    def _follow_policy(self, connection: Connection) -> None:
         try:
-            problem = self._policy.take(connection.get_policy()) if self._policy.differs(tag) else ""
-        except UndeliveredError as error:
-            problem = str(error)
+            problem = self._policy.take(connection.get_policy()) if self._policy.differs(connection.policy_tag) else ""
+        except Exception as error:
+            connection.close()
+            problem = str(error) if isinstance(error, UndeliveredError) else type(error).__name__
         self._policy.renew()
         if problem:
             self.warn(f"the server's policy was not taken, and the last one stays in force: {problem}")

@@ -29,6 +29,11 @@ class Policy:
         return bool(fallback == "block") if fallback else self._settings.fail_closed
 
     @property
+    def contact(self) -> str:
+        """How a block's reason ends."""
+        return f" | Contact: {self._last['contact']}" if self._last.get("contact") else ""
+
+    @property
     def stale(self) -> bool:
         """Whether the next check must hear from the server, even if it only watches."""
         return bool(self._last) and time.monotonic() - self._heard > POLICY_SECONDS

@@ -30,7 +30,6 @@ class Receipt:
     # Why lines were refused for good, by their index.
     refused: dict[int, str] = field(default_factory=dict)
     verdicts: list[dict[str, Any]] = field(default_factory=list)
-    policy_tag: str = ""
 
 
 def tls_context(settings: Settings) -> ssl.SSLContext | None:
@@ -42,6 +41,8 @@ class Connection:
 
     def __init__(self, settings: Settings, tls: ssl.SSLContext | None) -> None:
         self._token = settings.token
+        #: Names the server's policy, as of the answer to the last post, which may have been a refusal.
+        self.policy_tag = ""
         self._path = settings.url.path.rstrip("/").removesuffix("/v1/events")
         self._http = (
             http.client.HTTPSConnection(settings.url.netloc, timeout=ATTEMPT_SECONDS, context=tls)
@@ -55,7 +56,9 @@ class Connection:
     def post(self, lines: list[bytes], wait: float) -> Receipt:
         """Unless wait is 0, asks for the verdicts that come within that many seconds."""
         query = f"?wait={max(1, int(wait * 1000))}" if wait else ""
+        self.policy_tag = ""
         response, body = self._exchange("POST", "/v1/events" + query, b"".join(lines))
+        self.policy_tag = response.getheader("Chainwatch-Policy", "")
         if response.status == 413:
             return self._post_halves(lines, wait)
         try:
@@ -63,8 +66,7 @@ class Connection:
             refused = {int(entry["line"]) - 1: str(entry["error"])[:200] for entry in answer.get("refused", [])}
             # A captive portal answers 200 too, so every line must be accounted for.
             if response.status in (200, 400) and answer["accepted"] + len(refused) == len(lines):
-                verdicts = [dict(verdict) for verdict in answer.get("verdicts", [])]
-                return Receipt(refused, verdicts, response.getheader("Chainwatch-Policy", ""))
+                return Receipt(refused, [dict(verdict) for verdict in answer.get("verdicts", [])])
         except (ValueError, TypeError, LookupError, AttributeError):
             pass
         after = response.getheader("Retry-After", "")
