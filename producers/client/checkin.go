@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,7 @@ import (
 
 var errNoCollector = errors.New("this needs a collector, so url must start with http:// or https://")
 
-// CheckIn reports on this machine's installation. It fills in the format's version, the mode and the state of the spool.
+// CheckIn reports on this machine's installation. It fills in the format's version, the state of the spool, and the mode if there is none.
 // A collector of a release without check-ins does not take it, which is no error.
 func (c *Client) CheckIn(ctx context.Context, report schemas.CheckIn) (taken bool, err error) {
 	server, ok := c.sink.(*collector)
@@ -20,7 +21,7 @@ func (c *Client) CheckIn(ctx context.Context, report schemas.CheckIn) (taken boo
 		return false, errNoCollector
 	}
 	status := c.Status()
-	report.V, report.Mode = schemas.Version, c.Policy().Mode
+	report.V, report.Mode = schemas.Version, cmp.Or(report.Mode, c.Policy().Mode)
 	report.SpoolBytes, report.Dropped, report.Refused = status.WaitingBytes, status.Dropped, status.Refused
 	if report.Agents == nil {
 		report.Agents = []schemas.AgentState{}
