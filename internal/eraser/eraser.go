@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -72,7 +73,7 @@ func (e Eraser) Run(ctx context.Context) error {
 			if err := list.Sync(work); err != nil {
 				return err
 			}
-			j := job{Eraser: e, list: list}
+			j := job{Eraser: e, list: list, moves: func() { claim.Hold(&records[0]) }}
 			var found bool
 			if j.report, found = list.Report(records[0].Key); !found || json.Unmarshal(records[0].Value, &j.request) != nil {
 				return claim.Reject(work, records[0], "this is no request for an erasure that is known")
@@ -87,6 +88,24 @@ type job struct {
 	list    *bus.Erasures
 	request erasure.Request
 	report  erasure.Report
+	// moves shows the watch for stalls that the work goes on.
+	moves func()
+}
+
+// patiently runs a step, whose mutations may take hours. Its waits have their own limits, so it is no stall until it has failed.
+func (j *job) patiently(ctx context.Context, step func(context.Context, *erasure.Report) error, report *erasure.Report) error {
+	running, stop := context.WithCancel(ctx)
+	var beats sync.WaitGroup
+	defer beats.Wait()
+	defer stop()
+	if j.report.Problem == "" {
+		beats.Go(func() {
+			for pause.For(running, time.Second) {
+				j.moves()
+			}
+		})
+	}
+	return step(ctx, report)
 }
 
 // finish tries until the erasure is done or ctx ends.
@@ -98,7 +117,7 @@ func (j *job) finish(ctx context.Context) error {
 		}
 		report := j.report
 		report.Problem = ""
-		err := step(ctx, &report)
+		err := j.patiently(ctx, step, &report)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
