@@ -190,9 +190,11 @@ func TestAForgedOrReplayedSignInIsRefused(t *testing.T) {
 	v.refused(with(v.answer(user), "code", code(s.visitor().answer(user))), `refused the code with "invalid_grant"`)
 	v.refused(strings.Replace(v.answer(user), s.url, s.another(func(o *signin.OIDC) { o.ClientSecretFile, o.ClientSecret = "", "wrong" }), 1), "client_id and secret")
 
-	stale := signin.Attempt(fmt.Sprint(time.Now().Add(-signin.AttemptLifetime-time.Second).Unix(), "-secret"))
-	v.client.Jar.SetCookies(v.address(s.url+root), []*http.Cookie{{Name: attemptCookie(stale.State()), Value: string(stale) + ".", Path: root}})
-	v.refused(with(answer, "state", stale.State()), "longer than 10 minutes")
+	for cause, began := range map[string]time.Duration{"longer than 10 minutes": -signin.AttemptLifetime - time.Second, "in the future": time.Hour} {
+		odd := signin.Attempt(fmt.Sprint(time.Now().Add(began).Unix(), "-secret"))
+		v.client.Jar.SetCookies(v.address(s.url+root), []*http.Cookie{{Name: attemptCookie(odd.State()), Value: string(odd) + ".", Path: root}})
+		v.refused(with(answer, "state", odd.State()), cause)
+	}
 
 	// The changes below are all that is wrong with those tokens: without any, one is accepted.
 	var earlier string

@@ -83,6 +83,9 @@ func (s *Service) identify(ctx context.Context, attempt Attempt, answer url.Valu
 		return row{}, errors.New("this sign-in was used before")
 	case time.Now().After(attempt.expires()):
 		return row{}, fmt.Errorf("the sign-in took longer than %.0f minutes", AttemptLifetime.Minutes())
+	case time.Until(attempt.expires()) > 2*AttemptLifetime:
+		// The browser could name any time, and the mark of a used answer is kept until then.
+		return row{}, errors.New("the sign-in claims to have begun in the future")
 	case answer.Has("error"):
 		return row{}, fmt.Errorf("the provider refused the sign-in with %.60q", answer.Get("error"))
 	case answer.Get("code") == "":
