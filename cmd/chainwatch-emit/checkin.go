@@ -112,6 +112,8 @@ func (c checkIn) send(ctx context.Context, out io.Writer, cfg client.Config) err
 		say(out, "The server is of a release without check-ins.")
 	} else if c.uninstalled {
 		say(out, "The server knows of the uninstall.")
+	} else if report.Mode != "" {
+		say(out, "Checked in. The mode is %s, but an agent lacks the hooks that block; run: chainwatch-emit install", policy.Mode)
 	} else {
 		say(out, "Checked in. The mode is %s.", policy.Mode)
 	}

@@ -176,7 +176,15 @@ func TestDoctorFollowsTheServersPolicy(t *testing.T) {
 	m.expect(0, "could not block", "doctor")
 	d.with(func() { d.mode = schemas.ModeBlock })
 	m.expect(1, "wired only in part", "doctor")
-	if m.expect(0, "", "check-in"); !strings.Contains(d.last(), "missing or narrowed: preToolUse") {
+	// The switch of the mode has turned no hook off.
+	if m.expect(0, "lacks the hooks that block", "check-in"); d.last() != "watch uninstalled=false, cursor wired=true fired=false unwatched=false " {
+		t.Error(d.last())
+	}
+	ungated, err := os.ReadFile(m.path(".cursor/hooks.json"))
+	must(t, err)
+	m.expect(0, "hooks: add preToolUse", "install")
+	m.write(".cursor/hooks.json", string(ungated))
+	if m.expect(0, "", "check-in"); !strings.HasPrefix(d.last(), "block") || !strings.Contains(d.last(), "missing or narrowed: preToolUse") {
 		t.Error(d.last())
 	}
 	d.with(func() { d.mode = schemas.ModeWatch })
@@ -190,6 +198,17 @@ func TestDoctorFollowsTheServersPolicy(t *testing.T) {
 		}
 	})
 	m.expect(1, "is a worker running?", "doctor")
+}
+
+func TestPrintRefusesWhatWouldNotReachTheMachines(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	args := []string{"install", "--managed", "--print", "--program=/usr/bin/chainwatch-emit"}
+	if !isManaged() {
+		m.expect(2, "--url", args...)
+	}
+	m.expect(2, "[account print]", append(args, "--url=https://chainwatch.example", "--account=dana")...)
+	m.expect(0, "url: https://chainwatch.example", append(args, "--url=https://chainwatch.example")...)
 }
 
 func TestEnrolmentKeepsAWorkingToken(t *testing.T) {

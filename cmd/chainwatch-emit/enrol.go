@@ -146,8 +146,12 @@ func (e *enroller) localAccount(last enrolment) (string, error) {
 	if name = cmp.Or(name, last.Account, realUser()); name == "" {
 		return "", errors.New("whose machine is this? Name that person's login with --account")
 	}
-	_, err := account.Named(name)
-	return name, err
+	who, err := account.Named(name)
+	if err != nil {
+		return "", err
+	}
+	// A directory service takes several spellings, and a check-in knows the account by this one.
+	return who.Username, nil
 }
 
 // enrol returns the token to use with cfg: cfg's own, if an enrolment of this person and host gave it and the server still takes it.

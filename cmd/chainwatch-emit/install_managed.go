@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -35,7 +36,9 @@ func addManagedInstall(cmd *cobra.Command) *managedInstall {
 	flags.BoolVar(&m.TrustFolders, "gemini-trust-folders", false, "with --managed, turn off Gemini CLI's folder trust, since it runs no hook in an untrusted folder")
 	cmd.MarkFlagsMutuallyExclusive("managed", "config")
 	cmd.MarkFlagsMutuallyExclusive("managed", "no-hooks")
-	cmd.MarkFlagsMutuallyExclusive("print", "enrol-token", "enrol-token-file")
+	for _, ofOneMachine := range []string{"enrol-token", "enrol-token-file", "account", "user"} {
+		cmd.MarkFlagsMutuallyExclusive("print", ofOneMachine)
+	}
 	return m
 }
 
@@ -111,11 +114,18 @@ func (m *managedInstall) plan(s *settings, enrolling bool) (cfg client.Config, c
 	if !strings.HasPrefix(cfg.URL, "http") {
 		return cfg, nil, errors.New("a managed installation needs a collector, so url must start with http:// or https://")
 	}
+	if m.print && s.url == "" && cfg.URL == client.DefaultConfig().URL {
+		return cfg, nil, errors.New("name the collector with --url, or each machine would send its events to itself")
+	}
 	if enrolling {
 		cfg.Token = "" // The machine gets its own.
 	}
+	chosen := cfg.HTTPProxy
 	if cfg.Managed = true; !m.print {
 		cfg = withRoute(saved, cfg)
+	}
+	if proxy, err := url.Parse(cfg.HTTPProxy); err == nil && proxy.User != nil && cfg.HTTPProxy != chosen {
+		return cfg, nil, fmt.Errorf("this shell's proxy has a login, and every user can read %s; name the proxy to save there, or none, in CHAINWATCH_HTTP_PROXY", managedSettings)
 	}
 	own, err := wiring.PlanManagedSettings(managedSettings, saved, cfg)
 	if err != nil {

@@ -116,6 +116,7 @@ func TestAManagedMachine(t *testing.T) {
 	l.want(l.sudo(enrol[1:], install...), 2, "--account")
 	l.want(l.sudo([]string{"SUDO_USER=dana", enrolVariable + "=" + l.system.token}, install...), 2, "not enrolled: the server answered 403")
 	l.want(l.sudo(enrol, append(install, "--dry-run")...), 0, "would be enrolled", "would change")
+	l.want(l.sudo(append(enrol, "HTTPS_PROXY=http://admin:made-up@proxy.invalid"), append(install, "--url=https://chainwatch.example", "--dry-run")...), 2, "proxy has a login")
 	printed := l.sh("CHAINWATCH_TOKEN=an-admins chainwatch-emit "+strings.Join(install, " ")+" --print", "")
 	if l.uid != 0 {
 		l.want(l.sh("chainwatch-emit install --managed", ""), 2, "only root")
@@ -158,6 +159,12 @@ func TestAManagedMachine(t *testing.T) {
 	})
 	if rows := l.system.query("SELECT concat('calls=', toString(count())) FROM events WHERE kind = 'call'"); !strings.Contains(rows, "calls=1") {
 		t.Error(rows)
+	}
+
+	// An agent's folder may come and go, while its managed hooks stay.
+	for _, change := range []string{"mkdir", "rmdir"} {
+		l.want(l.sh(change+" .codex && chainwatch-emit check-in", ""), 0, "Checked in")
+		l.await("agents.1.hooks", "never_fired")
 	}
 
 	// The timer's command, whose home is not root's to touch.

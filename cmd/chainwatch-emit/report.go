@@ -35,6 +35,8 @@ type checkInState struct {
 	Every time.Duration `json:"every,omitzero"`
 	// Profiles are the variables that move the agents' files.
 	Profiles map[string]string `json:"profiles"`
+	// Whole names the agents that have been reported with all their hooks.
+	Whole []string `json:"whole,omitzero"`
 }
 
 // report looks at this account's agents.
@@ -60,15 +62,26 @@ func (c checkIn) report(cfg client.Config, mode schemas.Mode) (schemas.CheckIn, 
 		state.Every = c.every
 	}
 	report.Every = int(state.Every.Seconds())
-	for _, found := range wiring.Survey(wiring.Config{Program: program, Enforce: mode != schemas.ModeWatch}, home, state.Profiles) {
-		agent := schemas.AgentState{
+	for _, found := range wiring.Survey(wiring.Config{Program: program}, home, state.Profiles) {
+		lastHook, wasWhole := marks(cfg).LastHook(found.Name, now), slices.Contains(state.Whole, found.Name)
+		// Managed hooks outlast the agent's folder, and the server takes an agent that is left out for unwired.
+		listed := found.Present || found.Wired && (wasWhole || !lastHook.IsZero()) || slices.Contains(c.unwired, found.Name)
+		switch {
+		case !listed:
+			continue
+		case found.Ungated == "" && found.Wired && !wasWhole:
+			state.Whole = append(state.Whole, found.Name)
+		case found.Ungated == "" || mode == schemas.ModeWatch:
+		case wasWhole:
+			found.Disabled = append(found.Disabled, found.Ungated)
+		default:
+			// It was installed only to watch. Nobody has turned a hook off, but the policy is not followed.
+			report.Mode = schemas.ModeWatch
+		}
+		report.Agents = append(report.Agents, schemas.AgentState{
 			Name: found.Name, Wired: found.Wired, Disabled: strings.Join(found.Disabled[:min(len(found.Disabled), 2)], ". Also, "),
-			LastHook:      marks(cfg).LastHook(found.Name, now),
-			LastUnwatched: marks(cfg).LastUnwatched(found.Name, found.Dir, state.Since, now),
-		}
-		if found.Present || found.Wired && !agent.LastHook.IsZero() || slices.Contains(c.unwired, found.Name) {
-			report.Agents = append(report.Agents, agent)
-		}
+			LastHook: lastHook, LastUnwatched: marks(cfg).LastUnwatched(found.Name, found.Dir, state.Since, now),
+		})
 	}
 	if data, _ := json.Marshal(state); string(data) != string(saved) {
 		warn(sharedfile.Replace(path, data, 0o600))

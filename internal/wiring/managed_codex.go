@@ -22,7 +22,8 @@ var (
 
 // editRequirements writes hooks that Codex trusts by policy, and requires the feature, which a user or a project could turn off.
 func (a agent) editRequirements(cfg Config, c *Change, wire bool) error {
-	if _, err := tomlServers(c.Before); err != nil {
+	// Our lines may be what clashes with a later edit, so the rest is checked without them, at its own line numbers.
+	if _, err := tomlServers(ourLines.ReplaceAllString(c.Before, "$1")); err != nil {
 		return err
 	}
 	if c.After = ourLines.ReplaceAllString(c.Before, ""); !wire {

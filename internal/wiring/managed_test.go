@@ -89,6 +89,15 @@ func TestAConflictIsNamedAndSparesTheOtherAgents(t *testing.T) {
 	}
 }
 
+func TestALaterFeaturesTableIsMended(t *testing.T) {
+	m, _ := managedMachine(t, nil)
+	applyAll(t, PlanManaged, m)
+	must(t, os.WriteFile(filepath.Join(m.root, requirements), []byte(read(t, m.root, requirements)+"[features]\napps = false\n"), 0o600))
+	if applyAll(t, PlanManaged, m); !strings.HasPrefix(read(t, m.root, requirements), "[features]\nhooks = true"+ourLine+"\napps = false\n") {
+		t.Error(read(t, m.root, requirements))
+	}
+}
+
 func TestAnAdministratorsShellPrefixStays(t *testing.T) {
 	m, _ := managedMachine(t, map[string]string{claudeMain: `{"env":{"CLAUDE_CODE_SHELL_PREFIX":"/opt/audit"}}`})
 	if applyAll(t, PlanManaged, m); strings.Contains(read(t, m.root, claudeDropIn), "PREFIX") {

@@ -17,9 +17,11 @@ type Found struct {
 	Wired   bool
 	// Disabled says what keeps the hooks from firing in every project.
 	Disabled []string
+	// Ungated, if set, says that a user's own hooks lack some that are only needed to block.
+	Ungated string
 }
 
-// Survey looks at each agent that has hooks. With cfg.Enforce, it needs those that block.
+// Survey looks at each agent that has hooks.
 //
 // A timer or a proxy lacks the variables that move an agent's files. So profiles holds their values,
 // and gains each that leads to an agent that is wired.
@@ -38,7 +40,11 @@ func Survey(cfg Config, home string, profiles map[string]string) []Found {
 		if found.Wired = cfg.system.hasHooks(a.name); found.Wired {
 			found.Disabled = a.managedTrouble(cfg, home)
 		} else if hooks := a.ownHooks(cfg); len(hooks) > 0 {
-			found.Wired, found.Disabled = true, a.gaps(hooks, cfg.Enforce, "run: chainwatch-emit install "+a.name)
+			remedy := "run: chainwatch-emit install " + a.name
+			found.Wired, found.Disabled = true, a.gaps(hooks, false, remedy)
+			if all := a.gaps(hooks, true, remedy); !slices.Equal(all, found.Disabled) {
+				found.Ungated = all[0]
+			}
 			if a.unwatched != nil {
 				found.Disabled = append(found.Disabled, a.unwatched(a, cfg, home)...)
 			}
