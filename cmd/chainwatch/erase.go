@@ -127,7 +127,7 @@ func describeErasure(r erasure.Report) string {
 	} else {
 		say("The bus's copy %s by %s. Until then, no role uses or shows it.", expires, r.BusExpires.UTC().Format("2006-01-02 15:04 MST"))
 	}
-	say("These stay: the audit log, tokens and the list of machines, suppressions, notes on shared incidents,")
+	say("These stay: the audit log, tokens, policies, lifts, the list of machines, suppressions, notes on shared incidents,")
 	say("attackers' addresses that are still blocked, messages already delivered, spools on machines, and backups.")
 	return text.String()
 }
