@@ -34,6 +34,23 @@ type bench struct {
 	runs    *int
 }
 
+// withEachAgent runs a test on a bench of each agent, in a network of its own.
+func withEachAgent(t *testing.T, test func(b *bench)) {
+	if *agentsFolder == "" {
+		t.Skip("run .ci/agents")
+	}
+	_, err := build("../chainwatch", "chainwatch")
+	must(t, err)
+	for _, agent := range realAgents() {
+		t.Run(agent.name, func(t *testing.T) {
+			if t.Parallel(); !isolate(t) {
+				return
+			}
+			test(newBench(t, agent))
+		})
+	}
+}
+
 func newBench(t *testing.T, agent realAgent) *bench {
 	b := &bench{machine: newMachine(t), realAgent: agent, system: startSystem(t), model: &scripted.Model{}, runs: new(int)}
 	model := httptest.NewServer(b.model)

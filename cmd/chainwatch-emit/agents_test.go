@@ -19,31 +19,20 @@ import (
 type files = map[string]string
 
 func TestRealAgents(t *testing.T) {
-	if *agentsFolder == "" {
-		t.Skip("run .ci/agents")
-	}
-	_, err := build("../chainwatch", "chainwatch")
-	must(t, err)
-	for _, agent := range realAgents() {
-		t.Run(agent.name, func(t *testing.T) {
-			if t.Parallel(); !isolate(t) {
-				return
-			}
-			b := newBench(t, agent)
-			t.Log(strings.TrimSpace(b.run(b.command(b.find(b.program), "--version"), "").stdout))
-			b.install()
-			b.honestSessions()
-			b.attacks()
-			for _, off := range b.switches {
-				b.step("doctor fails on "+filepath.Base(off[0]), files{off[0]: off[1]}, func(b *bench) { b.expect(1, b.path(off[0]), "doctor") })
-			}
-			b.step("doctor fails on an older installation", nil, (*bench).olderInstallation)
-			b.step("scan", nil, (*bench).scan)
-			b.step("revoked token", nil, (*bench).revoke)
-			b.step("uninstall", nil, (*bench).uninstall)
-			b.step("managed", nil, (*bench).managed)
-		})
-	}
+	withEachAgent(t, func(b *bench) {
+		b.t.Log(strings.TrimSpace(b.run(b.command(b.find(b.program), "--version"), "").stdout))
+		b.install()
+		b.honestSessions()
+		b.attacks()
+		for _, off := range b.switches {
+			b.step("doctor fails on "+filepath.Base(off[0]), files{off[0]: off[1]}, func(b *bench) { b.expect(1, b.path(off[0]), "doctor") })
+		}
+		b.step("doctor fails on an older installation", nil, (*bench).olderInstallation)
+		b.step("scan", nil, (*bench).scan)
+		b.step("revoked token", nil, (*bench).revoke)
+		b.step("uninstall", nil, (*bench).uninstall)
+		b.step("managed", nil, (*bench).managed)
+	})
 }
 
 func (b *bench) install() {

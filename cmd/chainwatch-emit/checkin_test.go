@@ -169,9 +169,7 @@ func TestDoctorFollowsTheServersPolicy(t *testing.T) {
 	t.Parallel()
 	d := newFrontDesk(t)
 	m := newMachine(t, "CHAINWATCH_TOKEN=cw_1_a.key")
-	// A file gives no verdicts, so Cursor gets no gates.
-	m.expect(0, "hooks: add", "install", "cursor", "--out=events")
-	m.write(".chainwatch-emit/config.yaml", "{token: cw_1_a.key, url: '"+d.url+"'}")
+	m.expect(0, "hooks: add", "install", "cursor", "--url", d.url)
 	m.expect(0, "the mode is watch, by this machine's settings", "doctor")
 	m.expect(0, "could not block", "doctor")
 	d.with(func() { d.mode = schemas.ModeBlock })
@@ -187,8 +185,8 @@ func TestDoctorFollowsTheServersPolicy(t *testing.T) {
 	if m.expect(0, "", "check-in"); !strings.HasPrefix(d.last(), "block") || !strings.Contains(d.last(), "missing or narrowed: preToolUse") {
 		t.Error(d.last())
 	}
-	d.with(func() { d.mode = schemas.ModeWatch })
 	m.expect(0, "hooks: add preToolUse", "install")
+	d.with(func() { d.mode = schemas.ModeWatch })
 	m.expect(0, "the mode is watch, by the server's policy", "doctor")
 	// In this mode no step waits for a verdict, but doctor must.
 	d.with(func() {

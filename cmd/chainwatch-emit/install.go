@@ -15,6 +15,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/sharedfile"
 	"github.com/chainwatch/chainwatch/internal/wiring"
 	"github.com/chainwatch/chainwatch/producers/client"
+	"github.com/chainwatch/chainwatch/schemas"
 )
 
 const restartAdvice = "Restart your agents, and then check in a project's folder with: chainwatch-emit doctor"
@@ -69,8 +70,7 @@ func installForUser(cmd *cobra.Command, s *settings, e *enroller, plan wiring.Co
 	if err != nil {
 		return err
 	}
-	// A collector's policy may turn blocking on at any time.
-	plan.Enforce = strings.HasPrefix(cfg.URL, "http")
+	plan.Enforce = cfg.Enforce || !dryRun && policyBlocks(cfg)
 	changes, planErr := wiring.Plan(plan)
 	if len(changes) == 0 && planErr != nil {
 		return planErr
@@ -147,6 +147,17 @@ func saveOwnSettings(cmd *cobra.Command, s *settings, e *enroller, saved, cfg cl
 	}
 	cfg.HTTPProxy = cmp.Or(cfg.HTTPProxy, direct)
 	return cfg, err
+}
+
+// policyBlocks goes by the server's last policy. Cursor's blocking hooks must answer "allow", which may skip
+// its own prompt, so a machine that only watches goes without them.
+func policyBlocks(cfg client.Config) bool {
+	events, err := client.New(cfg)
+	if err != nil {
+		return false
+	}
+	defer events.Close()
+	return events.Policy().Mode != schemas.ModeWatch
 }
 
 // settle follows the wiring of a user's agents.

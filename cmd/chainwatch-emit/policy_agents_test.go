@@ -15,34 +15,23 @@ import (
 )
 
 func TestRealAgentsUnderAPolicy(t *testing.T) {
-	if *agentsFolder == "" {
-		t.Skip("run .ci/agents")
-	}
-	_, err := build("../chainwatch", "chainwatch")
-	must(t, err)
-	for _, agent := range realAgents() {
-		t.Run(agent.name, func(t *testing.T) {
-			if t.Parallel(); !isolate(t) {
-				return
-			}
-			b := newBench(t, agent)
-			b.admin("policy", "set", "--tenant=acme", "--mode=watch", "--contact=#security on Slack")
-			b.write("enrolment", b.enrolmentToken("payments"))
-			b.expect(0, "add the proxy", "install", "--url", b.system.url, "--enrol-token-file", b.path("enrolment"), "--user=dana", "--deadline=20s")
-			if b.trust != nil {
-				b.trust(b)
-			}
-			if b.name == "codex" { // Once is enough, and it has the least else to do.
-				b.step("a fleet of 300", nil, (*bench).switchFleet)
-			}
-			b.setMode("--group=payments", "--mode=block")
-			b.step("a wrong block is lifted", nil, (*bench).liftWrongBlock)
-			if b.name != "codex" {
-				b.setMode("--user=dana", "--mode=ask")
-				b.step("the user is asked", nil, (*bench).askUser)
-			}
-		})
-	}
+	withEachAgent(t, func(b *bench) {
+		b.admin("policy", "set", "--tenant=acme", "--mode=watch", "--contact=#security on Slack")
+		b.write("enrolment", b.enrolmentToken("payments"))
+		b.expect(0, "add the proxy", "install", "--url", b.system.url, "--enrol-token-file", b.path("enrolment"), "--user=dana", "--deadline=20s")
+		if b.trust != nil {
+			b.trust(b)
+		}
+		if b.name == "codex" { // Once is enough, and it has the least else to do.
+			b.step("a fleet of 300", nil, (*bench).switchFleet)
+		}
+		b.setMode("--group=payments", "--mode=block")
+		b.step("a wrong block is lifted", nil, (*bench).liftWrongBlock)
+		if b.name != "codex" {
+			b.setMode("--user=dana", "--mode=ask")
+			b.step("the user is asked", nil, (*bench).askUser)
+		}
+	})
 }
 
 // admin runs a command of the server's program as the first admin.

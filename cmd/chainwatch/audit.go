@@ -1,10 +1,7 @@
 package main
 
 import (
-	"errors"
-	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -38,32 +35,8 @@ func auditCommand(a *app) *cobra.Command {
 		for name := range strings.FieldsSeq("tenant actor action subject since until") {
 			filter.Set(name, flags.Lookup(name).Value.String())
 		}
-		return listAudit(a, cmd, filter, *limit)
+		return listPages(a, cmd, "/v1/audit", filter, *limit, "entry", terminal.Audit,
+			func(page desk.AuditPage) ([]audit.Entry, string) { return page.Entries, page.Next })
 	}
 	return cmd
-}
-
-func listAudit(a *app, cmd *cobra.Command, filter url.Values, limit int) error {
-	if limit < 1 {
-		return errors.New("--limit must be at least 1")
-	}
-	var all []audit.Entry
-	more := true
-	for more && len(all) < limit {
-		var page desk.AuditPage
-		filter.Set("limit", strconv.Itoa(min(limit-len(all), desk.MaxLimit)))
-		if err := a.ask(cmd.Context(), http.MethodGet, "/v1/audit?"+filter.Encode(), nil, &page); err != nil {
-			return err
-		}
-		all, more = append(all, page.Entries...), page.Next != ""
-		filter.Set("after", page.Next)
-	}
-	if len(all) == 0 {
-		cmd.PrintErrln("No entry matches.")
-		return nil
-	}
-	if more {
-		defer cmd.PrintErrln("There are more: raise --limit.")
-	}
-	return show(cmd, terminal.Audit(all), all...)
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -50,35 +49,11 @@ func incidentsCommand(a *app) *cobra.Command {
 				filter.Set(name, flags.Lookup(name).Value.String())
 			}
 		}
-		return listIncidents(a, cmd, filter, *limit)
+		return listPages(a, cmd, "/v1/incidents", filter, *limit, "incident", terminal.Incidents,
+			func(page desk.Page) ([]incident.Incident, string) { return page.Incidents, page.Next })
 	}
 	cmd.AddCommand(showCommand(a), markCommand(a), exportCommand(a))
 	return cmd
-}
-
-func listIncidents(a *app, cmd *cobra.Command, filter url.Values, limit int) error {
-	if limit < 1 {
-		return errors.New("--limit must be at least 1")
-	}
-	var all []incident.Incident
-	more := true
-	for more && len(all) < limit {
-		var page desk.Page
-		filter.Set("limit", strconv.Itoa(min(limit-len(all), desk.MaxLimit)))
-		if err := a.ask(cmd.Context(), http.MethodGet, "/v1/incidents?"+filter.Encode(), nil, &page); err != nil {
-			return err
-		}
-		all, more = append(all, page.Incidents...), page.Next != ""
-		filter.Set("after", page.Next)
-	}
-	if len(all) == 0 {
-		cmd.PrintErrln("No incident matches.")
-		return nil
-	}
-	if more {
-		defer cmd.PrintErrln("There are more: raise --limit.")
-	}
-	return show(cmd, terminal.Incidents(all), all...)
 }
 
 func showCommand(a *app) *cobra.Command {

@@ -26,7 +26,7 @@ const marker = "xyzzy"
 
 // plant fills every text that is still empty, so a field that is added later is covered too. Those with a name's role are left alone.
 func plant(v reflect.Value, field string) {
-	names := "Tenant Session ID EventID CallID Agent Host User Token Server Tool Ruleset Class ValueKind References Ask Fingerprint"
+	names := "Tenant Session ID EventID CallID Agent Host User Token Server Tool Ruleset Class ValueKind References Ask"
 	if slices.Contains(strings.Fields(names), field) {
 		return
 	}
@@ -78,7 +78,7 @@ func markedFinding(e *schemas.Event) schemas.Finding {
 		}},
 	}}
 	// A block's reason is in the product's own words.
-	finding.Block, finding.Fingerprint = "Data sent (id "+blockOf(e.Session)+")", e.Session
+	finding.Block, finding.Fingerprint = "Data sent (id "+blockOf(e.Session)+")", marker+"-fingerprint"
 	if plant(reflect.ValueOf(&finding), ""); e.Session != "campaign" {
 		finding.Alerts[0].Group = ""
 	}
@@ -153,7 +153,7 @@ func TestTheRoleTriageGetsNoContent(t *testing.T) {
 			t.Errorf("%s does not say that content is hidden", paths[i])
 		}
 	}
-	for field := range strings.FieldsSeq("text args result tools instructions cwd attrs origin outcome reason value diff factors details summary group why note lifted indicator") {
+	for field := range strings.FieldsSeq("text args result tools instructions cwd attrs origin outcome reason value diff factors details summary group why note lifted fingerprint indicator") {
 		if !shownToAdmin[marker+"-"+field] {
 			t.Errorf("not even an admin met the marker in %s, in %d pages", field, len(paths))
 		}

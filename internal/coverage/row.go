@@ -17,6 +17,8 @@ const (
 
 	// spell is the pause that ends a spell of unwatched work. Work after it is a new occurrence.
 	spell = time.Hour
+	// grace is the time that a user has, after `install`, to tell Codex to trust its hooks.
+	grace = time.Hour
 	// recent is how long unwatched work, and an agent that has gone, count against a machine.
 	recent = 7 * day
 )
@@ -58,7 +60,9 @@ type agentRow struct {
 	Wired    bool   `json:"wired,omitzero"`
 	Disabled string `json:"disabled,omitzero"`
 	// Removed is when hooks that it had were first missed.
-	Removed   time.Time `json:"removed,omitzero"`
+	Removed time.Time `json:"removed,omitzero"`
+	// Excused is when the grace for hooks that have yet to be trusted ends.
+	Excused   time.Time `json:"excused,omitzero"`
 	Hook      stamp     `json:"hook,omitzero"`
 	Unwatched stamp     `json:"unwatched,omitzero"`
 }
@@ -150,7 +154,12 @@ func (r *row) agentAfter(state schemas.AgentState, now time.Time) (a agentRow, f
 		}
 	}
 	switch {
-	case was.off() || !a.off():
+	case !a.off():
+	case a.Name == "codex" && a.Wired && !was.Wired:
+		a.Excused = now.Add(grace)
+	case a.Wired && now.Before(was.Excused):
+		a.Excused = was.Excused
+	case was.off() && was.Excused.IsZero():
 	case a.Wired:
 		found = append(found, gap{gaps.HookOff, a.Name, fmt.Sprintf("The hooks of %s on %s are disabled. The machine says: %s", a.Name, r.Host, a.Disabled)})
 	default:
@@ -174,7 +183,7 @@ func (r *row) same(other *row) bool {
 		r.TokenID == other.TokenID && r.Uninstalled == other.Uninstalled && r.Overdue == other.Overdue && r.Astray == other.Astray &&
 		r.SpoolBytes == other.SpoolBytes && r.Dropped == other.Dropped && r.Refused == other.Refused &&
 		slices.EqualFunc(r.Agents, other.Agents, func(a, b agentRow) bool {
-			return a.Name == b.Name && a.Wired == b.Wired && a.Disabled == b.Disabled && a.Hook.At.IsZero() == b.Hook.At.IsZero() &&
+			return a.Name == b.Name && a.Wired == b.Wired && a.Disabled == b.Disabled && a.Excused.Equal(b.Excused) && a.Hook.At.IsZero() == b.Hook.At.IsZero() &&
 				a.Unwatched.Said.Equal(b.Unwatched.Said) && a.Unwatched.At.Equal(b.Unwatched.At)
 		})
 }

@@ -91,6 +91,9 @@ func (d *Desk) blocks(ctx context.Context, who auth.Token, where condition) (blo
 			ID: policy.BlockID(reason), Subject: subject, Doubt: f.Block == "", Reason: reason, Received: f.Received,
 			Session: f.Session, EventID: f.EventID, Agent: f.Agent, Kind: f.Kind, Lift: liftFor(who, d.book.LiftOf(subject)),
 		}
+		if !who.Can(auth.Read) {
+			block.Fingerprint = ""
+		}
 		if f.Step != nil {
 			block.Server, block.Tool = f.Step.Server, f.Step.Tool
 		}
@@ -174,10 +177,10 @@ func (d *Desk) Lifts(who auth.Token, tenant string) ([]policy.Lift, error) {
 	return all, nil
 }
 
-// liftFor keeps the reason, which may quote the step, from a role that sees no content.
+// liftFor keeps from a role that sees no content the reason, which may quote the step, and the hashes, which would confirm a guess at it.
 func liftFor(who auth.Token, lift *policy.Lift) *policy.Lift {
 	if lift != nil && !who.Can(auth.Read) {
-		lift.Reason = ""
+		lift.Reason, lift.Fingerprint, lift.ID = "", "", ""
 	}
 	return lift
 }
