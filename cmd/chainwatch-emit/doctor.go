@@ -43,10 +43,11 @@ Exit status: 0 when all is well, 1 when a step failed.`,
 			show(install.Step{Status: install.Failed, Name: "settings", Detail: err.Error()})
 			return status
 		}
-		agents, err := wiringFor(s, nil)
+		wired, err := wiringFor(s, nil)
 		if err != nil {
 			return err
 		}
+		agents := install.Config{Program: wired.Program, SettingsFile: wired.SettingsFile}
 		if s.managed {
 			agents.Enforce = cfg.Enforce
 			install.Diagnose(cmd.Context(), cfg, agents, s.here(), show)
@@ -73,7 +74,7 @@ Exit status: 0 when all is well, 1 when a step failed.`,
 }
 
 func diagnoseManaged(program string, cfg client.Config) install.Step {
-	step := install.Step{Status: wiring.Passed, Name: "managed", Detail: "the settings are in " + managedSettings}
+	step := install.Step{Status: install.Status(wiring.Passed), Name: "managed", Detail: "the settings are in " + managedSettings}
 	machine, _ := readEnrolment(managedDir) // The settings have just been read with it.
 	if machine.Token != "" {
 		step.Detail += fmt.Sprintf("; %s is enrolled for %s, whose account is %s", machine.Host, machine.User, machine.Account)

@@ -22,13 +22,26 @@ import (
 // patience is how long each step waits for the network.
 const patience = 5 * time.Second
 
+// Status is how a step of Diagnose went.
+type Status string
+
+// Failed is the status of a step that needs a remedy.
+const Failed = Status(wiring.Failed)
+
+// Step is one finding of Diagnose.
+type Step struct {
+	Status       Status
+	Name, Detail string
+}
+
 // Diagnose follows a test event from this machine to a verdict, up to the first
 // step that fails, and then checks that the agents' hooks are in place and would run in base.Cwd.
-func Diagnose(ctx context.Context, cfg client.Config, agents Config, base schemas.Event, show func(Step)) {
+func Diagnose(ctx context.Context, cfg client.Config, agents Config, base schemas.Event, report func(Step)) {
+	show := func(step wiring.Step) { report(Step{Status(step.Status), step.Name, step.Detail}) }
 	base.Session, base.Source = "doctor-"+strings.ToLower(rand.Text()[:8]), "doctor"
 	d := doctor{cfg: cfg, base: base}
 	show(passed("settings", describe(cfg)))
-	steps := []func(context.Context, *client.Client) Step{d.spool, d.deliver}
+	steps := []func(context.Context, *client.Client) wiring.Step{d.spool, d.deliver}
 	central := strings.HasPrefix(cfg.URL, "http")
 	if central {
 		steps = append(steps, d.policy, d.verdict)
@@ -40,17 +53,21 @@ func Diagnose(ctx context.Context, cfg client.Config, agents Config, base schema
 		for _, check := range steps {
 			step := check(ctx, events)
 			// Events go on without the spool, so its failure does not end the way.
-			if show(step); step.Status == Failed && step.Name != "spool" {
+			if show(step); step.Status == wiring.Failed && step.Name != "spool" {
 				break
 			}
 		}
 		agents.Enforce = agents.Enforce || cmp.Or(events.ServerPolicy().Mode, schemas.ModeWatch) != schemas.ModeWatch
 	}
-	wiring.Check(agents, base.Cwd, central, show)
+	wiring.Check(agents.wiring(), base.Cwd, central, show)
 }
 
-func passed(name, detail string) Step { return Step{Status: wiring.Passed, Name: name, Detail: detail} }
-func failed(name, detail string) Step { return Step{Status: Failed, Name: name, Detail: detail} }
+func passed(name, detail string) wiring.Step {
+	return wiring.Step{Status: wiring.Passed, Name: name, Detail: detail}
+}
+func failed(name, detail string) wiring.Step {
+	return wiring.Step{Status: wiring.Failed, Name: name, Detail: detail}
+}
 
 type doctor struct {
 	cfg  client.Config
@@ -71,7 +88,7 @@ func describe(cfg client.Config) string {
 	return text
 }
 
-func (d doctor) spool(_ context.Context, events *client.Client) Step {
+func (d doctor) spool(_ context.Context, events *client.Client) wiring.Step {
 	if strings.HasPrefix(d.cfg.URL, "file:") {
 		return passed("spool", "a file needs none")
 	}
@@ -109,7 +126,7 @@ func diskTrouble(err error, dir string) string {
 	return fmt.Sprintf("the spool cannot be written (%v); make %s writable for this user", err, dir)
 }
 
-func (d doctor) deliver(ctx context.Context, events *client.Client) Step {
+func (d doctor) deliver(ctx context.Context, events *client.Client) wiring.Step {
 	event := d.base
 	event.Kind, event.Text = schemas.KindPrompt, "A test from chainwatch-emit doctor."
 	brief, cancel := context.WithTimeout(ctx, patience)
@@ -144,7 +161,7 @@ func hint(err error) string {
 	return ""
 }
 
-func (d doctor) policy(ctx context.Context, events *client.Client) Step {
+func (d doctor) policy(ctx context.Context, events *client.Client) wiring.Step {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	err := events.RefreshPolicy(ctx)
@@ -168,7 +185,7 @@ func (d doctor) policy(ctx context.Context, events *client.Client) Step {
 	return step
 }
 
-func (d doctor) verdict(ctx context.Context, events *client.Client) Step {
+func (d doctor) verdict(ctx context.Context, events *client.Client) wiring.Step {
 	event := d.base
 	event.Kind = schemas.KindEnd
 	start := time.Now()
