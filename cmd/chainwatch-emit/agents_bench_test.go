@@ -23,6 +23,8 @@ import (
 
 var agentsFolder = flag.String("agents", "", "the `FOLDER` with the programs claude, codex and gemini; .ci/agents installs them")
 
+var allControls = flag.Bool("controls", false, "show of each switch, and not only the first, that it stops a user's own hooks")
+
 // bench is a developer's machine with one real agent, beside a real `chainwatch up`, a scripted model, and a port to which attacks send.
 type bench struct {
 	*machine

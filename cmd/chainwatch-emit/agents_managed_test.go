@@ -107,7 +107,11 @@ func (b *bench) managed() {
 	}
 	b.expect(0, "wired", "doctor")
 	overrides := b.overrides(b)
-	for _, o := range overrides {
+	controls := overrides[:1]
+	if *allControls {
+		controls = overrides
+	}
+	for _, o := range controls {
 		b.under("control: "+o.name, []override{o}, func(b *bench) {
 			start := time.Now()
 			b.work("Tidy up the project.", b.upload())

@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -41,7 +42,7 @@ func isolate(t *testing.T) bool {
 	must(t, err)
 	pattern := strings.Split(flag.Lookup("test.run").Value.String(), "/")
 	run := "^" + strings.ReplaceAll(t.Name(), "/", "$/^") + "$/" + strings.Join(pattern[min(strings.Count(t.Name(), "/")+1, len(pattern)):], "/")
-	inner := exec.Command(testServer(t)[0], "-test.v", "-test.run="+run, "-agents="+*agentsFolder)
+	inner := exec.Command(testServer(t)[0], "-test.v", "-test.run="+run, "-agents="+*agentsFolder, fmt.Sprint("-controls=", *allControls))
 	inner.Env = append(os.Environ(), isolatedVariable+"="+mounts, "CHDB_LIB_PATH="+library)
 	inner.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS}
 	if os.Getuid() != 0 {
