@@ -149,7 +149,7 @@ func TestDamage(t *testing.T) {
 	if after := counts(); after[0] != before[1] {
 		t.Errorf("the pages went from %d to %d", before[1], after[0])
 	}
-	s.checkDamage("notify-pager", "log events was damaged in partition 0", "log incidents", "a new one", "damaged part of events", "token rotate")
+	s.checkDamage("notify-pager", "after the last message that was sent", "log events was damaged in partition 0", "log incidents", "a new one", "damaged part of events", "token rotate")
 	s.run("token", "rotate")
 	var err error
 	s.token, err = datadir.Dir(dir).Token()

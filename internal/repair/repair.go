@@ -132,7 +132,7 @@ func (s System) states(ctx context.Context, name string, losses []bus.Loss, all 
 	}
 	group := s.Groups[at]
 	if group.Topic == bus.Incidents {
-		return s.outbox(ctx, group, damage)
+		return s.outbox(ctx, group, damage, all[string(group.Topic)])
 	}
 	for _, loss := range losses {
 		if err := s.Bus.Rewind(ctx, bus.Place{Group: group, Partition: loss.Partition}, true); err != nil {
@@ -169,12 +169,24 @@ func (s System) missing(ctx context.Context, topic bus.Topic, losses []bus.Loss,
 }
 
 // outbox is for a route's state. An older copy of that may be left, whose queue would be sent again.
-func (s System) outbox(ctx context.Context, route bus.Group, damage bus.Damage) (bus.Damage, error) {
+func (s System) outbox(ctx context.Context, route bus.Group, damage bus.Damage, mended []bus.Loss) (bus.Damage, error) {
 	damage.Repair = "It goes on from its last commit, so a message may be sent twice"
 	damage.Lost, damage.Remedy = "messages that waited for a digest", "See chainwatch incidents"
 	lag, err := s.Bus.Lag(ctx, route.Topic, route.Name)
-	if err != nil || lag[0] > 0 {
+	if err != nil {
 		return damage, err
+	}
+	behind := lag[0] > 0
+	// A mended log ends in filler, which counts as lag and is owed to nobody.
+	if len(mended) > 0 {
+		commits, err := s.Bus.Commits(ctx, route)
+		if err != nil {
+			return damage, err
+		}
+		behind = commits[0] < mended[0].End
+	}
+	if behind {
+		return damage, nil
 	}
 	damage.Repair = "It begins again after the last message that was sent"
 	return damage, s.Bus.DropStates(ctx, bus.Place{Group: route})
