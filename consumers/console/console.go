@@ -67,30 +67,24 @@ func Mount(mux *http.ServeMux, d *desk.Desk, tokens *auth.Tokens, log zerolog.Lo
 		}
 	}
 	routes := http.NewServeMux()
-	for path, show := range map[string]func(*http.Request, auth.Token) (page, error){
-		"{$}": c.overview, "incidents": c.incidents, "incidents/{id}": c.incident, "review": c.review, "campaigns": c.campaigns,
-		"session": c.session, "inventory": c.inventory,
-		"": func(*http.Request, auth.Token) (page, error) {
-			return page{}, fmt.Errorf("page %w", incident.ErrNotFound)
-		},
-	} {
-		routes.Handle("GET "+root+path, c.view(auth.View, show))
-	}
-	routes.Handle("GET "+root+"suppressions", c.view(auth.Read, c.suppressions))
+	routes.Handle("GET "+root, c.view(auth.View, func(*http.Request, auth.Token) (page, error) {
+		return page{}, fmt.Errorf("page %w", incident.ErrNotFound)
+	}))
+	routes.Handle("GET "+root+"incidents/{id}", c.view(auth.View, c.incident))
 	routes.Handle("GET "+root+"audit", c.view(auth.Admin, c.audit))
-	routes.Handle("POST "+root+"incidents/{id}/triage", c.action(auth.Triage, c.triage))
-	for path, do := range map[string]func(*http.Request, auth.Token) (string, error){
-		"incidents/{id}/suppress": c.suppressLike, "suppressions": c.suppress, "suppressions/{id}/end": c.endSuppression,
-	} {
-		routes.Handle("POST "+root+path, c.action(auth.Admin, do))
-	}
+	c.mountLists(routes)
+	c.mountTriage(routes)
+	c.mountSessions(routes)
+	c.mountSearch(routes)
+	c.mountInventory(routes)
+	c.mountSuppressions(routes)
 	c.mountTokens(routes)
 	c.mountPolicies(routes)
 	c.mountEmitters(routes)
 	c.mountSignIn(routes)
 	routes.HandleFunc("GET "+root+"style.css", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/css; charset=utf-8")
-		_, _ = io.WriteString(w, stylesheet)
+		_, _ = io.WriteString(w, stylesheet())
 	})
 	mux.Handle(root, guard(desk.WithDeadline(routes)))
 	mux.Handle("GET /{$}", http.RedirectHandler(root, http.StatusFound))

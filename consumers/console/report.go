@@ -49,10 +49,10 @@ func WriteReport(w io.Writer, sessions []incident.Session) error {
 		views[i] = newSessionView(&sessions[i])
 	}
 	slices.SortStableFunc(views, func(a, b sessionView) int { return b.Severity().Rank() - a.Severity().Rank() })
-	sum := sha256.Sum256([]byte(stylesheet))
+	sum := sha256.Sum256([]byte(stylesheet()))
 	return page.Execute(w, map[string]any{
 		"Policy":   "default-src 'none'; base-uri 'none'; form-action 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'",
-		"Style":    template.CSS(stylesheet),
+		"Style":    template.CSS(stylesheet()),
 		"Sessions": views,
 	})
 }

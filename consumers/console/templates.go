@@ -4,24 +4,38 @@ import (
 	"embed"
 	"fmt"
 	"html/template"
+	"io/fs"
 	"strings"
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/termtext"
-	"github.com/chainwatch/chainwatch/schemas"
 )
 
 //go:embed templates
 var templateFiles embed.FS
 
-//go:embed style.css
-var stylesheet string
+//go:embed style
+var styleFiles embed.FS
+
+// stylesheet joins the files in style/, in the order of their names.
+func stylesheet() string {
+	var sheet strings.Builder
+	names, _ := fs.Glob(styleFiles, "style/*.css")
+	for _, name := range names {
+		text, _ := styleFiles.ReadFile(name)
+		sheet.Write(text)
+	}
+	return sheet.String()
+}
+
+// term is a value with the field of the search that finds it.
+type term struct{ Field, Value string }
 
 // parseTemplates returns the first named file as a page that can use the others and the shared parts.
 func parseTemplates(names ...string) (*template.Template, error) {
-	paths := []string{"templates/parts.html"}
+	paths := []string{"templates/parts/*.html"}
 	for _, name := range names {
 		paths = append(paths, "templates/"+name)
 	}
@@ -39,23 +53,10 @@ func parseTemplates(names ...string) (*template.Template, error) {
 		"clock":     func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
 		"ago":       func(t time.Time) string { return incident.Age(time.Since(t)) + " ago" },
 		"percent":   func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
-		"quoted":    func(e schemas.Evidence) []piece { return excerpt(e.Text, "", []string{e.Value}, longExcerpt) },
-		"summary": func(link schemas.Link, value string) []piece {
-			return excerpt(link.Summary, "", []string{value}, shortExcerpt)
-		},
-		"states": desk.States,
-		"list":   func(items ...string) []string { return items },
-		"diff":   diffPieces,
-	}).ParseFS(templateFiles, paths...)
-}
-
-// diffPieces marks the added and the removed lines of a diff.
-func diffPieces(diff string) []piece {
-	var pieces []piece
-	for line := range strings.Lines(diff) {
-		pieces = append(pieces, piece{line, map[byte]string{'+': "planted", '-': "cut"}[line[0]]})
-	}
-	return pieces
+		"states":    desk.States,
+		"list":      func(items ...string) []string { return items },
+		"by":        func(field, value string) term { return term{field, value} },
+	}).Funcs(evidenceFuncs()).ParseFS(templateFiles, paths...)
 }
 
 // safeLines is termtext.Safe for text whose line breaks and tabs are to stay.

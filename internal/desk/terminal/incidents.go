@@ -1,0 +1,51 @@
+package terminal
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/termtext"
+	"github.com/chainwatch/chainwatch/internal/textcut"
+)
+
+// Incidents lists incidents, one to a line.
+func Incidents(all []incident.Incident) string {
+	var rows [][]string
+	for _, i := range all {
+		who := textcut.Clip(i.Agent, 24)
+		if i.SessionCount > 1 {
+			who = fmt.Sprintf("%d sessions", i.SessionCount)
+		}
+		rows = append(rows, []string{i.ID, string(i.Severity), string(i.State), incident.Age(time.Since(i.Opened)), i.Tenant, who, i.Lead().Rule, i.Title})
+	}
+	return table("ID SEVERITY STATE AGE TENANT AGENT RULE TITLE", rows)
+}
+
+// Incident writes one incident with its evidence.
+func Incident(i *incident.Incident) string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s\n", termtext.Line(strings.ToUpper(string(i.Severity))+" "+i.Title, 2*width))
+	field(&out, "Summary", i.Summary)
+	field(&out, "Incident", fmt.Sprintf("%s of tenant %s, opened %s", i.ID, i.Tenant, i.Opened.UTC().Format(moment)))
+	field(&out, "State", string(i.State))
+	for _, triage := range i.History {
+		field(&out, "", strings.TrimSuffix(fmt.Sprintf("%s: %s by %s: %s", triage.At.UTC().Format(moment), triage.State, triage.By, triage.Note), ": "))
+	}
+	field(&out, "Source", i.Source())
+	if i.SessionCount > 1 {
+		field(&out, "Sessions", fmt.Sprintf("%d: %s", i.SessionCount, strings.Join(i.Sessions, ", ")))
+	} else if i.Machine() == "" {
+		field(&out, "Session", i.Lead().Session)
+	}
+	field(&out, "Machine", i.Machine())
+	field(&out, "References", strings.Join(i.References, ", "))
+	for _, entry := range i.Alerts {
+		alert(&out, &entry)
+	}
+	if more := i.AlertCount - len(i.Alerts); more > 0 {
+		fmt.Fprintf(&out, "\nand %d more\n", more)
+	}
+	return out.String()
+}
