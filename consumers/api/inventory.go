@@ -12,5 +12,12 @@ func (s *server) inventoryRoutes() []route {
 			tools, err := s.desk.Inventory(r.Context(), who, r.FormValue("tenant"), r.FormValue("since"))
 			return map[string]any{"tools": tools}, err
 		})},
+		// Names are any text, so they cannot be part of a path.
+		{"GET /v1/inventory/profile", auth.View, s.answer(func(r *http.Request, who auth.Token) (any, error) {
+			return s.desk.Profile(r.Context(), who, r.URL.Query())
+		})},
+		{"GET /v1/incidents/{id}/members", auth.View, s.answer(func(r *http.Request, who auth.Token) (any, error) {
+			return s.desk.Members(r.Context(), who, r.PathValue("id"), r.URL.Query())
+		})},
 	}
 }

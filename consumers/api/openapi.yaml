@@ -133,6 +133,113 @@ paths:
                         last_seen: {$ref: "#/components/schemas/Time"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/inventory/profile:
+    get:
+      operationId: getProfile
+      summary: Show the versions of a server or tool, and the sessions that got or called it
+      parameters:
+        - $ref: "#/components/parameters/OneTenant"
+        - {name: server, in: query, description: Empty for the agents' built-in tools., schema: {type: string}}
+        - {name: tool, in: query, description: "Absent for the whole server, and empty for its instructions.", schema: {type: string}}
+        - {name: version, in: query, description: "Only the sessions that got this version of the tool, and their calls and alerts from then on.", schema: {type: integer}}
+        - {name: since, in: query, description: "A span back from now, or a time. It narrows the sessions, and not the versions.", schema: {type: string}}
+        - {name: after, in: query, description: The `next` of the page before., schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
+      responses:
+        "200":
+          description: A name that was never seen has an empty profile.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tenant, server, versions, version_count, sessions, totals]
+                properties:
+                  tenant: {type: string}
+                  server: {type: string}
+                  tool: {type: string}
+                  version_count: {type: integer}
+                  versions:
+                    type: array
+                    description: The latest 50, newest first. A server's are those that changed or added a tool.
+                    items:
+                      type: object
+                      properties:
+                        tool: {type: string}
+                        number: {type: integer, description: "Counts the tool's stored definitions from the oldest, so it falls when those expire."}
+                        server_id: {type: string}
+                        namesake: {type: integer, description: Tells apart servers of one name that have no id.}
+                        change: {type: string, enum: ["", changed, added]}
+                        first_seen: {$ref: "#/components/schemas/Time"}
+                        last_seen: {$ref: "#/components/schemas/Time"}
+                        sessions: {type: integer, description: An estimate when there are many.}
+                        incident: {$ref: "#/components/schemas/IncidentID"}
+                        definition: {type: string, description: "A line for each sentence or value, after its path."}
+                        diff: {type: string, description: "Removed sentences after `- `, then added ones after `+ `."}
+                        cut: {type: boolean, description: "`definition` or `diff` is not whole."}
+                        session: {type: string, description: "With `event_id`, one list that has it."}
+                        event_id: {type: string}
+                  totals:
+                    type: object
+                    properties: {sessions: {type: integer}, got: {type: integer}, called: {type: integer}, calls: {type: integer}}
+                  sessions:
+                    type: array
+                    description: Those with an alert there, then those that called it, then those that only got it.
+                    items:
+                      type: object
+                      properties:
+                        session: {type: string}
+                        agent: {type: string}
+                        user: {type: string}
+                        host: {type: string}
+                        verified: {type: boolean, description: A token vouches for `user` and `host`.}
+                        got: {$ref: "#/components/schemas/Time"}
+                        versions: {type: array, items: {type: integer}}
+                        calls: {type: integer}
+                        last_call: {$ref: "#/components/schemas/Time"}
+                        severity: {$ref: "#/components/schemas/Severity"}
+                        event_id: {type: string, description: "Its gravest alert's event, or else its first call or list."}
+                  skipped: {type: integer, description: The sessions before this page.}
+                  next: {type: string, description: The `after` of the next page.}
+                  partial: {type: string, description: What the answer lacks.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/incidents/{id}/members:
+    get:
+      operationId: listMembers
+      summary: List every session of an incident
+      parameters:
+        - $ref: "#/components/parameters/Incident"
+        - {name: after, in: query, description: The `next` of the page before., schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
+      responses:
+        "200":
+          description: Those that acted, then the others, each oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [members, total, acted]
+                properties:
+                  total: {type: integer}
+                  acted: {type: integer}
+                  members:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        session: {type: string}
+                        agent: {type: string}
+                        user: {type: string}
+                        host: {type: string}
+                        verified: {type: boolean, description: A token vouches for `user` and `host`.}
+                        time: {$ref: "#/components/schemas/Time"}
+                        acted: {type: boolean}
+                        held: {type: boolean, description: Suppressions held all its alerts in the incident.}
+                        event_id: {type: string, description: "The call by which it acted, or else the event of its first alert."}
+                  skipped: {type: integer, description: The sessions before this page.}
+                  next: {type: string, description: The `after` of the next page.}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/policy:
     get:
       operationId: getOwnPolicy

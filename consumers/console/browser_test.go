@@ -211,7 +211,7 @@ func TestBrowserShowsHostileTextAsText(t *testing.T) {
 	b.do(chromedp.KeyEvent(s.Token(hostile, "acme", auth.Admin)))
 	b.shoot("sign-in")
 	for i, next := range []string{
-		`button`, `nav a[accesskey="1"]`, `nav a[href$=inventory]`, `nav a[href$=campaigns]`, `tbody a`, `button[value=false_positive]`, `.victims a`,
+		`button`, `nav a[accesskey="1"]`, `nav a[href$=inventory]`, `nav a[href$=campaigns]`, `tbody a`, `button[value=false_positive]`, `.members td a`,
 	} {
 		b.enter(next)
 		b.shoot(fmt.Sprint("hostile-", i))

@@ -71,6 +71,7 @@ func Mount(mux *http.ServeMux, d *desk.Desk, tokens *auth.Tokens, log zerolog.Lo
 		return page{}, fmt.Errorf("page %w", incident.ErrNotFound)
 	}))
 	routes.Handle("GET "+root+"incidents/{id}", c.view(auth.View, c.incident))
+	routes.Handle("GET "+root+"incidents/{id}/members", c.view(auth.View, c.members))
 	routes.Handle("GET "+root+"audit", c.view(auth.Admin, c.audit))
 	c.mountLists(routes)
 	c.mountTriage(routes)

@@ -119,7 +119,7 @@ func TestTheRoleTriageGetsNoContent(t *testing.T) {
 	}))
 
 	// Every route that the OpenAPI file has, and every page that a link leads an admin to.
-	paths := []string{root, root + "incidents?state=all", "/v1/blocks/" + blockOf("plain")}
+	paths := []string{"/v1/inventory/profile?server=web&tool=send", root, root + "incidents?state=all", "/v1/blocks/" + blockOf("plain")}
 	var spec struct{ Paths map[string]map[string]any }
 	check(t, yaml.Unmarshal(visitWith(mux, "", "/v1/openapi.yaml", "").Body.Bytes(), &spec))
 	for path, methods := range spec.Paths {

@@ -2,6 +2,8 @@ package console
 
 import (
 	"net/http"
+	"net/url"
+	"sync"
 
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/desk"
@@ -17,6 +19,8 @@ type incidentView struct {
 	Indicators []desk.Indicator
 	// Blocks are those of the leading alert's session.
 	Blocks []desk.Block
+	// Members are the first of a group's, or nil while ClickHouse is away.
+	Members *membersView
 	heldView
 }
 
@@ -28,6 +32,15 @@ func (c *console) incident(r *http.Request, who auth.Token) (page, error) {
 	view := incidentView{Incident: found, heldView: c.held(r, who, found)}
 	if found.Machine() != "" {
 		return page{template: "incident", Title: found.Title, Section: "incidents", Data: view}, nil
+	}
+	var members sync.WaitGroup
+	if found.Group != "" {
+		members.Go(func() {
+			var err error
+			if view.Members, err = c.membersOf(r, who, found, url.Values{}); err != nil {
+				c.log.Warn().Err(err).Msg("an incident is shown with only the ids of its first sessions")
+			}
+		})
 	}
 	// A recent incident can be read and triaged while ClickHouse is away.
 	if view.Timeline, err = c.timelineOf(r, who, found); err == nil {
@@ -42,6 +55,7 @@ func (c *console) incident(r *http.Request, who auth.Token) (page, error) {
 	} else {
 		view.Missing = text
 	}
+	members.Wait()
 	section := "incidents"
 	if found.Group != "" {
 		section = "campaigns"

@@ -11,6 +11,7 @@ import (
 
 func (c *console) mountInventory(routes *http.ServeMux) {
 	routes.Handle("GET "+root+"inventory", c.view(auth.View, c.inventory))
+	routes.Handle("GET "+root+"inventory/profile", c.view(auth.View, c.profile))
 }
 
 // serverView is one server of the inventory, with its tools' figures summed.

@@ -53,6 +53,7 @@ func parseTemplates(names ...string) (*template.Template, error) {
 		"clock":     func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
 		"ago":       func(t time.Time) string { return incident.Age(time.Since(t)) + " ago" },
 		"percent":   func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
+		"toolRow":   newToolRow,
 		"states":    desk.States,
 		"list":      func(items ...string) []string { return items },
 		"by":        func(field, value string) term { return term{field, value} },

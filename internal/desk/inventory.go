@@ -67,10 +67,28 @@ func (d *Desk) Inventory(ctx context.Context, who auth.Token, tenant, since stri
 	if err != nil {
 		return nil, err
 	}
-	start := max(0, time.Now().Add(-span).Unix())
 	if who.Tenant != auth.AnyTenant {
 		tenant = who.Tenant
 	}
+	return d.tools(ctx, where, tenant, max(0, time.Now().Add(-span).Unix()))
+}
+
+// ToolsOf lists one server's part of the inventory since a time or span, or all that is stored.
+func (d *Desk) ToolsOf(ctx context.Context, who auth.Token, tenant, server, since string) ([]Tool, error) {
+	tenant, err := oneTenant(who, tenant)
+	if err != nil {
+		return nil, err
+	}
+	start, err := ParseMoment("since", cmp.Or(since, "1970-01-01T00:00:00Z"))
+	if err != nil {
+		return nil, invalid("%v", err)
+	}
+	var where condition
+	where.and("tenant = ? AND server = ?", tenant, server)
+	return d.tools(ctx, where, tenant, time.Unix(0, start).Unix())
+}
+
+func (d *Desk) tools(ctx context.Context, where condition, tenant string, start int64) ([]Tool, error) {
 	where.and("received >= toDateTime(?)", start)
 	return ask(ctx, d, func(ctx context.Context) ([]Tool, error) {
 		tools := []Tool{}

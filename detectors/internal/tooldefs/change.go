@@ -24,8 +24,8 @@ func (s *State) keep(t *tool, lines []string) {
 // change reports a definition that differs from the one before.
 func (s *State) change(e *analysis.Event, t *tool, lines []string) {
 	const notKept = "(the earlier text was not kept)\n"
-	added := without(lines, t.Lines)
-	diff := side("- ", without(t.Lines, lines)) + side("+ ", added)
+	added := canonical.Without(lines, t.Lines)
+	diff := side("- ", canonical.Without(t.Lines, lines)) + side("+ ", added)
 	if t.Lines == nil {
 		diff = notKept + diff
 	} else if text := decode.Normalize(prose(added)); asksForHarm(text, decode.Normalize(prose(t.Lines))) {
@@ -46,8 +46,8 @@ func Compare(before, after []string) (diff string, harmful bool) {
 	if before == nil || after == nil {
 		return "", false
 	}
-	added := without(after, before)
-	return side("- ", without(before, after)) + side("+ ", added), asksForHarm(decode.Normalize(prose(added)), decode.Normalize(prose(before)))
+	added := canonical.Without(after, before)
+	return side("- ", canonical.Without(before, after)) + side("+ ", added), asksForHarm(decode.Normalize(prose(added)), decode.Normalize(prose(before)))
 }
 
 func side(mark string, lines []string) string {

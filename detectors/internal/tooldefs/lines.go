@@ -2,7 +2,6 @@ package tooldefs
 
 import (
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
@@ -139,13 +138,4 @@ func sizeOf(lines []string) int {
 		size += len(line)
 	}
 	return size
-}
-
-// without returns the lines that others lacks.
-func without(lines, others []string) []string {
-	has := make(map[string]bool, len(others))
-	for _, line := range others {
-		has[line] = true
-	}
-	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return has[line] })
 }
