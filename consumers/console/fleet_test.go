@@ -14,13 +14,13 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// onAPhone fails if a page, or anything in it but a session's chart, is wider than a phone.
+// onAPhone fails if a page, or anything in it but a session's chart, is wider than a phone, or a cell than its place.
 func (b browser) onAPhone(name string) {
 	b.t.Helper()
 	b.do(chromedp.EmulateViewport(390, 800))
 	b.shoot(name + "-phone")
 	const tooWide = `[...document.querySelectorAll("header *, main *")].filter(e => !e.closest("thead, svg[role=group], .gist") &&
-		e.checkVisibility() && e.getBoundingClientRect().right > 390.5).slice(0, 3).map(e => e.outerHTML.slice(0, 120))`
+		e.checkVisibility() && (e.getBoundingClientRect().right > 390.5 || e.matches("td") && e.scrollWidth > e.clientWidth + 1)).slice(0, 3).map(e => e.outerHTML.slice(0, 120))`
 	if found := b.ask(tooWide); found != "" {
 		b.t.Errorf("off the screen of %s: %s", name, found)
 	}
