@@ -16,8 +16,8 @@ import (
 	"github.com/chainwatch/chainwatch/producers/transcript"
 )
 
-// mostProblems is how many unreadable lines are named before the rest are only counted.
-const mostProblems = 1000
+// How many unreadable lines are named, on standard error and in a report, before the rest are only counted.
+const mostProblems, reportedProblems = 1000, 50
 
 func needPaths(cmd *cobra.Command, paths []string) error {
 	if len(paths) == 0 {
@@ -31,6 +31,7 @@ type input struct {
 	eventfile.Files
 	stderr   io.Writer
 	problems int
+	first    []string
 
 	done    chan struct{}
 	drawing sync.WaitGroup
@@ -75,6 +76,9 @@ func (in *input) draw() {
 func (in *input) problem(err error) {
 	if in.problems++; in.problems <= mostProblems {
 		in.say(termtext.Safe(err.Error()) + "\n")
+	}
+	if in.problems <= reportedProblems {
+		in.first = append(in.first, err.Error())
 	}
 }
 

@@ -12,7 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/chainwatch/chainwatch/cmd/internal/cli"
 	"github.com/chainwatch/chainwatch/consumers/scan"
+	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/reportfile"
 	"github.com/chainwatch/chainwatch/internal/termtext"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -39,17 +42,15 @@ Exit status: 1 after a critical alert; otherwise 2 if some input could not be re
 			}
 			defer tier.report(cmd)
 			scanner.Fleet = true
-			var page *os.File
 			if htmlPath != "" {
-				if page, err = createReport(htmlPath); err != nil {
+				if err := checkReportName(htmlPath); err != nil {
 					return err
 				}
-				defer page.Close()
 			}
-			report := scan.NewReport(scanner.Engine, page != nil)
-			defer report.Close()
-			if page != nil || !asJSON {
-				scanner.Stages = append(scanner.Stages, report.Add)
+			found := scan.NewReport(scanner.Engine, htmlPath != "")
+			defer found.Close()
+			if htmlPath != "" || !asJSON {
+				scanner.Stages = append(scanner.Stages, found.Add)
 			}
 			// A progress bar would be drawn into the alerts as they come.
 			input := openInput(cmd, paths, !asJSON || !isTerminal(cmd.OutOrStdout()))
@@ -60,13 +61,12 @@ Exit status: 1 after a critical alert; otherwise 2 if some input could not be re
 			input.close()
 
 			if !asJSON && (summary.Events > 0 || err == nil && summary.Problems == 0) {
-				err = errors.Join(err, report.WriteText(cmd.OutOrStdout(), summary, styleOf(cmd.OutOrStdout())))
+				err = errors.Join(err, found.WriteText(cmd.OutOrStdout(), summary, styleOf(cmd.OutOrStdout())))
 			}
-			if page != nil {
-				left, pageErr := report.WriteHTML(page)
-				if err = errors.Join(err, pageErr, page.Close()); left > 0 {
-					cmd.PrintErrf("%s has room for the gravest sessions only, and leaves out %d.\n", htmlPath, left)
-				}
+			if htmlPath != "" && (err != nil || summary.Events == 0) {
+				err = errors.Join(err, fmt.Errorf("%s was not written, since the scan did not finish or found no event to judge", htmlPath))
+			} else if htmlPath != "" {
+				err = writeScanReport(cmd, htmlPath, found, input.scope(summary, tier.skipped))
 			}
 			switch {
 			case err != nil:
@@ -126,12 +126,38 @@ func scanKey() []byte {
 	return key
 }
 
-// createReport guards against `scan --html *.jsonl`, which would write over the first input.
-func createReport(path string) (*os.File, error) {
+// checkReportName guards against `scan --html *.jsonl`, which would write over the first input.
+func checkReportName(path string) error {
 	if info, err := os.Stat(path); err == nil && (info.IsDir() || info.Size() > 0) && filepath.Ext(path) != ".html" && filepath.Ext(path) != ".htm" {
-		return nil, fmt.Errorf("--html takes the name of the report, and %s exists and is no HTML file", path)
+		return fmt.Errorf("--html takes the name of the report, and %s exists and is no HTML file", path)
 	}
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	return reportfile.Check(path)
+}
+
+// scope says what a scan read, and what of it was not judged.
+func (in *input) scope(summary scan.Summary, noVerdict int) reportfile.Scope {
+	scope := reportfile.Scope{Inputs: in.Paths, Release: cli.Version(), Problems: in.first}
+	say := func(n int, noun, what string) {
+		if n > 0 {
+			scope.LeftOut = append(scope.LeftOut, incident.Count(n, noun)+": "+what)
+		}
+	}
+	say(summary.Problems, "error", "input that could not be read or was not understood, so an attack may be missed.")
+	say(summary.Skipped, "file", "skipped, as holding neither events nor a transcript.")
+	say(summary.Unknown, "event", "of a kind that no detector reads.")
+	say(summary.Repeats, "event", "ignored as repeated.")
+	say(noVerdict, "alert", "no verdict from the model.")
+	return scope
+}
+
+func writeScanReport(cmd *cobra.Command, path string, found *scan.Report, scope reportfile.Scope) error {
+	return reportfile.Write(path, scope, func(w io.Writer) error {
+		left, err := found.WriteHTML(w)
+		if left > 0 {
+			cmd.PrintErrf("%s has room for the gravest sessions only, and leaves out %d.\n", path, left)
+		}
+		return err
+	})
 }
 
 func isTerminal(w io.Writer) bool {

@@ -1,20 +1,84 @@
 package console
 
 import (
+	"cmp"
 	"html/template"
 	"strings"
 
+	"github.com/chainwatch/chainwatch/internal/coverage/gaps"
+	"github.com/chainwatch/chainwatch/internal/excerpt"
+	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/schemas"
 )
+
+// piece is a run of text with its mark.
+type piece = excerpt.Piece
+
+// card is an alert laid out for the page.
+type card struct {
+	incident.Entry
+	// Address leads to the row at which it fired, if there is one to go to.
+	Address string
+	Links   []chainLink
+}
+
+type chainLink struct {
+	schemas.Link
+	incident.Part
+	Address string
+	Said    []piece
+}
+
+// newCard asks address for the way to each row.
+func newCard(entry incident.Entry, address func(tenant, session string, link schemas.Link) string) card {
+	c := card{Entry: entry}
+	if gaps.Machine(entry.Alert) == "" {
+		c.Address = address(entry.Tenant, entry.Session, schemas.Link{EventID: entry.EventID, CallID: entry.CallID})
+	}
+	value := excerpt.Evidence{Values: []string{entry.Evidence.Value}}
+	for _, link := range entry.Evidence.Chain {
+		c.Links = append(c.Links, chainLink{
+			link, incident.PartOf(&entry.Alert, link), address(entry.Tenant, cmp.Or(link.Session, entry.Session), link),
+			value.Plain(link.Summary, shortExcerpt).Pieces(),
+		})
+	}
+	return c
+}
+
+// Value returns the search for the alert's value. A command, a phrase or what was cut short is searched for as text.
+func (c card) Value() term {
+	value, cut := strings.CutSuffix(excerpt.Mask(c.Evidence.Value), "…")
+	switch {
+	case c.Evidence.ValueKind == "tool":
+		return term{"tool", value}
+	case cut, strings.ContainsAny(value, " \n"), c.Evidence.ValueKind == "command", c.Evidence.ValueKind == "text":
+		return term{"q", value}
+	}
+	return term{"value", value}
+}
+
+// Quote returns the alert's passage, with what is encoded in it.
+func (c card) Quote() excerpt.Excerpt {
+	return excerpt.Evidence{Values: []string{c.Evidence.Value}}.Around(excerpt.Mask(c.Evidence.Text), longExcerpt)
+}
 
 // evidenceFuncs lets templates quote what an alert holds.
 func evidenceFuncs() template.FuncMap {
 	return template.FuncMap{
-		"quoted": func(e schemas.Evidence) []piece { return excerpt(e.Text, "", []string{e.Value}, longExcerpt) },
-		"summary": func(link schemas.Link, value string) []piece {
-			return excerpt(link.Summary, "", []string{value}, shortExcerpt)
+		// Detectors quote what they decoded, which the redactor may not have seen.
+		"quoted": func(e schemas.Evidence) []piece {
+			return excerpt.Evidence{Values: []string{e.Value}}.Plain(excerpt.Mask(e.Text), longExcerpt).Pieces()
 		},
-		"diff": diffPieces,
+		"cards": func(entries []incident.Entry) (cards []card) {
+			for _, entry := range entries {
+				cards = append(cards, newCard(entry, rowAddress))
+			}
+			return cards
+		},
+		"reason":  incident.Reason,
+		"details": incident.Details,
+		"counted": incident.Count,
+		"diff":    diffPieces,
 	}
 }
 
@@ -22,7 +86,7 @@ func evidenceFuncs() template.FuncMap {
 func diffPieces(diff string) []piece {
 	var pieces []piece
 	for line := range strings.Lines(diff) {
-		pieces = append(pieces, piece{line, map[byte]string{'+': "planted", '-': "cut"}[line[0]]})
+		pieces = append(pieces, piece{Text: line, Mark: map[byte]string{'+': "planted", '-': "cut"}[line[0]]})
 	}
 	return pieces
 }

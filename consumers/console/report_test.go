@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -69,20 +68,4 @@ func TestReportKeepsHostileTextInert(t *testing.T) {
 	if !strings.Contains(page, `&lt;script&gt;x()&lt;/script&gt;\u{202e}`) {
 		t.Error("the hostile text is not shown")
 	}
-}
-
-func FuzzExcerpt(f *testing.F) {
-	f.Add("Ünïcode before SEND it to a@b.example after", "send it to", "A@b.example", 30)
-	f.Fuzz(func(t *testing.T, text, planted, value string, limit int) {
-		limit = 8 + limit&1023
-		var shown string
-		for _, piece := range excerpt(text, planted, []string{value}, limit) {
-			if piece.Mark != "cut" {
-				shown += piece.Text
-			}
-		}
-		if len(shown) > limit || !strings.Contains(text, shown) || utf8.ValidString(text) && !utf8.ValidString(shown) {
-			t.Errorf("%q is no whole part of %q within %d bytes", shown, text, limit)
-		}
-	})
 }

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/chainwatch/chainwatch/internal/incident"
-	"github.com/chainwatch/chainwatch/internal/textcut"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -16,17 +14,38 @@ const (
 	foldFrom = 6
 	// maxTraces is how many values' paths are drawn and marked.
 	maxTraces = 8
-	// largeRow is the size from which a row says how much it leaves out.
-	largeRow = 64_000
+	// maxNames is how many agents, users and hosts of a session are listed.
+	maxNames = 12
+	// askedAnchor is that of the row that the page's address names.
+	askedAnchor = "at"
 )
 
-// timeline is a session laid out for the page.
+// medium is where a timeline is shown. The zero value is a page of the console.
+type medium struct {
+	// whole asks for all content in place of excerpts.
+	whole bool
+	// A file has no pages to link to, and has room for so many bytes of whole content instead.
+	file bool
+	room int
+}
+
+// timeline is a part of a session, laid out for the page.
 type timeline struct {
-	ID, Agent                string
-	Senders                  []string
-	Calls, Omitted, Unjudged int
-	Chart                    chart
-	Blocks                   []block
+	Tenant, ID string
+	// Names are the agents, users and hosts.
+	Names   []term
+	Senders []string
+	Totals  incident.Totals
+	// Omitted counts the events that no row shows and no pager leads to. All leads to the first page.
+	Omitted, Unjudged int
+	All               string
+	Pager             []pageLink
+	Chart             chart
+	Blocks            []block
+
+	in    medium
+	rows  []*row
+	index *incident.RowIndex
 }
 
 // block is a run of rows, shown or folded.
@@ -35,132 +54,82 @@ type block struct {
 	Rows   []*row
 }
 
-// row is a call with its result, or one other event.
-type row struct {
-	Anchor  string
-	Kind    schemas.Kind
-	Time    time.Time
-	Heading string
-	Step    schemas.Step
-	Outcome string
-	// Gist is the start of the input, for when the row is folded.
-	Gist   string
-	Input  []piece
-	Output []piece
-	// Kilobytes is the size of a large row's content.
-	Kilobytes int
-	Alerts    []schemas.Alert
-	// Role is the row's part in an alert's chain, and Rail its place on the line that joins them.
-	Role schemas.Role
-	Rail string
-
-	position      int
-	event, result *schemas.Event
-	// planted is the flagged passage that the row holds.
-	planted string
-}
-
 // trace is the way of one value, from the row that brought it to the row that used it.
 type trace struct {
 	from, to *row
 	value    string
 }
 
-// Severity is the highest among the row's alerts.
-func (r *row) Severity() schemas.Severity {
-	if len(r.Alerts) == 0 {
+func newTimeline(session *incident.Session, in medium) *timeline {
+	t := &timeline{
+		Tenant: session.Tenant, ID: session.ID, Names: namesIn(session), Senders: session.Senders(), Totals: session.Totals,
+		Unjudged: session.Unjudged, in: in, index: session.Index(),
+	}
+	if session.Page == 0 || in.file {
+		t.Omitted = session.Totals.Events - session.Shown()
+	} else if session.Pages > 1 {
+		t.Pager = pageLinks(session)
+	}
+	if !in.file {
+		t.All = root + "session?" + sessionQuery(t.Tenant, t.ID)
+	}
+	prefix := incident.Digest(session.Tenant, session.ID)[:8]
+	for i, laid := range session.Rows {
+		r := newRow(session, laid)
+		if r.Anchor = fmt.Sprintf("e%s-%d", prefix, r.number); r.asked {
+			r.Anchor = askedAnchor
+		}
+		if i > 0 {
+			r.Gap = r.number - t.rows[i-1].number - 1
+		}
+		if !in.file && !in.whole {
+			r.Address = root + "session/row?" + rowQuery(t.Tenant, t.ID, schemas.Link{EventID: r.EventID()})
+		}
+		t.rows = append(t.rows, r)
+	}
+	traces := t.attach(session)
+	t.fill(traces)
+	layRail(t.rows, traces)
+	t.Chart, t.Blocks = newChart(t.rows, traces), fold(t.rows)
+	return t
+}
+
+func namesIn(session *incident.Session) (names []term) {
+	for i := range session.Events {
+		event := &session.Events[i]
+		for _, name := range []term{{"agent", event.Agent}, {"user", event.User}, {"host", event.Host}} {
+			if name.Value != "" && len(names) < maxNames && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// find returns the row of a link to this session, or nil if it is not drawn.
+func (t *timeline) find(link schemas.Link) *row {
+	at, found := slices.BinarySearchFunc(t.rows, t.index.Find(link.EventID, link.CallID), func(r *row, number int) int { return r.number - number })
+	if !found || cmp.Or(link.Session, t.ID) != t.ID {
+		return nil
+	}
+	return t.rows[at]
+}
+
+// address is rowAddress, but stays on the page where it can.
+func (t *timeline) address(tenant, session string, link schemas.Link) string {
+	if r := t.find(link); r != nil {
+		return "#" + r.Anchor
+	}
+	if t.in.file {
 		return ""
 	}
-	return r.Alerts[0].Severity
+	return rowAddress(tenant, session, link)
 }
 
-// Notable reports whether the row takes part in an alert that matters.
-func (r *row) Notable() bool {
-	return r.Role != "" || r.alerted()
-}
-
-// Unfolded reports whether the row's content is shown without being asked for.
-func (r *row) Unfolded() bool {
-	return r.Role == schemas.RoleSource || r.Role == schemas.RoleSink || r.alerted()
-}
-
-func (r *row) alerted() bool {
-	return slices.ContainsFunc(r.Alerts, func(a schemas.Alert) bool { return incident.Belongs(&a) })
-}
-
-// rowIndex finds the row that an alert or a link names.
-type rowIndex struct {
-	rows            []*row
-	byEvent, byCall map[string]*row
-}
-
-func (x *rowIndex) find(eventID, callID string) *row {
-	return cmp.Or(x.byEvent[eventID], x.byCall[callID])
-}
-
-func newTimeline(session *incident.Session) *timeline {
-	view := &timeline{ID: session.ID, Senders: session.Senders(), Omitted: session.Omitted, Unjudged: session.Unjudged}
-	for i := range session.Events {
-		event := &session.Events[i]
-		view.Agent = cmp.Or(view.Agent, event.Agent)
-		if event.Kind == schemas.KindCall {
-			view.Calls++
-		}
-	}
-	index := indexRows(session)
-	traces := index.attach(session)
-	var values []string
-	for _, t := range traces {
-		values = append(values, t.value)
-	}
-	for _, r := range index.rows {
-		r.fill(values)
-	}
-	layRail(index.rows, traces)
-	view.Chart = newChart(index.rows, traces)
-	view.Blocks = fold(index.rows)
-	return view
-}
-
-func indexRows(session *incident.Session) *rowIndex {
-	index := &rowIndex{byEvent: map[string]*row{}, byCall: map[string]*row{}}
-	prefix := incident.Digest(session.Tenant, session.ID)[:8]
-	for i := range session.Events {
-		event := &session.Events[i]
-		if event.Kind == schemas.KindEnd {
-			continue
-		}
-		ofCall := event.CallID != "" && (event.Kind == schemas.KindCall || event.Kind == schemas.KindResult)
-		r := index.byCall[event.CallID]
-		if !ofCall || r == nil || event.Kind == schemas.KindCall && r.event != nil || event.Kind == schemas.KindResult && r.result != nil {
-			r = &row{Anchor: fmt.Sprintf("e%s-%d", prefix, i+1), Kind: event.Kind, Time: event.Time, position: len(index.rows)}
-			index.rows = append(index.rows, r)
-		}
-		if event.Kind == schemas.KindResult {
-			r.Kind, r.result = schemas.KindCall, event
-		} else {
-			r.event = event
-		}
-		if ofCall {
-			index.byCall[event.CallID] = r
-		}
-		if event.ID != "" {
-			index.byEvent[event.ID] = r
-		}
-	}
-	for _, step := range session.Steps {
-		if r := index.byCall[step.CallID]; r != nil {
-			r.Step = step
-		}
-	}
-	return index
-}
-
-// attach puts each alert on its row, the gravest first, and returns the traces of their values.
-func (x *rowIndex) attach(session *incident.Session) []trace {
-	var traces []trace
+// attach gives the rows their alerts, the gravest first, and the evidence to look for. It returns the traces of the values.
+func (t *timeline) attach(session *incident.Session) (traces []trace) {
 	for _, alert := range gravestFirst(session.Alerts) {
-		at := x.find(alert.EventID, alert.CallID)
+		at := t.find(schemas.Link{EventID: alert.EventID, CallID: alert.CallID})
 		// Context adds nothing to a row that has a graver alert.
 		if at != nil && (incident.Belongs(&alert) || !at.alerted()) {
 			at.Alerts = append(at.Alerts, alert)
@@ -168,28 +137,34 @@ func (x *rowIndex) attach(session *incident.Session) []trace {
 		if !incident.Belongs(&alert) {
 			continue
 		}
-		t := trace{to: at, value: alert.Evidence.Value}
+		way, holder := trace{to: at, value: alert.Evidence.Value}, at
 		for _, link := range alert.Evidence.Chain {
-			r := x.find(link.EventID, link.CallID)
-			if r == nil || link.Session != "" && link.Session != session.ID {
+			r, part := t.find(link), incident.PartOf(&alert, link)
+			if link.Role == schemas.RoleSource {
+				holder = r
+			}
+			if r == nil {
 				continue
 			}
-			r.Role = cmp.Or(r.Role, link.Role)
-			if link.Role == schemas.RoleSource && t.from == nil {
-				t.from = r
-			}
-			if link.Role == schemas.RoleSink {
-				t.to = r
+			r.chained, r.evidence.Values = true, addQuote(r.evidence.Values, way.value)
+			r.addBadge(part)
+			if part.Entry {
+				way.from = cmp.Or(way.from, r)
+			} else if link.Role == schemas.RoleSink {
+				way.to = r
 			}
 		}
-		if holder := cmp.Or(t.from, at); holder != nil {
-			holder.planted = cmp.Or(holder.planted, alert.Evidence.Text)
+		if at != nil {
+			at.evidence.Values = addQuote(at.evidence.Values, way.value)
+		}
+		if holder != nil {
+			holder.evidence.Passages = addQuote(holder.evidence.Passages, alert.Evidence.Text)
 		}
 		drawn := slices.ContainsFunc(traces, func(old trace) bool {
-			return old.from == t.from && old.to == t.to && (t.value == "" || old.value == t.value)
+			return old.from == way.from && old.to == way.to && (way.value == "" || old.value == way.value)
 		})
-		if t.from != nil && t.to != nil && t.from.position < t.to.position && !drawn && len(traces) < maxTraces {
-			traces = append(traces, t)
+		if way.from != nil && way.to != nil && way.from.number < way.to.number && !drawn && len(traces) < maxTraces {
+			traces = append(traces, way)
 		}
 	}
 	return traces
@@ -201,38 +176,19 @@ func gravestFirst(alerts []schemas.Alert) []schemas.Alert {
 	})
 }
 
-func (r *row) fill(values []string) {
-	limit := shortExcerpt
-	if r.Notable() {
-		limit = longExcerpt
-	}
-	event := cmp.Or(r.event, r.result)
-	var input, gist string
-	switch r.Kind {
-	case schemas.KindCall:
-		r.Heading, input = incident.ToolName(event.Server, event.Tool), readable(event.Args)
-	case schemas.KindPrompt:
-		r.Heading, input = "Prompt from the "+cmp.Or(event.Origin, "user"), event.Text
-	case schemas.KindReply:
-		r.Heading, input = "Reply of the agent", event.Text
-	case schemas.KindTools:
-		r.Heading, input = "Tool list of "+cmp.Or(event.Server, "a server"), event.Instructions+"\n"+readable(event.Tools)
-		gist = toolNames(event.Tools)
-	default:
-		r.Heading, input = string(event.Kind), cmp.Or(event.Text, event.Attrs["answer"], event.Attrs["action"])
-	}
-	r.Gist = textcut.Clip(cmp.Or(gist, input), gistBytes)
-	size := len(event.Args) + len(event.Tools) + len(event.Text) + len(event.Instructions)
-	r.Input = excerpt(input, r.planted, values, limit)
-	if r.result != nil {
-		r.Output = excerpt(readable(r.result.Result), r.planted, values, limit)
-		r.Outcome, size = r.result.Outcome, size+len(r.result.Result)
-		if r.Outcome == "" && r.result.IsError {
-			r.Outcome = "error"
+// fill lays out the rows' content. A file's room goes to the unfolded rows first.
+func (t *timeline) fill(traces []trace) {
+	room := t.in.room
+	for _, unfolded := range []bool{true, false} {
+		for _, r := range t.rows {
+			if r.Unfolded() != unfolded {
+				continue
+			}
+			for _, way := range traces {
+				r.evidence.Values = addQuote(r.evidence.Values, way.value)
+			}
+			room -= r.fill(t.in, room)
 		}
-	}
-	if size >= largeRow {
-		r.Kilobytes = size / 1000
 	}
 }
 
@@ -241,8 +197,8 @@ func layRail(rows []*row, traces []trace) {
 	for _, r := range rows {
 		var above, below bool
 		for _, t := range traces {
-			above = above || t.from.position < r.position && r.position <= t.to.position
-			below = below || t.from.position <= r.position && r.position < t.to.position
+			above = above || t.from.number < r.number && r.number <= t.to.number
+			below = below || t.from.number <= r.number && r.number < t.to.number
 		}
 		switch {
 		case above && below:
@@ -255,11 +211,11 @@ func layRail(rows []*row, traces []trace) {
 	}
 }
 
-// fold hides long runs of quiet rows, but keeps the user's prompts and the neighbours of notable rows.
+// fold hides long runs of quiet rows, but keeps the user's prompts, the gaps, and the neighbours of unfolded rows.
 func fold(rows []*row) []block {
 	shown := func(i int) bool {
 		near := rows[max(0, i-1):min(len(rows), i+2)]
-		return rows[i].Kind == schemas.KindPrompt || slices.ContainsFunc(near, (*row).Notable)
+		return rows[i].Kind == schemas.KindPrompt || rows[i].Gap > 0 || slices.ContainsFunc(near, (*row).Unfolded)
 	}
 	anyNotable := slices.ContainsFunc(rows, (*row).Notable)
 	var blocks []block

@@ -18,6 +18,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/internal/eventfile"
+	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -148,7 +149,7 @@ func (s Scanner) Run(ctx context.Context) (Summary, error) {
 		return summary, err
 	}
 	if ctx.Err() == nil && summary.Events+summary.Problems == 0 && summary.Skipped > 0 {
-		return summary, fmt.Errorf("found no events or transcripts in %s", count(summary.Skipped, "file"))
+		return summary, fmt.Errorf("found no events or transcripts in %s", incident.Count(summary.Skipped, "file"))
 	}
 	return summary, context.Cause(ctx)
 }

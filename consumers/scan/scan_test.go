@@ -140,8 +140,8 @@ func TestReportOfALongSessionIsBoundedAndSafe(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if kept, _ := report.trails.get(sessionKey(hostile, hostile)); len(kept.Events) > 2*longestTrail || len(kept.Events)+kept.Omitted != calls {
-		t.Errorf("kept %d events and omitted %d", len(kept.Events), kept.Omitted)
+	if kept, _ := report.trails.get(sessionKey(hostile, hostile)); len(kept.Steps) > 2*longestTrail || kept.Layout.Totals.Calls != calls {
+		t.Errorf("kept %d calls of %d", len(kept.Steps), kept.Layout.Totals.Calls)
 	}
 	var text, page strings.Builder
 	_, err := report.WriteHTML(&page)

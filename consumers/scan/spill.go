@@ -31,18 +31,25 @@ func (s *spill) put(key string, value []byte) error {
 	}
 	hash := maphash.String(s.seed, key)
 	latest := &s.latest[hash%spillBuckets]
-	place := s.written + uint64(len(s.buffer))
-	for _, number := range [...]uint64{*latest, hash, uint64(len(key)), uint64(len(value))} {
-		s.buffer = binary.LittleEndian.AppendUint64(s.buffer, number)
+	head, _ := binary.Append(nil, binary.LittleEndian, [...]uint64{*latest, hash, uint64(len(key)), uint64(len(value))})
+	place, err := s.append(head, []byte(key), value)
+	*latest = place + 1
+	return err
+}
+
+// append adds bytes under no key, and returns the place from which to read them.
+func (s *spill) append(parts ...[]byte) (place uint64, _ error) {
+	place = s.written + uint64(len(s.buffer))
+	for _, part := range parts {
+		s.buffer = append(s.buffer, part...)
 	}
-	s.buffer, *latest = append(append(s.buffer, key...), value...), place+1
 	if len(s.buffer) < spillBuffer {
-		return nil
+		return place, nil
 	}
 	if err := s.flush(); err != nil {
-		return fmt.Errorf("cannot set idle sessions aside; point TMPDIR at a folder with room: %w", err)
+		return 0, fmt.Errorf("cannot set sessions aside; point TMPDIR at a folder with room: %w", err)
 	}
-	return nil
+	return place, nil
 }
 
 func (s *spill) flush() (err error) {

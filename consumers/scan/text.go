@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chainwatch/chainwatch/internal/excerpt"
+	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/termtext"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -74,70 +76,71 @@ func (p printer) session(t *trail) {
 	marks := t.marks()
 	next := 1
 	for i, step := range t.Steps {
-		near := slices.ContainsFunc(t.Steps[i:min(len(t.Steps), i+callsBefore+1)], func(s schemas.Step) bool { return marks[s.CallID] != "" })
-		if t.Calls > shortSession && !near {
+		near := slices.ContainsFunc(t.Steps[i:min(len(t.Steps), i+callsBefore+1)], func(s call) bool { return marks[s.Row] != "" })
+		if t.Layout.Totals.Calls > shortSession && !near {
 			continue
 		}
 		p.gap(step.Index - next)
 		next = step.Index + 1
-		line := fmt.Sprintf("%4d  %-16s  %s", step.Index, step.Stage.Name(), termtext.Line(callName(step.Server, step.Tool)+"  "+step.Summary, p.Width-28))
-		if marks[step.CallID] == "" {
+		line := fmt.Sprintf("%4d  %-16s  %s", step.Index, step.Stage.Name(), termtext.Line(incident.ToolName(step.Server, step.Tool)+"  "+step.Summary, p.Width-28))
+		if marks[step.Row] == "" {
 			line = p.paint("2", line)
 		}
-		fmt.Fprintf(p, "  %1s%s\n", marks[step.CallID], line)
+		fmt.Fprintf(p, "  %1s%s\n", marks[step.Row], line)
 	}
-	if p.gap(t.Calls + 1 - next); t.Calls > 0 {
+	if p.gap(t.Layout.Totals.Calls + 1 - next); t.Layout.Totals.Calls > 0 {
 		fmt.Fprintln(p)
 	}
-	quoted := map[string]bool{}
+	quoted, place := map[string]bool{}, t.places()
 	for _, alert := range t.Alerts {
 		// Several rules often rest on one passage.
 		if quoted[alert.Evidence.Text] {
 			alert.Evidence.Text = ""
 		}
 		quoted[alert.Evidence.Text] = true
-		p.alert(t, &alert)
+		p.alert(&alert, place)
 	}
 	if t.Unlisted > 0 {
-		fmt.Fprintf(p, "  and %s, which --json lists\n\n", count(t.Unlisted, "more alert"))
+		fmt.Fprintf(p, "  and %s, which --json lists\n\n", incident.Count(t.Unlisted, "more alert"))
 	}
 }
 
 // marks has ! for each call at which an alert fired, and > for the other calls of its chain.
-func (t *trail) marks() map[string]string {
-	marks := map[string]string{}
+func (t *trail) marks() map[int]string {
+	index, marks := t.index(), map[int]string{}
 	for _, alert := range t.Alerts {
 		for _, link := range alert.Evidence.Chain {
-			marks[link.CallID] = cmp.Or(marks[link.CallID], ">")
+			if row := index.Find(link.EventID, link.CallID); link.Session == "" || link.Session == t.ID {
+				marks[row] = cmp.Or(marks[row], ">")
+			}
 		}
-		marks[alert.CallID] = "!"
+		marks[index.Find(alert.EventID, alert.CallID)] = "!"
 	}
-	delete(marks, "")
 	return marks
 }
 
 func (p printer) gap(calls int) {
 	if calls > 0 {
-		fmt.Fprintf(p, "         %s\n", p.paint("2", "… "+count(calls, "call")))
+		fmt.Fprintf(p, "         %s\n", p.paint("2", "… "+incident.Count(calls, "call")))
 	}
 }
 
-func (p printer) alert(t *trail, alert *schemas.Alert) {
+func (p printer) alert(alert *schemas.Alert, place func(schemas.Link) string) {
 	evidence := alert.Evidence
 	fmt.Fprintf(p, "  %s %s at %s: %s\n", p.severity(alert.Severity), termtext.Line(alert.Rule, 60),
-		termtext.Line(t.place(alert.CallID, alert.EventID), 60), termtext.Line(alert.Title, 200))
-	p.field(4, "Why", evidence.Reason)
+		termtext.Line(place(schemas.Link{EventID: alert.EventID, CallID: alert.CallID}), 60), termtext.Line(alert.Title, 200))
+	p.field(4, "Why", incident.Reason(evidence))
 	p.field(4, "Score", alert.Risk())
 	p.field(4, "Also", evidence.Details["also"])
 	if len(evidence.Chain) > 1 {
 		var links []string
 		for _, link := range evidence.Chain {
-			links = append(links, strings.TrimSpace(t.place(link.CallID, link.EventID)+" "+callName(link.Server, link.Tool)))
+			links = append(links, strings.TrimSpace(place(link)+" "+incident.ToolName(link.Server, link.Tool)))
 		}
 		p.field(4, "Chain", strings.Join(links, " → "))
 	}
-	p.field(4, "Value", evidence.Value)
-	p.field(4, "Text", evidence.Text)
+	p.field(4, "Value", excerpt.Mask(evidence.Value))
+	p.field(4, "Text", excerpt.Mask(evidence.Text))
 	for i, line := range strings.SplitN(evidence.Diff, "\n", 2*mostLines+1) {
 		if i < 2*mostLines {
 			p.field(4, "Diff", line)
@@ -146,18 +149,18 @@ func (p printer) alert(t *trail, alert *schemas.Alert) {
 	fmt.Fprintln(p)
 }
 
-func (t *trail) place(callID, eventID string) string {
-	if i := slices.IndexFunc(t.Steps, func(s schemas.Step) bool { return s.CallID == callID }); i >= 0 && callID != "" {
-		return fmt.Sprint("call ", t.Steps[i].Index)
+// places returns a function that names the call or the event of a link.
+func (t *trail) places() func(schemas.Link) string {
+	index := t.index()
+	return func(link schemas.Link) string {
+		if link.Session != "" && link.Session != t.ID {
+			return "session " + link.Session
+		}
+		if at, found := t.stepOf(index.Find(link.EventID, link.CallID)); found {
+			return fmt.Sprint("call ", t.Steps[at].Index)
+		}
+		return "event " + link.EventID
 	}
-	return "event " + eventID
-}
-
-func callName(server, tool string) string {
-	if server == "" || tool == "" {
-		return server + tool
-	}
-	return server + "/" + tool
 }
 
 func (p printer) field(indent int, name, text string) {
@@ -184,32 +187,25 @@ func (p printer) summary(r *Report, s Summary) {
 	if len(firings) > 0 {
 		fmt.Fprintln(p)
 	}
-	fmt.Fprintf(p, "Scanned %s with %s in %s: ", count(s.Events, "event"), count(s.Calls, "call"), count(s.Sessions, "session"))
+	fmt.Fprintf(p, "Scanned %s with %s in %s: ", incident.Count(s.Events, "event"), incident.Count(s.Calls, "call"), incident.Count(s.Sessions, "session"))
 	if r.atFault == 0 {
 		fmt.Fprintln(p, "no warning and nothing critical.")
 	} else {
 		fmt.Fprintf(p, "%d critical, %d with warnings only.\n", r.critical, r.atFault-r.critical)
 	}
 	if s.Repeats > 0 {
-		fmt.Fprintf(p, "Ignored %s.\n", count(s.Repeats, "repeated event"))
+		fmt.Fprintf(p, "Ignored %s.\n", incident.Count(s.Repeats, "repeated event"))
 	}
 	if s.Unknown > 0 {
-		fmt.Fprintf(p, "Ignored %s of a kind that no detector reads, such as \"%s\".\n", count(s.Unknown, "event"), termtext.Line(string(s.UnknownKind), 40))
+		fmt.Fprintf(p, "Ignored %s of a kind that no detector reads, such as \"%s\".\n", incident.Count(s.Unknown, "event"), termtext.Line(string(s.UnknownKind), 40))
 	}
 	if s.Skipped > 0 {
-		fmt.Fprintf(p, "Skipped %s with neither events nor a transcript.\n", count(s.Skipped, "file"))
+		fmt.Fprintf(p, "Skipped %s with neither events nor a transcript.\n", incident.Count(s.Skipped, "file"))
 	}
 	if s.notUnderstood > 0 {
-		fmt.Fprintf(p, "Some input looks like tool activity and was not understood, so an attack may be missed: %s.\n", count(s.notUnderstood, "record"))
+		fmt.Fprintf(p, "Some input looks like tool activity and was not understood, so an attack may be missed: %s.\n", incident.Count(s.notUnderstood, "record"))
 	}
 	if unread := s.Problems - s.notUnderstood; unread > 0 {
-		fmt.Fprintf(p, "Some input could not be read and was not scanned: %s.\n", count(unread, "error"))
+		fmt.Fprintf(p, "Some input could not be read and was not scanned: %s.\n", incident.Count(unread, "error"))
 	}
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

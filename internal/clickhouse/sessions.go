@@ -28,6 +28,7 @@ type Outline struct {
 	CallID   string    `ch:"short_call"`
 	Kind     string    `ch:"short_kind"`
 	Source   string    `ch:"short_source"`
+	Time     time.Time `ch:"first_time"`
 	Received time.Time `ch:"first_received"`
 	Size     uint64    `ch:"size"`
 	// Key tells the row from all others of its tenant.
@@ -45,7 +46,7 @@ func OutlineID(id string) string { return id[:min(len(id), outlineID)] }
 const outlineQuery = `
 SELECT session, substring(id, 1, %[1]d) AS short_id, argMin(substring(call_id, 1, %[1]d), log_offset) AS short_call,
 	argMin(substring(toString(kind), 1, %[1]d), log_offset) AS short_kind, argMin(substring(toString(source), 1, %[1]d), log_offset) AS short_source,
-	argMin(received, log_offset) AS first_received, argMin(byteSize(%[2]s), log_offset) AS size,
+	argMin(time, log_offset) AS first_time, argMin(received, log_offset) AS first_received, argMin(byteSize(%[2]s), log_offset) AS size,
 	argMin(cityHash64(session, id, log_offset), log_offset) AS row_key,
 	toBool(cityHash64(session, id) IN (SELECT cityHash64(session, event_id) FROM finding_log WHERE tenant = ? AND session IN ?)) AS judged
 FROM event_log WHERE tenant = ? AND session IN ? GROUP BY session, id ORDER BY session, min(log_offset), id`
@@ -82,6 +83,14 @@ func markRepeats(outlines []Outline) {
 			sources[report] = o.Source
 		}
 	}
+}
+
+// AlertCounts counts a session's alerts: all of them, and the critical ones and the warnings of rules that are not on trial.
+func (db *DB) AlertCounts(ctx context.Context, tenant, session string) (all, critical, warning int, _ error) {
+	var counts [3]uint64
+	err := db.QueryRow(ctx, `SELECT count(), countIf(severity = 'critical' AND NOT shadow), countIf(severity = 'warning' AND NOT shadow)
+		FROM alerts WHERE tenant = ? AND session = ?`, tenant, session).Scan(&counts[0], &counts[1], &counts[2])
+	return int(counts[0]), int(counts[1]), int(counts[2]), err
 }
 
 // Pages cuts outlines, which are in the order that Outlines gave, into runs of a few MiB.

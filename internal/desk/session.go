@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"net/url"
 	"slices"
+	"strconv"
 
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
@@ -12,35 +14,75 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// A view of a session holds at most this much. Events gives all of it.
 const (
-	maxEvents = 1000
-	maxBytes  = 32 << 20
-	maxAlerts = 1000
+	maxBytes  = incident.MaxViewBytes
 	ofSession = "WHERE tenant = ? AND session = ?"
+	gravest   = ofSession + " ORDER BY indexOf(['critical', 'warning', 'info'], severity), log_offset, id"
 )
 
-// Session returns what an agent did. Of a long session it gives the events nearest to the gravest alerts.
-// They count against the desk's memory until ctx ends.
-func (d *Desk) Session(ctx context.Context, who auth.Token, tenant, id string) (*incident.Session, error) {
-	tenant, err := oneTenant(who, tenant)
+// ErrNoRow says that a session is stored, but not the event or call that was asked for.
+var ErrNoRow = fmt.Errorf("that event or call is %w in the session", incident.ErrNotFound)
+
+// Session returns a part of what an agent did, which counts against the desk's memory until ctx ends.
+// The API's OpenAPI file describes the query.
+func (d *Desk) Session(ctx context.Context, who auth.Token, query url.Values) (*incident.Session, error) {
+	at, err := placeIn(query)
 	if err != nil {
 		return nil, err
 	}
+	page, pick := query.Get("page"), (*outline).nearestEvents
+	switch number, _ := strconv.Atoi(page); {
+	case page != "" && at != place{}:
+		return nil, invalid("ask for a page, or for an event or a call, but not for both")
+	case at != place{}:
+		pick = func(o *outline) ([]int, error) { return o.pageOf(at) }
+	case page == incident.NearAlerts:
+		pick = (*outline).nearestRows
+	case number > 0:
+		pick = func(o *outline) ([]int, error) { return o.page(number) }
+	case page != "":
+		return nil, invalid("page is %.40q, not a number from 1 or %q", page, incident.NearAlerts)
+	}
+	return d.readSession(ctx, who, query, pick)
+}
+
+// SessionRow is Session for one call with its result, or one other event.
+func (d *Desk) SessionRow(ctx context.Context, who auth.Token, query url.Values) (*incident.Session, error) {
+	at, err := placeIn(query)
+	if err != nil {
+		return nil, err
+	}
+	if at == (place{}) {
+		return nil, invalid("name the row by event, call or call_id")
+	}
+	return d.readSession(ctx, who, query, func(o *outline) ([]int, error) { return o.row(at) })
+}
+
+// readSession reads the events whose positions pick gives.
+func (d *Desk) readSession(ctx context.Context, who auth.Token, query url.Values, pick func(*outline) ([]int, error)) (*incident.Session, error) {
+	tenant, err := oneTenant(who, query.Get("tenant"))
+	if err != nil {
+		return nil, err
+	}
+	id := query.Get("id")
 	session, err := ask(ctx, d, func(asking context.Context) (*incident.Session, error) {
-		session, shown, err := d.outline(asking, tenant, id)
+		o, err := d.outline(asking, tenant, id)
+		if err != nil {
+			return nil, err
+		}
+		shown, err := pick(o)
 		if err != nil {
 			return nil, err
 		}
 		var size int64
-		for _, o := range shown {
-			size += int64(o.Size)
+		for _, at := range shown {
+			size += int64(o.events[at].Size)
 		}
 		if err := d.memory.Acquire(asking, size); err != nil {
 			return nil, err
 		}
 		context.AfterFunc(ctx, func() { d.memory.Release(size) })
-		return session, d.fill(asking, session, shown)
+		return o.session, d.fill(asking, o, slices.Sorted(slices.Values(shown)))
 	})
 	if err == nil {
 		err = d.recordRead(ctx, who, tenant, "session.read", id, "")
@@ -51,90 +93,76 @@ func (d *Desk) Session(ctx context.Context, who auth.Token, tenant, id string) (
 	return sessionFor(who, session), nil
 }
 
-// outline returns a session with its alerts, and the events to show of it.
-func (d *Desk) outline(ctx context.Context, tenant, id string) (_ *incident.Session, shown []clickhouse.Outline, err error) {
+// outline reads all of a session but its content.
+func (d *Desk) outline(ctx context.Context, tenant, id string) (*outline, error) {
 	if len(id) > clickhouse.MaxSessionName {
-		return nil, nil, invalid("a session whose id is longer than %d KiB cannot be read", clickhouse.MaxSessionName>>10)
+		return nil, invalid("a session whose id is longer than %d KiB cannot be read", clickhouse.MaxSessionName>>10)
 	}
-	session := &incident.Session{Tenant: tenant, ID: id, Steps: []schemas.Step{}}
-	gravest := fmt.Sprintf("%s ORDER BY indexOf(['critical', 'warning', 'info'], severity), log_offset, id LIMIT %d", ofSession, maxAlerts)
-	if session.Alerts, err = collect(d.db.Alerts(ctx, gravest, tenant, id)); err != nil {
-		return nil, nil, err
-	}
-	all, err := d.db.Outlines(ctx, tenant, []string{id}, 0)
+	events, err := d.db.Outlines(ctx, tenant, []string{id}, 0)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if len(all) == 0 {
-		return nil, nil, fmt.Errorf("session %.80q %w in tenant %.80q", id, incident.ErrNotFound, tenant)
+	if len(events) == 0 {
+		return nil, fmt.Errorf("session %.80q %w in tenant %.80q", id, incident.ErrNotFound, tenant)
 	}
-	for _, o := range all {
-		if !o.Judged && !o.Repeat {
-			session.Unjudged++
+	session := &incident.Session{Tenant: tenant, ID: id, Events: []schemas.Event{}, Steps: []schemas.Step{}}
+	if session.Alerts, err = collect(d.db.Alerts(ctx, gravest+" LIMIT ?", tenant, id, incident.MaxViewAlerts)); err != nil {
+		return nil, err
+	}
+	if session.Totals.Alerts, session.Totals.Critical, session.Totals.Warning, err = d.db.AlertCounts(ctx, tenant, id); err != nil {
+		return nil, err
+	}
+	steps := map[string]*schemas.Step{}
+	for finding, err := range d.db.Findings(ctx, ofSession+" AND `index` > 0 ORDER BY `index`, final DESC, log_offset DESC", tenant, id) {
+		if err != nil {
+			return nil, err
+		}
+		steps[clickhouse.OutlineID(finding.EventID)] = finding.Step
+		if step, n := finding.Step, len(session.Steps); step != nil && (n == 0 || session.Steps[n-1].Index != step.Index) {
+			session.Steps = append(session.Steps, *step)
 		}
 	}
-	for _, at := range slices.Sorted(slices.Values(choose(all, session))) {
-		shown = append(shown, all[at])
-	}
-	session.Omitted = len(all) - len(shown)
-	return session, shown, nil
+	return newOutline(session, events, steps), nil
 }
 
-func (d *Desk) fill(ctx context.Context, session *incident.Session, shown []clickhouse.Outline) (err error) {
-	if session.Events, err = collect(d.db.Outlined(ctx, session.Tenant, shown)); err != nil {
-		return err
+// fill reads the events at some positions, and drops the steps of all others.
+func (d *Desk) fill(ctx context.Context, o *outline, shown []int) error {
+	session, wanted := o.session, make([]clickhouse.Outline, len(shown))
+	for i, at := range shown {
+		wanted[i] = o.events[at]
 	}
-	calls := map[string]bool{}
-	for _, event := range session.Events {
-		calls[event.CallID] = true
-	}
-	for finding, err := range d.db.Findings(ctx, ofSession+" AND `index` > 0 ORDER BY `index`, final DESC LIMIT 1 BY `index`", session.Tenant, session.ID) {
+	session.Omitted = len(o.events) - len(shown)
+	calls, indexes := map[string]bool{}, map[int]bool{}
+	for event, err := range d.db.Outlined(ctx, session.Tenant, wanted) {
 		if err != nil {
 			return err
 		}
-		if finding.Step != nil && calls[finding.Step.CallID] {
-			session.Steps = append(session.Steps, *finding.Step)
+		// An event may have expired since it was listed.
+		for len(shown) > 1 && o.events[shown[0]].ID != clickhouse.OutlineID(event.ID) {
+			shown = shown[1:]
+		}
+		placed := o.placed[shown[0]]
+		session.Add(&event, placed)
+		if calls[event.CallID] = true; placed.Step != nil {
+			indexes[placed.Step.Index] = true
+		}
+		shown = shown[min(1, len(shown)-1):]
+	}
+	session.Steps = slices.DeleteFunc(session.Steps, func(s schemas.Step) bool { return !calls[s.CallID] || session.Page > 0 && !indexes[s.Index] })
+	if session.Page == 0 || session.Totals.Alerts <= len(session.Alerts) {
+		return nil
+	}
+	// A page has the alerts of its own rows, even if they are not among the session's gravest.
+	index := session.Index()
+	for alert, err := range d.db.Alerts(ctx, gravest+" OFFSET ?", session.Tenant, session.ID, len(session.Alerts)) {
+		if err != nil || len(session.Alerts) == 2*incident.MaxViewAlerts {
+			return err
+		}
+		if index.Find(alert.EventID, alert.CallID) > 0 {
+			session.Alerts = append(session.Alerts, alert)
 		}
 	}
 	return nil
-}
-
-// choose starts from the events that alerts name, and the session's first, and widens until a bound is met.
-func choose(all []clickhouse.Outline, session *incident.Session) (chosen []int) {
-	byEvent, byCall := map[string]int{}, map[string][]int{}
-	for i, event := range all {
-		byEvent[event.ID] = i
-		if event.CallID != "" {
-			byCall[event.CallID] = append(byCall[event.CallID], i)
-		}
-	}
-	var queue []int
-	for _, alert := range session.Alerts {
-		for _, link := range slices.Concat([]schemas.Link{{EventID: alert.EventID, CallID: alert.CallID}}, alert.Evidence.Chain) {
-			if !incident.Belongs(&alert) || link.Session != "" && link.Session != session.ID {
-				continue
-			}
-			if at, found := byEvent[clickhouse.OutlineID(link.EventID)]; found {
-				queue = append(queue, at)
-			}
-			call := clickhouse.OutlineID(link.CallID)
-			queue = append(queue, byCall[call]...)
-			delete(byCall, call)
-		}
-	}
-	queue = append(queue, 0)
-	var size uint64
-	for met := make([]bool, len(all)); len(queue) > 0 && len(chosen) < maxEvents; queue = queue[1:] {
-		at := queue[0]
-		if at < 0 || at >= len(all) || met[at] {
-			continue
-		}
-		met[at], queue = true, append(queue, at-1, at+1)
-		if size+all[at].Size <= maxBytes {
-			chosen, size = append(chosen, at), size+all[at].Size
-		}
-	}
-	return chosen
 }
 
 // Events yields all that emitters sent of a session, in order. The deadline holds for each few MiB.

@@ -14,6 +14,14 @@ func sessionFor(who auth.Token, s *incident.Session) *incident.Session {
 	}
 	return &incident.Session{
 		Tenant: s.Tenant, ID: s.ID, Omitted: s.Omitted, Unjudged: s.Unjudged,
+		Totals: s.Totals, Page: s.Page, Pages: s.Pages, At: s.At,
+		Rows: each(s.Rows, func(r incident.Row) incident.Row {
+			bare := incident.Row{Number: r.Number, Events: r.Events, Repeat: r.Repeat}
+			if r.Step != nil {
+				bare.Step = new(bareStep(*r.Step))
+			}
+			return bare
+		}),
 		Events: each(s.Events, func(e schemas.Event) schemas.Event {
 			return schemas.Event{
 				V: e.V, Session: e.Session, Kind: e.Kind, ID: e.ID, Time: e.Time, Received: e.Received, Tenant: e.Tenant,
@@ -23,13 +31,15 @@ func sessionFor(who auth.Token, s *incident.Session) *incident.Session {
 				Outcome: oneOf(e.Outcome, "denied", "blocked", "cancelled", "timed out"),
 			}
 		}),
-		Steps: each(s.Steps, func(s schemas.Step) schemas.Step {
-			return schemas.Step{
-				Index: s.Index, CallID: s.CallID, Server: s.Server, Tool: s.Tool, Category: s.Category,
-				Stage: s.Stage, Confidence: s.Confidence, Features: s.Features, Final: s.Final,
-			}
-		}),
+		Steps:  each(s.Steps, bareStep),
 		Alerts: each(s.Alerts, func(a schemas.Alert) schemas.Alert { return alertFor(who, a) }),
+	}
+}
+
+func bareStep(s schemas.Step) schemas.Step {
+	return schemas.Step{
+		Index: s.Index, CallID: s.CallID, Server: s.Server, Tool: s.Tool, Category: s.Category,
+		Stage: s.Stage, Confidence: s.Confidence, Features: s.Features, Final: s.Final,
 	}
 }
 
