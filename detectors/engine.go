@@ -203,6 +203,9 @@ func (e *Engine) observe(partition, s *Session, event *schemas.Event) (schemas.F
 	if a.Step != nil {
 		f.Step = publish(a)
 	}
+	if !event.Kind.Reserved() {
+		f.Targets = targets(a)
+	}
 	// The user's alerts stay out of the analysis, where the fleet would take them for signs of an attacker.
 	var own []schemas.Alert
 	if e.custom != nil {

@@ -30,6 +30,33 @@ type Finding struct {
 	Ask string `json:"ask,omitzero"`
 	// Fingerprint comes with either, and is the same for a retry of the event.
 	Fingerprint string `json:"fingerprint,omitzero"`
+	// Targets is nil for a repeat, for the product's own events, and in the findings of earlier releases.
+	Targets *Targets `json:"targets,omitzero"`
+}
+
+// Targets is what an event touches, in one spelling, for searches. Only calls have an effect, destinations and paths.
+type Targets struct {
+	// Effect is one of Effects.
+	Effect string `json:"effect,omitzero"`
+	// Destinations are mail addresses, accounts, hosts, and URLs without their scheme, login and port.
+	Destinations []string `json:"destinations,omitzero"`
+	// Paths are resolved against the working directory, and start with ~ in any home folder.
+	Paths []string `json:"paths,omitzero"`
+	// Secrets are the fingerprints of the event's redaction markers.
+	Secrets []string `json:"secrets,omitzero"`
+	// Cut says that the event has more or longer ones than these.
+	Cut bool `json:"cut,omitzero"`
+}
+
+// The effects that say more than a call's category.
+const (
+	EffectSend   = "send"
+	EffectDelete = "delete"
+)
+
+// Effects lists what a call can do. One that neither sends nor deletes has its category as its effect.
+func Effects() []string {
+	return []string{string(Read), string(Write), EffectDelete, string(Execute), string(Network), EffectSend, string(Configure)}
 }
 
 // KindLate is the kind of a LateFinding, and of the event whose arguments bring its alert to a worker.

@@ -302,7 +302,7 @@ func TestAfterEraseNothingShowsThePersonAndOthersAreWhole(t *testing.T) {
 	found := strings.Join(holding(s.everything(), "alice"), "\n")
 	for _, place := range []string{
 		"table event_log", "table finding_log", "table alert_log", "table incident_log", "table incident_alert_log", "table triage_log",
-		"table hourly_activity_log", "table hourly_session_log", "table definition_log", "table listing_log", "table control_log", "table definitions",
+		"table hourly_activity_log", "table hourly_session_log", "table definition_log", "table listing_log", "table target_log", "table control_log", "table definitions",
 		"state-workers", "state-fleet", "state-keeper", "state-notify-pager", "table-indicators", "copy chainwatch-indicators.json", "dead letters",
 		"/v1/alerts", "/v1/incidents/" + own, "/v1/inventory", "/v1/session?id=aliceid-1", "/console/incidents/" + own, "/console/inventory",
 	} {

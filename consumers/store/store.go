@@ -86,7 +86,7 @@ func (s *Store) Run(ctx context.Context) error {
 		return nil
 	})
 	group.Go(func() error {
-		s.listOldEvents(ctx)
+		s.backfill(ctx)
 		return nil
 	})
 	for name, table := range s.tables {

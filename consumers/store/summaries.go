@@ -20,19 +20,3 @@ func (s *Store) summarize(ctx context.Context) {
 		took = min(time.Since(started), time.Minute)
 	}
 }
-
-// listOldEvents gives the inventory what an earlier release stored: at once after an upgrade, and then for as long as one shares the database.
-func (s *Store) listOldEvents(ctx context.Context) {
-	for s.db.Ready(ctx) != nil {
-		if !pause.For(ctx, time.Second/4) {
-			return
-		}
-	}
-	for wait := time.Duration(0); pause.For(ctx, wait); {
-		started := time.Now()
-		if err := s.db.ListOldEvents(ctx); err != nil && ctx.Err() == nil {
-			s.log.Warn().Err(err).Msg("the inventory lacks tool lists that an earlier release stored")
-		}
-		wait = max(time.Second, 15*s.config.Flush, 10*min(time.Since(started), time.Minute))
-	}
-}

@@ -9,7 +9,7 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// InsertFindings stores findings and their alerts. Storing one again is harmless.
+// InsertFindings stores findings with their alerts and targets. Storing one again is harmless.
 // Of several findings on one event the first is kept, together with the alerts of all.
 func (db *DB) InsertFindings(ctx context.Context, findings []Logged[schemas.Finding]) error {
 	var alerts []Logged[schemas.Alert]
@@ -30,10 +30,28 @@ func (db *DB) InsertFindings(ctx context.Context, findings []Logged[schemas.Find
 	if err := insert(ctx, db, "alert_log", &alertRow{}, alerts); err != nil {
 		return err
 	}
-	return insert(ctx, db, "finding_log", &findingRow{}, fresh)
+	if err := db.insertTargets(ctx, fresh); err != nil {
+		return err
+	}
+	return insert(ctx, db, "finding_log", &indexedRow{}, fresh)
 }
 
-// Findings reads the view `findings`, as Events does. The findings come without their alerts.
+// indexedRow is a finding that says whether its targets are stored.
+type indexedRow struct {
+	findingRow
+	indexed bool
+}
+
+func (r *indexedRow) columns() []column {
+	return append(r.findingRow.columns(), column{"indexed", &r.indexed})
+}
+
+func (r *indexedRow) set(logged Logged[schemas.Finding]) error {
+	r.indexed = logged.Record.Targets != nil || logged.Record.Kind.Reserved()
+	return r.findingRow.set(logged)
+}
+
+// Findings reads the view `findings`, as Events does. The findings come without their alerts and targets.
 func (db *DB) Findings(ctx context.Context, clauses string, args ...any) iter.Seq2[schemas.Finding, error] {
 	return read(ctx, db, "findings", &findingRow{}, clauses, args)
 }

@@ -2,7 +2,6 @@ package clickhouse
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -116,49 +115,4 @@ func (l *listing) appendRows(rows []Logged[listingRow]) []Logged[listingRow] {
 		rows = append(rows, Logged[listingRow]{Record: listingRow{*l, name, texts[i], canonical.Hash(lines[name]), page}})
 	}
 	return rows
-}
-
-// ListOldEvents adds to the inventory the tool lists that an earlier release stored. Any number of processes may call it.
-func (db *DB) ListOldEvents(ctx context.Context) error {
-	var days []struct {
-		Day   string `ch:"date"`
-		Noted int64  `ch:"last"`
-		Past  bool   `ch:"past"`
-	}
-	// A day is noted a moment before its rows can be read, so one noted just now is read once more.
-	const query = `SELECT toString(day) AS date, toUnixTimestamp64Milli(max(noted)) AS last, toBool(max(noted) < now() - 60) AS past
-		FROM unlisted_days GROUP BY day HAVING max(noted) > max(filled) ORDER BY day`
-	if err := db.Select(ctx, &days, query); err != nil {
-		return fmt.Errorf("find the days to list: %w", err)
-	}
-	for _, day := range days {
-		err := db.listDay(ctx, day.Day)
-		if err == nil && day.Past {
-			err = db.Exec(ctx, "INSERT INTO unlisted_days (day, filled) SELECT toDate(?), fromUnixTimestamp64Milli(toInt64(?))", day.Day, day.Noted)
-		}
-		if err != nil {
-			return fmt.Errorf("list the tools of %s: %w", day.Day, err)
-		}
-	}
-	return nil
-}
-
-func (db *DB) listDay(ctx context.Context, day string) error {
-	const batchBytes, eventBytes = 16 << 20, 1 << 10
-	const clauses = "WHERE toDate(received) = toDate(?) AND kind = 'tools' AND NOT listed SETTINGS max_block_size = 256"
-	var batch []Logged[schemas.Event]
-	size := 0
-	for event, err := range read(ctx, db, "event_log", &eventRow{}, clauses, []any{day}) {
-		if err != nil {
-			return err
-		}
-		batch, size = append(batch, Logged[schemas.Event]{Record: event}), size+eventBytes+len(event.Tools)+len(event.Instructions)
-		if size >= batchBytes {
-			if err := db.insertListings(ctx, batch); err != nil {
-				return err
-			}
-			batch, size = nil, 0
-		}
-	}
-	return db.insertListings(ctx, batch)
 }

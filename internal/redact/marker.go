@@ -55,6 +55,9 @@ func Markers(text string) iter.Seq[Marker] {
 	}
 }
 
+// MayHoldMarker spares a caller the copy of a document in which Markers would find none.
+func MayHoldMarker(document []byte) bool { return strings.Contains(asString(document), markerPrefix) }
+
 // inMarker reports whether the byte at i belongs to a marker.
 func inMarker(text string, i int) bool {
 	from := max(0, i-longestMarker)

@@ -111,6 +111,12 @@ func (r *Redactor) Text(tenant, text string) string {
 	return text
 }
 
+// Fingerprint returns what the marker of a secret would end with, whether or not it looks like one.
+func (r *Redactor) Fingerprint(tenant, secret string) string {
+	f := finder{Redactor: r, tenant: tenantOf(tenant), budget: budgetFor(len(secret))}
+	return f.fingerprint(secret)
+}
+
 // complete runs a redaction, and once more if it learnt a secret, which the input may also hold bare.
 // After a panic it runs with the search turned off, which masks the input.
 func (f *finder) complete(redact func()) {
