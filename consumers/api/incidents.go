@@ -12,6 +12,16 @@ func (s *server) incidentRoutes() []route {
 		{"GET /v1/incidents", auth.View, s.answer(func(r *http.Request, who auth.Token) (any, error) {
 			return s.desk.Incidents(r.Context(), who, r.URL.Query())
 		})},
+		{"GET /v1/incidents/suggestions", auth.View, s.answer(func(r *http.Request, who auth.Token) (any, error) {
+			return s.desk.Suggestions(r.Context(), who, r.FormValue("tenant"))
+		})},
+		{"POST /v1/incidents/triage", auth.Triage, s.answer(func(r *http.Request, who auth.Token) (any, error) {
+			var batch desk.Batch
+			if err := readBody(r, &batch); err != nil {
+				return nil, err
+			}
+			return s.desk.TriageAll(r.Context(), who, batch)
+		})},
 		{"GET /v1/incidents/{id}", auth.View, s.answer(func(r *http.Request, who auth.Token) (any, error) {
 			return s.desk.Incident(r.Context(), who, r.PathValue("id"))
 		})},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/desk"
+	"github.com/chainwatch/chainwatch/internal/incident"
 )
 
 func (c *console) overview(r *http.Request, who auth.Token) (page, error) {
@@ -15,9 +16,32 @@ func (c *console) overview(r *http.Request, who auth.Token) (page, error) {
 	if err != nil {
 		return shown, err
 	}
-	latest, err := c.desk.Incidents(r.Context(), who, url.Values{"state": {"active"}, "severity": {"critical"}, "limit": {"5"}})
-	shown.Data = map[string]any{"Summary": summary, "Bars": newBars(summary.Hours, time.Now()), "Incidents": latest.Incidents}
+	latest, err := c.desk.LatestCritical(r.Context(), who, 5)
+	shown.Data = overviewView{summary, newBars(summary.Hours, time.Now()), latest}
 	return shown, err
+}
+
+// overviewView links each number to the list of the very filter that was counted.
+type overviewView struct {
+	Summary   *desk.Summary
+	Bars      []bar
+	Incidents []incident.Incident
+}
+
+// List returns the address of the list behind a tile.
+func (v overviewView) List(name string) string { return root + "incidents?" + v.Summary.Filters[name] }
+
+// shareView is a share with the addresses of the lists behind its two numbers.
+type shareView struct {
+	desk.Share
+	All, False string
+}
+
+// Share takes the share of a rule or an agent, as field says.
+func (overviewView) Share(field string, share desk.Share) shareView {
+	list := listView{Filter: desk.SummaryFilter("shares"), path: root + "incidents"}
+	list.Filter.Set(field, share.Name)
+	return shareView{share, list.Newest(), list.with("state", string(incident.FalsePositive))}
 }
 
 // bar is one hour of the overview's chart, in the units of its view box.

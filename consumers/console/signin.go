@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"net"
@@ -45,24 +46,30 @@ func (c *console) mountSignIn(routes *http.ServeMux) {
 // signedIn checks the session and its token on every request, so that revoking that ends the visit.
 func (c *console) signedIn(needs auth.Role, next func(http.ResponseWriter, *http.Request, auth.Token)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		id, problem := cookieValue(r, cookieName), ""
+		var who auth.Token
+		if id != "" {
+			var err error
+			if who, err = c.desk.SignIn().Check(r.Context(), id); err != nil {
+				id, problem = "", "Sign in again: "+err.Error()
+			} else if who.Can(needs) {
+				next(w, r, who)
+				return
+			}
+		}
 		back := root
 		if r.Method == http.MethodGet {
 			back = r.URL.RequestURI()
+		} else if r.Pattern == triageRoute || r.Pattern == triageAllRoute {
+			back = c.keepDraft(w, r)
+			problem = cmp.Or(problem, "Sign in again") + ". Nothing was saved, and any note is kept for you"
 		}
-		id := cookieValue(r, cookieName)
 		if id == "" {
-			c.askToSignIn(w, http.StatusUnauthorized, back, "")
+			c.askToSignIn(w, http.StatusUnauthorized, back, problem)
 			return
 		}
-		switch who, err := c.desk.SignIn().Check(r.Context(), id); {
-		case err != nil:
-			c.askToSignIn(w, http.StatusUnauthorized, back, "Sign in again: "+err.Error())
-		case !who.Can(needs):
-			text := "this needs the role " + string(needs) + ", and you have " + string(who.Role)
-			c.render(w, http.StatusForbidden, page{template: "problem", Title: "Forbidden", Data: text, Who: who})
-		default:
-			next(w, r, who)
-		}
+		text := "this needs the role " + string(needs) + ", and you have " + string(who.Role)
+		c.render(w, http.StatusForbidden, page{template: "problem", Title: "Forbidden", Data: text, Who: who})
 	})
 }
 

@@ -62,6 +62,8 @@ type format struct {
 // nothing else, so a replay gives the same message with the same key.
 func messageFor(route *Route, update *incident.Update, consoleURL string) *message {
 	changed := update.Incident
+	// A message lists one alert, and no note but that of its decision.
+	changed.KindCount, changed.Notes = 0, nil
 	before, now := incident.Highest(update.Before, route.Rules), incident.Highest(changed.Rules, route.Rules)
 	if now.Rank() < route.least().Rank() || len(route.Tenants) > 0 && !slices.Contains(route.Tenants, changed.Tenant) {
 		return nil

@@ -1,6 +1,7 @@
 package clickhouse
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"iter"
@@ -12,15 +13,18 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-// InsertUpdates stores changes of incidents, with the alert or triage that caused each. Storing one again is harmless.
+// InsertUpdates stores changes of incidents, with the alert, triage or note that caused each. Storing one again is harmless.
 func (db *DB) InsertUpdates(ctx context.Context, updates []Logged[incident.Update]) error {
 	var alerts, triage []Logged[incident.Update]
 	latest := map[string]Logged[incident.Update]{}
 	for _, update := range updates {
+		if update.Record.Refusal != nil {
+			continue
+		}
 		if update.Record.Alert != nil {
 			alerts = append(alerts, update)
 		}
-		if update.Record.Triage != nil {
+		if update.Record.Triage != nil || update.Record.Note != nil {
 			triage = append(triage, update)
 		}
 		if changed := &update.Record.Incident; changed.Revision > latest[changed.ID].Record.Incident.Revision {
@@ -125,7 +129,7 @@ func (r *triageRow) columns() []column {
 }
 
 func (r *triageRow) set(logged Logged[incident.Update]) error {
-	*r = triageRow{*logged.Record.Triage, logged.Record.Incident.Tenant}
+	*r = triageRow{*cmp.Or(logged.Record.Triage, logged.Record.Note), logged.Record.Incident.Tenant}
 	_, r.At = storableTimes(r.At, r.At)
 	return nil
 }

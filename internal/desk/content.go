@@ -22,6 +22,14 @@ func incidentFor(who auth.Token, i *incident.Incident) *incident.Incident {
 	if readsContent(who) {
 		return i
 	}
+	bareTriage := func(t incident.Triage) incident.Triage {
+		bare := incident.Triage{ID: t.ID, Incident: t.Incident, State: t.State, By: t.By, At: t.At}
+		// Another person's note may quote what they read.
+		if t.By == who.Name {
+			bare.Note = t.Note
+		}
+		return bare
+	}
 	bare := &incident.Incident{
 		V: i.V, ID: i.ID, Tenant: i.Tenant, Revision: i.Revision, State: i.State, Severity: i.Severity, Title: i.Title, Agent: i.Agent,
 		Group: bareGroup(i.Group), Sessions: i.Sessions, SessionCount: i.SessionCount, Sources: i.Sources, SourceCount: i.SourceCount,
@@ -34,14 +42,7 @@ func incidentFor(who auth.Token, i *incident.Incident) *incident.Incident {
 			}
 			return bare
 		}),
-		History: each(i.History, func(t incident.Triage) incident.Triage {
-			bare := incident.Triage{ID: t.ID, Incident: t.Incident, State: t.State, By: t.By, At: t.At}
-			// Another person's note may quote what they read.
-			if t.By == who.Name {
-				bare.Note = t.Note
-			}
-			return bare
-		}),
+		History: each(i.History, bareTriage), Notes: each(i.Notes, bareTriage),
 	}
 	worded := *bare
 	worded.LeadWith(&incident.Entry{Alert: bare.Lead()})
@@ -95,15 +96,6 @@ func indicatorsFor(who auth.Token, all []Indicator) []Indicator {
 	return each(all, func(i Indicator) Indicator {
 		return Indicator{Status: i.Status, ConfirmedBy: i.ConfirmedBy, Expires: i.Expires, Text: hidden}
 	})
-}
-
-// searched lists the columns of an incident that a search may look at, since a match gives their text away.
-func searched(who auth.Token) string {
-	const names = "id, title, agent, session, server, tool"
-	if readsContent(who) {
-		return names + ", summary, value"
-	}
-	return names
 }
 
 // each keeps a nil slice nil and an empty one empty, which JSON tells apart.

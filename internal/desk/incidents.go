@@ -1,53 +1,66 @@
 package desk
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/chainwatch/chainwatch/internal/audit"
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/incident"
-	"github.com/chainwatch/chainwatch/schemas"
 )
 
 const (
 	defaultLimit = 50
-	// MaxLimit is the most incidents on one page.
+	// MaxLimit is the most incidents on one page, or in one batch.
 	MaxLimit = 500
-	// active is the condition for an incident that still waits for a verdict.
-	active = "state IN ('open', 'acknowledged')"
+	// maxSuggestions is the most names of one kind that are suggested.
+	maxSuggestions = 200
 )
 
-// Page is part of a list of incidents, newest first. Each holds only its leading alert.
+// Page is part of a list of incidents, newest first. Each holds only its leading alert, unless the filter asks for all.
 type Page struct {
 	Incidents []incident.Incident `json:"incidents"`
-	// Next, when set, is the parameter `after` that gives the next page.
-	Next string `json:"next,omitzero"`
+	// Total counts the whole list, and Offset the incidents that come before this page.
+	Total  int `json:"total"`
+	Offset int `json:"offset"`
+	// Next and Previous, when set, are the parameters `after` and `before` that give the older and the newer page.
+	Next     string `json:"next,omitzero"`
+	Previous string `json:"previous,omitzero"`
 }
 
 // Incidents lists incidents. The API's OpenAPI file describes the filter.
 func (d *Desk) Incidents(ctx context.Context, who auth.Token, filter url.Values) (Page, error) {
-	where, err := visible(who, filter.Get("tenant"))
+	where, limit, err := matching(who, filter)
 	if err != nil {
 		return Page{}, err
 	}
-	if hidesInfo(filter) {
-		where.and("severity != 'info'")
+	after, before, alerts := filter.Get("after"), filter.Get("before"), cmp.Or(filter.Get("alerts"), "leading")
+	switch {
+	case after != "" && !incident.ValidID(after):
+		return Page{}, invalid("after must be the `next` of an earlier page")
+	case before != "" && (after != "" || !incident.ValidID(before)):
+		return Page{}, invalid("before must be the `previous` of an earlier page, and cannot go with after")
+	case alerts != "leading" && alerts != "kept":
+		return Page{}, invalid("alerts must be leading or kept")
 	}
-	limit, err := narrowAll(filter, func(name, value string) error { return where.narrow(who, name, value) })
+	scope, _ := visible(who, filter.Get("tenant"))
+	page, err := ask(ctx, d, func(ctx context.Context) (Page, error) { return d.page(ctx, scope, where, after, before, limit) })
 	if err != nil {
 		return Page{}, err
 	}
-	page, err := ask(ctx, d, func(ctx context.Context) (Page, error) { return d.page(ctx, where, limit) })
-	if err == nil {
-		page.Incidents, err = d.listed(ctx, who, filter, page.Incidents)
+	if alerts == "leading" {
+		page.Incidents = each(page.Incidents, leadOnly)
 	}
+	page.Incidents, err = d.listed(ctx, who, filter, page.Incidents)
 	return page, err
+}
+
+func leadOnly(i incident.Incident) incident.Incident {
+	i.Alerts = i.Alerts[:min(1, len(i.Alerts))]
+	return i
 }
 
 // listed records that a list is read, since it quotes each incident's leading alert, and returns what who may see of it.
@@ -62,102 +75,71 @@ func (d *Desk) listed(ctx context.Context, who auth.Token, filter url.Values, li
 	return each(list, func(i incident.Incident) incident.Incident { return *incidentFor(who, &i) }), nil
 }
 
-// narrowAll passes each filter but the tenant and the limit to narrow, and returns the limit.
-func narrowAll(filter url.Values, narrow func(name, value string) error) (limit int, err error) {
-	limit = defaultLimit
-	for name := range filter {
-		switch value := filter.Get(name); {
-		case value == "" || name == "tenant":
-		case name == "limit":
-			if limit, err = strconv.Atoi(value); err != nil || limit < 1 || limit > MaxLimit {
-				return 0, invalid("limit must be from 1 to %d", MaxLimit)
-			}
-		default:
-			if err := narrow(name, value); err != nil {
-				return 0, err
-			}
+// page counts the list and picks a page's ids in one pass, and then reads only those incidents.
+// The order is by opening, which never changes, so paging neither skips nor repeats.
+func (d *Desk) page(ctx context.Context, scope, where condition, after, before string, limit int) (Page, error) {
+	// side is the part of the list that lies beyond the cursor, and nearest sorts it away from there.
+	side, nearest, comparison := condition{terms: []string{"true"}}, "arrayPartialReverseSort", "<"
+	if before != "" {
+		nearest, comparison = "arrayPartialSort", ">"
+	}
+	if id := cmp.Or(after, before); id != "" {
+		cursor := scope
+		cursor.and("id = ?", id)
+		side.and("(received, id) "+comparison+" ((SELECT max(received) FROM incident_log "+cursor.String()+"), ?)", append(cursor.args, id)...)
+	}
+	var total, beyond uint64
+	var ids []string
+	query := fmt.Sprintf(`SELECT count(), countIf(wanted), arrayMap(key -> key.2, arraySlice(%s(%d, groupArrayIf((received, id), wanted)), 1, %[2]d))
+		FROM (SELECT received, id, %s AS wanted FROM incidents %s)`, nearest, limit, side.test(), where)
+	if err := d.db.QueryRow(ctx, query, slices.Concat(side.args, where.args)...).Scan(&total, &beyond, &ids); err != nil {
+		return Page{}, err
+	}
+	page := Page{Total: int(total), Offset: int(total - beyond)}
+	if before != "" {
+		slices.Reverse(ids)
+		page.Offset = int(beyond) - len(ids)
+	}
+	if len(ids) > 0 && page.Offset > 0 {
+		page.Previous = ids[0]
+	}
+	if len(ids) > 0 && page.Offset+len(ids) < page.Total {
+		page.Next = ids[len(ids)-1]
+	}
+	var err error
+	page.Incidents, err = d.inOrder(ctx, scope, ids)
+	return page, err
+}
+
+// inOrder reads incidents in the order of their ids.
+func (d *Desk) inOrder(ctx context.Context, scope condition, ids []string) ([]incident.Incident, error) {
+	byID, err := d.stored(ctx, scope, ids)
+	list := []incident.Incident{}
+	for _, id := range ids {
+		if found := byID[id]; found != nil {
+			list = append(list, *found)
 		}
 	}
-	return limit, nil
+	return list, err
 }
 
-// hidesInfo keeps the review queue from burying what was delivered.
-func hidesInfo(filter url.Values) bool {
-	return filter.Get("state") == "active" && filter.Get("review") == "" && filter.Get("severity") == ""
+// Suggestions are the values of the filters rule, agent and server that most incidents have, by name.
+type Suggestions struct {
+	Rules   []string `json:"rules"`
+	Agents  []string `json:"agents"`
+	Servers []string `json:"servers"`
 }
 
-func (d *Desk) page(ctx context.Context, where condition, limit int) (Page, error) {
-	page := Page{Incidents: []incident.Incident{}}
-	// The order is by opening, which never changes, so paging neither skips nor repeats.
-	for found, err := range d.db.Incidents(ctx, fmt.Sprintf("%s ORDER BY received DESC, id DESC LIMIT %d", where, limit+1), where.args...) {
-		if err != nil {
-			return Page{}, err
-		}
-		if len(page.Incidents) == limit {
-			page.Next = page.Incidents[limit-1].ID
-			break
-		}
-		found.Alerts = found.Alerts[:min(1, len(found.Alerts))]
-		page.Incidents = append(page.Incidents, found)
+// Suggestions gives only names, which every role may see.
+func (d *Desk) Suggestions(ctx context.Context, who auth.Token, tenant string) (Suggestions, error) {
+	scope, err := visible(who, tenant)
+	if err != nil {
+		return Suggestions{}, err
 	}
-	return page, nil
-}
-
-func (w *condition) narrow(who auth.Token, name, value string) error {
-	switch name {
-	case "state":
-		return w.inState(value)
-	case "severity":
-		if schemas.Severity(value).Rank() == 0 {
-			return invalid("severity is %.40q; use info, warning or critical", value)
-		}
-		w.and("severity = ?", value)
-	case "rule":
-		w.and("has(rules, ?)", value)
-	case "agent":
-		w.and("agent = ?", value)
-	case "server":
-		w.and("server = ?", value)
-	case "session":
-		w.and("id IN (SELECT incident FROM incident_alert_log WHERE session = ?) OR has(sessions, ?)", value, value)
-	case "search":
-		w.and("positionCaseInsensitiveUTF8(concatWithSeparator('\n', "+searched(who)+"), ?) > 0", value)
-	case "review", "campaign":
-		wanted, err := strconv.ParseBool(value)
-		if err != nil {
-			return invalid("%s must be true or false", name)
-		}
-		w.and(map[string]string{"review": "review = ?", "campaign": "(`group` != '') = ?"}[name], wanted)
-	case "since":
-		span, err := incident.ParseSpan(value)
-		if err != nil {
-			return err
-		}
-		w.and("toUnixTimestamp64Milli(updated) >= ?", time.Now().Add(-span).UnixMilli())
-	case "after":
-		if !incident.ValidID(value) {
-			return invalid("after must be the `next` of an earlier page")
-		}
-		w.and("(received, id) < ((SELECT max(received) FROM incident_log WHERE id = ?), ?)", value, value)
-	default:
-		return invalid("%.40q is not a filter", name)
-	}
-	return nil
-}
-
-// States lists the values of the filter `state`.
-func States() []string {
-	return []string{"active", "open", "acknowledged", "true_positive", "false_positive", "suppressed", "all"}
-}
-
-func (w *condition) inState(state string) error {
-	switch {
-	case !slices.Contains(States(), state):
-		return invalid("state is %.40q; use one of %s", state, strings.Join(States(), ", "))
-	case state == "active":
-		w.and(active)
-	case state != "all":
-		w.and("state = ?", state)
-	}
-	return nil
+	return ask(ctx, d, func(ctx context.Context) (s Suggestions, _ error) {
+		query := fmt.Sprintf(`SELECT arraySort(topKArray(%d)(rules)), arraySort(topKIf(%[1]d)(agent, agent != '')), arraySort(topKIf(%[1]d)(server, server != ''))
+			FROM incidents %s`, maxSuggestions, scope)
+		err := d.db.QueryRow(ctx, query, scope.args...).Scan(&s.Rules, &s.Agents, &s.Servers)
+		return s, err
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/chainwatch/chainwatch/internal/auth"
@@ -26,12 +27,12 @@ type recent struct {
 	mu           sync.Mutex
 	young, older map[string]*incident.Incident
 	bytes        int
-	changed      chan struct{}
+	waiting      map[string]chan<- *incident.Update
 	erased       func() erasure.Set
 }
 
 func newRecent() *recent {
-	return &recent{young: map[string]*incident.Incident{}, changed: make(chan struct{})}
+	return &recent{young: map[string]*incident.Incident{}, waiting: map[string]chan<- *incident.Update{}}
 }
 
 func (r *recent) note(record bus.Record) {
@@ -39,23 +40,42 @@ func (r *recent) note(record bus.Record) {
 	if json.Unmarshal(record.Value, &update) != nil || update.V != incident.Version || update.Brief() {
 		return
 	}
-	if known, _ := r.get(update.Incident.ID); known != nil && known.Revision >= update.Incident.Revision {
-		return
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !update.Erase(r.erased()) {
 		return
 	}
-	if r.bytes += len(record.Value); r.bytes > generationBytes {
-		r.young, r.older, r.bytes = map[string]*incident.Incident{}, r.young, len(record.Value)
+	id := update.Incident.ID
+	if known := cmp.Or(r.young[id], r.older[id]); known == nil || known.Revision < update.Incident.Revision {
+		if r.bytes += len(record.Value); r.bytes > generationBytes {
+			r.young, r.older, r.bytes = map[string]*incident.Incident{}, r.young, len(record.Value)
+		}
+		r.young[id] = &update.Incident
 	}
-	r.young[update.Incident.ID] = &update.Incident
-	close(r.changed)
-	r.changed = make(chan struct{})
+	if answers := r.waiting[update.Answers()]; answers != nil {
+		delete(r.waiting, update.Answers())
+		answers <- &update
+	}
 }
 
-// Recent lists, newest first, the incidents that this process has seen change lately. It needs no ClickHouse.
+// await returns a channel that gets the one update which answers each triage, by its id, until stop is called.
+func (r *recent) await(ids []string) (_ <-chan *incident.Update, stop func()) {
+	answers := make(chan *incident.Update, len(ids))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, id := range ids {
+		r.waiting[id] = answers
+	}
+	return answers, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for _, id := range ids {
+			delete(r.waiting, id)
+		}
+	}
+}
+
+// Recent lists, by their last alert, the incidents that this process has seen change lately. It needs no ClickHouse.
 // Of the filter it heeds tenant, state, severity, review and campaign.
 func (d *Desk) Recent(ctx context.Context, who auth.Token, filter url.Values) (list []incident.Incident, _ error) {
 	d.recent.mu.Lock()
@@ -63,7 +83,9 @@ func (d *Desk) Recent(ctx context.Context, who auth.Token, filter url.Values) (l
 	maps.Copy(all, d.recent.older)
 	maps.Copy(all, d.recent.young)
 	d.recent.mu.Unlock()
-	fits := func(name, value string) bool { return filter.Get(name) == "" || filter.Get(name) == value }
+	fits := func(name, value string) bool {
+		return filter.Get(name) == "" || slices.Contains(strings.Split(filter.Get(name), ","), value)
+	}
 	for _, i := range all {
 		waits := i.State == incident.Open || i.State == incident.Acknowledged
 		if who.Covers(i.Tenant) && fits("tenant", i.Tenant) && fits("severity", string(i.Severity)) &&
@@ -73,16 +95,13 @@ func (d *Desk) Recent(ctx context.Context, who auth.Token, filter url.Values) (l
 			list = append(list, *i)
 		}
 	}
-	slices.SortFunc(list, func(a, b incident.Incident) int { return cmp.Or(b.Opened.Compare(a.Opened), cmp.Compare(b.ID, a.ID)) })
+	slices.SortFunc(list, func(a, b incident.Incident) int { return cmp.Or(b.Updated.Compare(a.Updated), cmp.Compare(b.ID, a.ID)) })
 	return d.listed(ctx, who, filter, list[:min(len(list), defaultLimit)])
 }
 
-// get returns an incident, which must not be changed, or nil; and a channel that the next change closes.
-func (r *recent) get(id string) (*incident.Incident, <-chan struct{}) {
+// get returns an incident, which must not be changed, or nil.
+func (r *recent) get(id string) *incident.Incident {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if found := r.young[id]; found != nil {
-		return found, r.changed
-	}
-	return r.older[id], r.changed
+	return cmp.Or(r.young[id], r.older[id])
 }

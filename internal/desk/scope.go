@@ -15,13 +15,17 @@ import (
 )
 
 var (
-	errForbidden = errors.New("this token is for another tenant")
-	errPending   = errors.New("the decision is recorded, and will take effect once the role `incidents` has caught up")
+	errForbidden   = errors.New("this token is for another tenant")
+	errPending     = errors.New("the decision is recorded, and will take effect once the role `incidents` has caught up")
+	errNotePending = errors.New("the note has not been added yet: the role `incidents` is behind, or is of an earlier release, which drops a note without a state")
 )
 
 // Explain returns the HTTP status for an error, and a text that is safe to show.
 // The cause of a failure of our own is for the log only.
 func Explain(err error) (status int, text string) {
+	if stale, ok := errors.AsType[*StaleError](err); ok {
+		return http.StatusConflict, stale.Error()
+	}
 	switch {
 	case errors.Is(err, incident.ErrInvalid):
 		return http.StatusBadRequest, strings.TrimPrefix(err.Error(), incident.ErrInvalid.Error()+": ")
@@ -29,7 +33,7 @@ func Explain(err error) (status int, text string) {
 		return http.StatusNotFound, err.Error()
 	case errors.Is(err, errForbidden):
 		return http.StatusForbidden, err.Error()
-	case errors.Is(err, errPending), errors.Is(err, errSilent), errors.Is(err, errSlow), errors.Is(err, audit.ErrFull):
+	case errors.Is(err, errPending), errors.Is(err, errNotePending), errors.Is(err, errSilent), errors.Is(err, errSlow), errors.Is(err, audit.ErrFull):
 		return http.StatusServiceUnavailable, err.Error()
 	}
 	return http.StatusServiceUnavailable, "ClickHouse or the bus did not answer; try again, or see the server's log"
@@ -69,4 +73,7 @@ func (w *condition) and(term string, args ...any) {
 	w.terms, w.args = append(slices.Clip(w.terms), term), append(slices.Clip(w.args), args...)
 }
 
-func (w condition) String() string { return "WHERE (" + strings.Join(w.terms, ") AND (") + ")" }
+// test is the condition as an expression.
+func (w condition) test() string { return "(" + strings.Join(w.terms, ") AND (") + ")" }
+
+func (w condition) String() string { return "WHERE " + w.test() }

@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,10 +13,13 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
+// KeptAlerts is the most alerts that an incident lists.
+const KeptAlerts = 10
+
 // Bounds on a File, so that a flood of alerts cannot grow it without end.
 const (
 	maxIncidents   = 16
-	maxAlerts      = 10
+	maxAlerts      = KeptAlerts
 	maxSessions    = 200
 	maxHistory     = 50
 	maxReferences  = 40
@@ -56,17 +60,22 @@ type Case struct {
 	Cleared int `json:"cleared,omitempty"`
 	// Behind counts the brief updates since the last whole one.
 	Behind int `json:"behind,omitempty"`
+	// Actors holds digests of a group's sessions that had a critical alert.
+	Actors digests `json:"actors,omitzero"`
+	// Changes lists the latest revisions that made those before them stale. Repeats counts the revisions since, which were more of the same.
+	Changes []Change `json:"changes,omitempty"`
+	Repeats int      `json:"repeats,omitempty"`
 }
 
 // Apply changes the file by one input. It returns nil for a repeat.
 // The same inputs in the same order always give the same updates.
 func (f *File) Apply(input *Input) *Update {
 	f.V = Version
-	switch {
+	switch triage := cmp.Or(input.Triage, input.Note); {
 	case input.Alert != nil && f.firstTime(input.Alert.ID):
 		return f.addAlert(input.Alert)
-	case input.Triage != nil && input.Incident != nil && f.firstTime(input.Triage.ID):
-		return f.find(input.Incident).triage(input.Triage)
+	case triage != nil && input.Incident != nil && f.firstTime(triage.ID):
+		return f.triage(input, triage)
 	case input.Flush != "":
 		if c := f.caseOf(input.Flush); c != nil && c.Behind > 0 {
 			c.Behind = 0
@@ -87,25 +96,6 @@ func (f *File) caseOf(id string) *Case {
 		return &f.Cases[at]
 	}
 	return nil
-}
-
-// find returns the file's own copy of an incident. One that it has forgotten comes back as the oldest.
-func (f *File) find(seen *Incident) *Incident {
-	if c := f.caseOf(seen.ID); c != nil {
-		return &c.Incident
-	}
-	restored := Case{Incident: seen.clone()}
-	for i := range seen.Alerts {
-		restored.Kinds.add(kindOf(&seen.Alerts[i]))
-	}
-	for _, session := range seen.Sessions {
-		restored.Members.add(Digest(session))
-	}
-	for _, source := range seen.Sources {
-		restored.Sources.add(Digest(source))
-	}
-	f.Cases = slices.Insert(last(f.Cases, maxIncidents-1), 0, restored)
-	return &f.Cases[0].Incident
 }
 
 func (f *File) firstTime(id string) bool { return f.Applied.add(Digest(id)) }
@@ -151,8 +141,13 @@ func kindOf(entry *Entry) string {
 
 func (c *Case) add(entry *Entry) *Update {
 	incident := &c.Incident
-	before, state := maps.Clone(incident.Rules), incident.State
-	c.Kinds.add(kindOf(entry))
+	before, state, severity, review := maps.Clone(incident.Rules), incident.State, incident.Severity, incident.Review
+	newKind := c.Kinds.add(kindOf(entry))
+	if newKind {
+		incident.KindCount++
+	}
+	incident.KindCount = max(incident.KindCount, len(c.Kinds.list))
+	acted := entry.Group != "" && entry.Severity == schemas.Critical && c.Actors.add(Digest(entry.Session))
 	c.addSession(entry.Session)
 	if entry.Group != "" {
 		for _, link := range entry.Evidence.Chain {
@@ -175,7 +170,18 @@ func (c *Case) add(entry *Entry) *Update {
 	incident.keep(entry)
 	c.noteDoubt(entry)
 	incident.Revision++
-	if incident.AlertCount > briefFrom && incident.State == state && maps.Equal(before, incident.Rules) {
+	brief := incident.AlertCount > briefFrom && incident.State == state && maps.Equal(before, incident.Rules)
+	if brief && !newKind && !acted && incident.Severity == severity && incident.Review == review {
+		// Were each of these to make a revision stale, nobody could close a busy campaign.
+		c.Repeats++
+	} else {
+		change := Change{Rule: entry.Rule, Severity: entry.Severity, Acted: acted}
+		if incident.Severity.Rank() > severity.Rank() {
+			change.From = severity
+		}
+		c.changed(change)
+	}
+	if brief {
 		c.Behind++
 		return &Update{V: Version, Incident: Incident{V: Version, ID: incident.ID, Tenant: incident.Tenant}, Alert: entry}
 	}
@@ -260,13 +266,6 @@ func Weight(alert *schemas.Alert) int {
 		total++
 	}
 	return total
-}
-
-func (i *Incident) triage(triage *Triage) *Update {
-	i.State = triage.State
-	i.History = last(append(i.History, *triage), maxHistory)
-	i.Revision++
-	return &Update{V: Version, Incident: i.clone(), Before: maps.Clone(i.Rules), Triage: triage}
 }
 
 func (i *Incident) clone() Incident {

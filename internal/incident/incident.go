@@ -78,8 +78,11 @@ type Incident struct {
 	Alerts     []Entry `json:"alerts"`
 	AlertCount int     `json:"alert_count"`
 	HeldCount  int     `json:"held_count"`
-	// History lists the latest triage, oldest first.
+	// KindCount counts the alerts that are not more of the same. It is 0 where an earlier release filed the last alert.
+	KindCount int `json:"kind_count,omitzero"`
+	// History lists the latest decisions, and Notes the latest notes that came without one, oldest first.
 	History []Triage `json:"history,omitzero"`
+	Notes   []Triage `json:"notes,omitzero"`
 }
 
 // Lead returns the alert that speaks for the incident.
@@ -127,6 +130,17 @@ func (i *Incident) Kinds() []Entry {
 	return kinds
 }
 
+// Distinct returns the listed alerts but for those that are more of the same.
+func (i *Incident) Distinct() []Entry {
+	var kinds digests
+	return slices.DeleteFunc(slices.Clone(i.Alerts), func(entry Entry) bool { return !kinds.add(kindOf(&entry)) })
+}
+
+// ListsEveryKind reports whether the alerts that are only counted are known to be more of those that are listed.
+func (i *Incident) ListsEveryKind() bool {
+	return i.AlertCount <= len(i.Alerts) || i.KindCount == len(i.Distinct())
+}
+
 // LeadWith makes one alert the only one listed, and words the incident after it.
 func (i *Incident) LeadWith(entry *Entry) {
 	i.Alerts = []Entry{*entry}
@@ -137,14 +151,6 @@ func (i *Incident) reword() {
 	lead := i.Lead()
 	i.Severity, i.Title, i.Agent, i.Review = lead.Severity, lead.Title, lead.Agent, lead.Review
 	i.Summary = summarize(i)
-}
-
-// LastTriage returns the triage that set the state, or the zero value.
-func (i *Incident) LastTriage() Triage {
-	if len(i.History) == 0 {
-		return Triage{}
-	}
-	return i.History[len(i.History)-1]
 }
 
 // Entry is an alert as part of an incident.
@@ -160,45 +166,27 @@ type Hold struct {
 	Reason      string `json:"reason"`
 }
 
-// Triage is one person's decision on an incident.
-type Triage struct {
-	// ID makes a repeat on the bus harmless.
-	ID       string    `json:"id"`
-	Incident string    `json:"incident"`
-	State    State     `json:"state"`
-	By       string    `json:"by"`
-	At       time.Time `json:"at"`
-	Note     string    `json:"note,omitzero"`
-}
-
-// maxNote is the longest note or reason, in bytes.
+// maxNote is the longest reason of a suppression, in bytes.
 const maxNote = 2000
 
-// Validate says what is wrong with the triage, if anything.
-func (t *Triage) Validate() error {
-	switch {
-	case t.State != Open && t.State != Acknowledged && !t.State.Decided():
-		return fmt.Errorf("%w: state is %.40q; use open, acknowledged, true_positive or false_positive", ErrInvalid, t.State)
-	case len(t.Note) > maxNote:
-		return fmt.Errorf("%w: the note is longer than %d bytes", ErrInvalid, maxNote)
-	}
-	return nil
-}
-
-// Input is one record of the incident stage's log: an alert or a triage.
+// Input is one record of the incident stage's log: an alert, a triage or a note.
 type Input struct {
 	V int `json:"v"`
 	// At is when the record was written, by a server's clock.
 	At     time.Time `json:"at"`
 	Alert  *Entry    `json:"alert,omitzero"`
 	Triage *Triage   `json:"triage,omitzero"`
-	// Incident comes with a triage. It is what the person saw, and stands in for a file that has expired.
+	// Note is a triage without a state. It has a field of its own, since an earlier release would take it for a decision.
+	Note *Triage `json:"note,omitzero"`
+	// Incident comes with a triage or a note, and stands in for a file that has expired.
 	Incident *Incident `json:"incident,omitzero"`
-	// Flush, in place of both, asks for an incident that has had brief updates, by its id.
+	// Revision, if set, is the one that the person saw. If that is stale, the triage or note is refused.
+	Revision int `json:"revision,omitzero"`
+	// Flush, in place of all these, asks for an incident that has had brief updates, by its id.
 	Flush string `json:"flush,omitzero"`
 }
 
-// Update reports one change of an incident. One of Alert and Triage is its cause, unless it follows brief updates.
+// Update reports one change of an incident. One of Alert, Triage and Note is its cause, unless it follows brief updates.
 type Update struct {
 	V        int      `json:"v"`
 	Incident Incident `json:"incident"`
@@ -209,6 +197,9 @@ type Update struct {
 	Before map[string]schemas.Severity `json:"before,omitzero"`
 	Alert  *Entry                      `json:"alert,omitzero"`
 	Triage *Triage                     `json:"triage,omitzero"`
+	Note   *Triage                     `json:"note,omitzero"`
+	// Refusal is set on an update that changes nothing, and only answers a triage or a note.
+	Refusal *Refusal `json:"refusal,omitzero"`
 }
 
 // Brief reports whether the update only says which incident an alert joined. Its Incident has
