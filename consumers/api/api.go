@@ -68,6 +68,12 @@ func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if status >= http.StatusInternalServerError && !errors.Is(r.Context().Err(), context.Canceled) {
 		s.log.Warn().Err(err).Str("route", r.Pattern).Msg("request failed")
 	}
+	if stale, ok := errors.AsType[*desk.StaleError](err); ok {
+		setType(w, "application/json")
+		w.WriteHeader(status)
+		_ = json.NewEncoder(w).Encode(map[string]any{"error": text, "news": stale.News, "incident": stale.Incident})
+		return
+	}
 	auth.Fail(w, status, text)
 }
 
@@ -87,7 +93,7 @@ func readBody(r *http.Request, into any) error {
 		err = strict.Unmarshal(body, into, strict.RejectUnknownMembers(true))
 	}
 	if semantic, ok := errors.AsType[*strict.SemanticError](err); ok && semantic.JSONPointer != "" {
-		return fmt.Errorf("%w: the field %.40q is unknown or is not a string", incident.ErrInvalid, semantic.JSONPointer.LastToken())
+		return fmt.Errorf("%w: the field %.40q is unknown or has the wrong type", incident.ErrInvalid, semantic.JSONPointer.LastToken())
 	}
 	if err != nil {
 		return fmt.Errorf("%w: the body must be one JSON object: %w", incident.ErrInvalid, err)

@@ -51,7 +51,9 @@ func (s *spec) check(t *testing.T, pattern string, status int, contentType, body
 	escape := func(key string) string { return url.PathEscape(strings.ReplaceAll(key, "/", "~1")) }
 	method, path, _ := strings.Cut(pattern, " ")
 	response := "/paths/" + escape(path) + "/" + strings.ToLower(method) + "/responses/200"
-	if status != 200 {
+	if status == 409 && strings.HasSuffix(path, "/triage") {
+		response = strings.TrimSuffix(response, "200") + "409"
+	} else if status != 200 {
 		response = "/components/responses/Error"
 	}
 	schema, err := s.compiler.Compile("file:///openapi.json#" + response + "/content/" + escape(contentType) + "/schema")

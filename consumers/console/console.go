@@ -44,6 +44,8 @@ type page struct {
 	Who     auth.Token
 	// ChoosesTenant offers the way to Who's other tenants.
 	ChoosesTenant bool
+	// Form is the state of the page's form for decisions and notes.
+	Form triageForm
 	// filter, if set, chooses the recent incidents that stand in for the page while ClickHouse is away.
 	filter url.Values
 }
@@ -108,6 +110,7 @@ func (c *console) view(needs auth.Role, show func(*http.Request, auth.Token) (pa
 	return c.signedIn(needs, func(w http.ResponseWriter, r *http.Request, who auth.Token) {
 		shown, err := show(r, who)
 		if shown.Who = who; err == nil {
+			c.restoreDraft(w, r, &shown)
 			c.render(w, http.StatusOK, shown)
 			return
 		}
@@ -122,6 +125,7 @@ func (c *console) view(needs auth.Role, show func(*http.Request, auth.Token) (pa
 			return
 		}
 		shown.template, shown.Data = "recent", map[string]any{"Problem": text, "Incidents": recent}
+		c.restoreDraft(w, r, &shown)
 		c.render(w, status, shown)
 	})
 }

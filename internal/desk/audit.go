@@ -88,6 +88,12 @@ func (w *condition) narrowAudit(name, value string) error {
 // ParseMoment reads a filter that is a time, or a span back from now, as nanoseconds since 1970.
 func ParseMoment(name, value string) (int64, error) {
 	at, err := time.Parse(time.RFC3339, strings.ReplaceAll(value, " ", "+")) // An unescaped + arrives as a space.
+	// The pages write times in UTC, and people copy them.
+	for _, layout := range []string{time.DateOnly, "2006-01-02 15:04", "2006-01-02T15:04", time.DateTime} {
+		if plain, notPlain := time.Parse(layout, strings.TrimSuffix(value, " UTC")); notPlain == nil {
+			at, err = plain, nil
+		}
+	}
 	if ago, notSpan := incident.ParseSpan(value); notSpan == nil {
 		at = time.Now().Add(-ago)
 	} else if err != nil {
