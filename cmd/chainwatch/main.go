@@ -73,7 +73,7 @@ Exit status: 0 when all is well, 1 when something critical was found, 2 on an er
 	addGroup(root, "Detect without a server:",
 		scanCommand(a), rulesCommand(a), evalCommand(a), benchCommand(a), simulateCommand(a), gradeCommand(a), trainCommand(a))
 	addGroup(root, "Use a running system:",
-		incidentsCommand(a), sessionCommand(a), suppressCommand(a), notifyCommand(a), importCommand(a),
+		incidentsCommand(a), searchCommand(a), sessionCommand(a), suppressCommand(a), notifyCommand(a), importCommand(a),
 		inventoryCommand(a), queryCommand(a), backtestCommand(a), statusCommand(a), deadLetterCommand(a))
 	addGroup(root, "Manage a fleet:",
 		tokenCommand(a), emittersCommand(a), policyCommand(a), liftCommand(a), auditCommand(a), eraseCommand(a))

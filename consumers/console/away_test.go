@@ -94,7 +94,7 @@ func TestEveryRouteAnswersWhileClickHouseHangs(t *testing.T) {
 	visit(admin, "suppressions", "", http.StatusOK)
 	visit(admin, "/v1/incidents/"+id, "", http.StatusOK)
 	for _, path := range []string{
-		"session?id=s", "inventory", "incidents/0123456789abcdef",
+		"session?id=s", "search?q=evil.example", "/v1/sessions?q=evil.example", "inventory", "incidents/0123456789abcdef",
 		"/v1/incidents", "/v1/incidents/0123456789abcdef", "/v1/session?id=s", "/v1/session/events?id=s", "/v1/labels", "/v1/summary", "/v1/inventory",
 	} {
 		visit(admin, path, "", unavailable, away)

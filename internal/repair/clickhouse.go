@@ -106,8 +106,14 @@ func (s System) brokenParts(ctx context.Context, parts []clickhouse.BrokenPart, 
 	oldest := map[bus.Topic]time.Time{}
 	for _, part := range parts {
 		tables = append(tables, part.Table)
+		day, _ := time.Parse("20060102", part.Partition)
+		// Targets can be taken from the stored events, which outlast the bus's.
+		if part.Table == "target_log" {
+			if err := s.DB.IndexAgain(ctx, day); err != nil {
+				return err
+			}
+		}
 		if topic, ok := sourceOf(part.Table); ok {
-			day, _ := time.Parse("20060102", part.Partition)
 			if earliest, has := oldest[topic]; !has || day.Before(earliest) {
 				oldest[topic] = day
 			}
