@@ -66,6 +66,8 @@ type assessment struct {
 	verdict *risk.Verdict
 	// window holds the latest steps, up to the event's own. It is nil for a result that did not raise its step's stage.
 	window []*analysis.Step
+	// repeated are the warnings that the finding leaves out, since the session has had them before.
+	repeated []schemas.Alert
 }
 
 // New checks the settings and builds an engine.
@@ -211,9 +213,9 @@ func (e *Engine) observe(partition, s *Session, event *schemas.Event) (schemas.F
 	if e.custom != nil {
 		own = e.custom.Observe(&s.state.Custom, a, s.window(e.config.Chain.Window))
 	}
-	var repeated []schemas.Alert
-	f.Alerts, repeated = e.finishAlerts(s, a, own)
-	e.decide(s, a, &f, repeated, a.Withhold)
+	f.Alerts, assessed.repeated = e.finishAlerts(s, a, own)
+	noteDestinations(a, f.Alerts)
+	e.decide(s, a, &f, assessed.repeated, a.Withhold)
 	if event.Kind == schemas.KindEnd {
 		s.end()
 	}

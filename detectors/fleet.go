@@ -58,6 +58,7 @@ func (e *Engine) ObserveInFleet(partition, s *Session, event *schemas.Event) (sc
 		return f, Clues{}
 	}
 	clues := e.fleet.Watch(&s.state.Fleet, a.Event, a.verdict, s.state.Shield.TakeEarly())
+	clues.Ground(a.Event, f.Alerts, a.repeated)
 	clues.Appeal(a.Event, s.state.Shield.TakeAppeal())
 	alerts, withhold := clues.Denied, false
 	if partition != nil {
@@ -69,6 +70,7 @@ func (e *Engine) ObserveInFleet(partition, s *Session, event *schemas.Event) (sc
 	if alerts = e.tuneFleet(alerts); withhold && e.custom != nil {
 		withhold = slices.ContainsFunc(slices.Concat(a.Alerts, alerts), custom.Loud)
 	}
+	noteDestinations(a.Event, alerts)
 	f.Alerts = append(f.Alerts, alerts...)
 	e.decide(s, a.Event, &f, nil, withhold)
 	return f, clues

@@ -59,12 +59,14 @@ func TestOnCallFromTheCommandLine(t *testing.T) {
 	says("exfiltration", "session", "first")
 	says(`"kind":"call"`, "session", "first", "--events")
 	says("true_positive", "incidents", "mark", id, "true_positive", "--note", "a drill")
+	says(id, "suppress", "--like", id, "--dry-run")
 	added := says(`"reason":"a drill"`, "suppress", "--like", id, "--reason", "a drill", "--json")
 	says("a drill (suppression", "incidents", "show", attack("second", "suppressed"))
 	says("ended", "suppress", "end", gjson.Get(added, "id").Str)
+	says("ENDS", "suppress", "end", "--like", id)
 	says("a drill", "suppress", "list")
-	for rule, doubted := range map[string]bool{"R1": false, "r1": true} {
-		if got := runProgram(t, nil, "suppress", "--data", s.dir, "--rule", rule, "--reason", "noise"); got.code != 0 || strings.Contains(got.stderr, "no rule") != doubted {
+	for rule, refused := range map[string]bool{"R1": false, "r1": true} {
+		if got := runProgram(t, nil, "suppress", "--data", s.dir, "--rule", rule, "--reason", "noise"); (got.code != 0) != refused || strings.Contains(got.stderr, "the nearest are R1") != refused {
 			t.Errorf("suppressing %s gave %+v", rule, got)
 		}
 	}

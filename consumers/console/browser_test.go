@@ -177,6 +177,7 @@ func TestBrowserMarksFalseSuppressesAndSeesTheNextHeld(t *testing.T) {
 	b.sees("false positive by ann", "a drill")
 	b.shoot("false-positive")
 	b.enter(`#suppress button`)
+	b.enter(`#save button`)
 	b.sees("now held")
 
 	detect(t, s, script, "next")

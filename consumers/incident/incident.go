@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/chainwatch/chainwatch/internal/bus"
-	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/holds"
 )
 
 // The consumer groups of the two steps, on the topics of findings and of cases.
@@ -24,7 +24,7 @@ const (
 
 // Run works until ctx ends. Any number of processes may run it.
 func Run(ctx context.Context, b *bus.Bus, metrics prometheus.Registerer, log zerolog.Logger) error {
-	table, err := b.Table(ctx, incident.SuppressionTable)
+	table, err := holds.Open(ctx, b)
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil
@@ -33,7 +33,7 @@ func Run(ctx context.Context, b *bus.Bus, metrics prometheus.Registerer, log zer
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return b.Consume(ctx, bus.Findings, SorterGroup, (&sorter{bus: b, table: table, log: log}).own)
+		return b.Consume(ctx, bus.Findings, SorterGroup, (&sorter{bus: b, holds: table, log: log}).own)
 	})
 	group.Go(func() error { return keeper().Run(ctx, b, keeperConfig(), log, metrics) })
 	return group.Wait()

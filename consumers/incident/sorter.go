@@ -5,12 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/holds"
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/textcut"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -21,13 +21,8 @@ const maxName = 2000
 
 type sorter struct {
 	bus   *bus.Bus
-	table *bus.Table
+	holds *holds.Table
 	log   zerolog.Logger
-
-	mu     sync.Mutex
-	parsed []incident.Suppression
-	// stale is closed when parsed no longer matches the table.
-	stale <-chan struct{}
 }
 
 func (s *sorter) own(ctx context.Context, claim *bus.Claim) error {
@@ -63,16 +58,13 @@ func (s *sorter) alertsIn(records []bus.Record) []schemas.Alert {
 
 func (s *sorter) forward(ctx context.Context, alerts []schemas.Alert) error {
 	// A suppression holds from the moment that it was confirmed, whichever process wrote it.
-	if err := s.table.Sync(ctx); err != nil {
+	suppressions, err := s.holds.AsOf(ctx, time.Now())
+	if err != nil {
 		return err
 	}
-	suppressions := s.suppressions()
 	messages := make([]bus.Message, len(alerts))
 	for i, alert := range alerts {
-		entry := incident.Entry{Alert: alert}
-		if at := slices.IndexFunc(suppressions, func(s incident.Suppression) bool { return s.Holds(&alert) }); at >= 0 {
-			entry.Held = &incident.Hold{Suppression: suppressions[at].ID, Reason: suppressions[at].Reason}
-		}
+		entry := incident.Entry{Alert: alert, Held: suppressions.Hold(&alert)}
 		// An emitter chooses these, and each change of an incident repeats them for up to ten alerts.
 		for _, name := range []*string{&entry.Agent, &entry.Host, &entry.User, &entry.Server, &entry.Tool} {
 			*name = textcut.Clip(*name, maxName)
@@ -84,13 +76,4 @@ func (s *sorter) forward(ctx context.Context, alerts []schemas.Alert) error {
 		messages[i] = bus.Message{Key: incident.FileKey(&alert), Value: value}
 	}
 	return s.bus.Publish(ctx, bus.Cases, messages...)
-}
-
-func (s *sorter) suppressions() []incident.Suppression {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if changed := s.table.Changed(); changed != s.stale {
-		s.stale, s.parsed = changed, incident.ParseSuppressions(s.table.All())
-	}
-	return s.parsed
 }

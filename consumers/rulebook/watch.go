@@ -11,6 +11,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/internal/bus"
+	"github.com/chainwatch/chainwatch/internal/rulenames"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -18,7 +19,7 @@ const (
 	// kind is the notice that detectors.Engine takes a rule file from.
 	kind schemas.Kind = "cw.rules"
 	// The table's one row holds the last good file, for a worker that starts with a bad one or with none.
-	table, row = "rules", "file"
+	table, row = rulenames.Table, rulenames.FileRow
 )
 
 // notice is the body of the notice, and the table's row.
@@ -66,6 +67,9 @@ func (w Watcher) Start(ctx context.Context) (loop func(context.Context) error, e
 			if err = w.announce(ctx, ""); err == nil {
 				err = w.table.Delete(ctx, row)
 			}
+		}
+		if err == nil {
+			err = w.listRules(ctx, w.Engine, nil)
 		}
 		return func(context.Context) error { return nil }, err
 	}
@@ -138,12 +142,23 @@ func (w *Watcher) publish(ctx context.Context, text string, with *detectors.Engi
 	if err := w.table.Put(ctx, row, value); err != nil {
 		return err
 	}
+	if err := w.listRules(ctx, with, value); err != nil {
+		return err
+	}
 	if err := w.announce(ctx, text); err != nil {
 		return err
 	}
 	w.refused.Set(0)
 	w.Log.Info().Str("file", w.Config.File).Str("ruleset", with.Ruleset()).Msg("the rule file is in force")
 	return nil
+}
+
+func (w *Watcher) listRules(ctx context.Context, engine *detectors.Engine, file []byte) error {
+	var names rulenames.Names
+	for _, rule := range engine.Catalog() {
+		names = append(names, rule.Name)
+	}
+	return rulenames.Publish(ctx, w.table, names, file)
 }
 
 func (w *Watcher) announce(ctx context.Context, text string) error {

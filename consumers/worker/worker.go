@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors"
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/erasure"
+	"github.com/chainwatch/chainwatch/internal/holds"
 	"github.com/chainwatch/chainwatch/internal/keyed"
 	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -60,9 +62,19 @@ func (w Worker) Run(ctx context.Context) error {
 	if !w.Config.Detect {
 		w.Log.Warn().Msg("worker.detect is false: events are stored, and no attack will be seen")
 	}
+	suppressions, err := holds.Open(ctx, w.Bus)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	apply := func(session, partition *detectors.Session, j *job, out *keyed.Output) error {
+		return w.apply(session, partition, j, out, suppressions)
+	}
 	stage := keyed.Stage[*job, detectors.Session]{
 		Name: Group, Input: bus.Events, Unhurried: bus.Sightings,
-		Decode: w.decode, Apply: w.apply, Durable: w.counter(), Redact: w.redact,
+		Decode: w.decode, Apply: apply, Durable: w.counter(), Redact: w.redact,
 		Erase: (*detectors.Session).Erase, EraseOnlyShared: true, Admit: admit,
 	}
 	return stage.Run(ctx, w.Bus, w.Config.Config, w.Log, w.Metrics)
@@ -84,7 +96,7 @@ func (w Worker) decode(r bus.Record) (string, *job, error) {
 	return key, &job{event: event, offset: r.Offset}, nil
 }
 
-func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.Output) error {
+func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.Output, suppressions *holds.Table) error {
 	e := &j.event
 	if j.notice {
 		return w.Engine.Notice(partition, e)
@@ -112,10 +124,24 @@ func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.
 		err = sendRenamed(key, *j, out)
 	}
 	for i := 0; i < len(clues.Sightings) && err == nil; i++ {
-		value, err = clues.Sightings[i].MarshalBinary()
-		out.Send(bus.Sightings, bus.Message{Key: clues.Sightings[i].Key(), Value: value})
+		sighting := &clues.Sightings[i]
+		value, err = sighting.MarshalBinary()
+		out.SendIf(bus.Sightings, bus.Message{Key: sighting.Key(), Value: value}, unlessHeld(suppressions, sighting.Grounds))
 	}
 	return err
+}
+
+// unlessHeld keeps from the fleet an attack all of whose alerts are held, so that it joins no campaign and makes no indicator.
+// Deciding here, and not in the fleet stage, puts the decision in that stage's log.
+func unlessHeld(suppressions *holds.Table, grounds []schemas.Alert) func(context.Context) (bool, error) {
+	if len(grounds) == 0 {
+		return nil
+	}
+	raised := time.Now()
+	return func(ctx context.Context) (bool, error) {
+		all, err := suppressions.AsOf(ctx, raised)
+		return slices.ContainsFunc(grounds, func(alert schemas.Alert) bool { return all.Hold(&alert) == nil }), err
+	}
 }
 
 func admit(j *job, erased erasure.Set) bool {

@@ -1,10 +1,12 @@
 package desk
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -13,104 +15,192 @@ import (
 )
 
 const (
-	// maxActive bounds a tenant's suppressions, since each alert is compared with all.
-	maxActive = 1000
 	// keepEnded is how long a suppression stays listed after its end.
 	keepEnded = 90 * 24 * time.Hour
+	// lifetimeTable holds, for keepLifetimes, each end that was asked for a suppression. The key is its id, a slash and the end.
+	lifetimeTable = "lifetimes"
+	keepLifetimes = time.Hour
 )
 
-// SuppressionRequest asks for a new suppression.
-type SuppressionRequest struct {
-	Tenant string `json:"tenant,omitzero"`
-	incident.Match
-	Reason string `json:"reason"`
-	// For is how long it lasts, such as 12h or 30d.
-	For string `json:"for"`
-}
-
-// Suppressions lists suppressions, the one that ends last first.
-func (d *Desk) Suppressions(who auth.Token, tenant string) ([]incident.Suppression, error) {
-	if tenant != "" && !who.Covers(tenant) {
-		return nil, errForbidden
-	}
-	all := slices.DeleteFunc(incident.ParseSuppressions(d.suppressions.All()), func(s incident.Suppression) bool {
-		return !who.Covers(s.Tenant) || tenant != "" && s.Tenant != tenant
-	})
-	return all, nil
-}
-
-// Suppress adds a suppression in the name of the token.
+// Suppress adds a suppression in the name of the token, or returns the equal one that is in force.
 func (d *Desk) Suppress(ctx context.Context, who auth.Token, request SuppressionRequest) (*incident.Suppression, error) {
-	tenant, err := oneTenant(who, request.Tenant)
+	saved, err := d.SuppressAll(ctx, who, SuppressionDraft{SuppressionRequest: request})
 	if err != nil {
 		return nil, err
 	}
-	if request.For == "" {
-		return nil, invalid("a suppression needs `for`, a length of time such as 12h or 30d")
-	}
-	span, err := incident.ParseSpan(request.For)
+	return &saved[0], nil
+}
+
+// SuppressAll saves the suppressions of a draft. If one is refused none is saved, and if one cannot be written the new ones are ended again.
+func (d *Desk) SuppressAll(ctx context.Context, who auth.Token, draft SuppressionDraft) (incident.Suppressions, error) {
+	plan, err := d.plan(ctx, who, draft)
 	if err != nil {
 		return nil, err
 	}
-	now := time.Now().UTC()
-	added := &incident.Suppression{
-		V: incident.Version, ID: newID(), Tenant: tenant, Match: request.Match,
-		Reason: strings.TrimSpace(request.Reason), By: who.Name, Created: now, Expires: now.Add(span),
+	if draft.Digest != "" && draft.Digest != digestOf(plan) {
+		return nil, invalid("this is no longer what was previewed, so nothing was saved; preview it again")
 	}
-	if err := added.Validate(); err != nil {
-		return nil, err
+	saved := make(incident.Suppressions, len(plan))
+	for i, p := range plan {
+		if saved[i] = p.Suppression; p.Change == unchanged {
+			continue
+		}
+		if err = d.record(ctx, who, p.Tenant, "suppression."+p.Change, p.ID, describeSuppression(&p.Suppression)); err == nil {
+			err = d.save(ctx, &saved[i])
+		}
+		if err != nil {
+			d.takeBack(ctx, who, plan[:i+1])
+			return nil, err
+		}
 	}
-	existing, err := d.Suppressions(who, tenant)
-	if err != nil {
-		return nil, err
-	}
-	if len(existing) >= maxActive && existing[maxActive-1].Expires.After(now) {
-		return nil, invalid("the tenant has %d suppressions in force; end one first", maxActive)
-	}
-	if err := d.record(ctx, who, tenant, "suppression.create", added.ID, describeSuppression(added)); err != nil {
-		return nil, err
-	}
-	for _, old := range existing {
-		if now.Sub(old.Expires) > keepEnded {
+	for _, old := range d.suppressionsOf(plan[0].Tenant) {
+		if time.Since(old.Expires) > keepEnded {
 			_ = d.suppressions.Delete(ctx, old.ID) // The next addition tries again.
 		}
 	}
-	return added, d.put(ctx, added)
+	return saved, nil
+}
+
+// takeBack ends the new suppressions of a plan that failed. It goes on though the request may have been given up.
+func (d *Desk) takeBack(ctx context.Context, who auth.Token, plan []PlannedSuppression) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	for _, p := range plan {
+		if p.Change == created {
+			_, _ = d.EndSuppression(ctx, who, p.ID)
+		}
+	}
+}
+
+// save writes a suppression, and updates it to what is stored. Processes that add the same one at once write to one row, where the
+// last write wins. So each first notes the end that it wants, and then writes until the row has the latest end that any has noted.
+func (d *Desk) save(ctx context.Context, s *incident.Suppression) error {
+	lifetimes, err := d.bus.Table(ctx, lifetimeTable)
+	if err != nil {
+		return err
+	}
+	for key, noted := range lifetimes.All() {
+		if at, _ := time.Parse(time.RFC3339, string(noted)); time.Since(at) > keepLifetimes {
+			_ = lifetimes.Delete(ctx, key) // The next addition tries again.
+		}
+	}
+	if err := lifetimes.Put(ctx, fmt.Sprint(s.ID, "/", s.Expires.UnixNano()), []byte(time.Now().Format(time.RFC3339))); err != nil {
+		return err
+	}
+	for {
+		if err := cmp.Or(lifetimes.Sync(ctx), d.suppressions.Sync(ctx)); err != nil {
+			return err
+		}
+		latest := s.Expires
+		for key := range lifetimes.All() {
+			if end, ours := strings.CutPrefix(key, s.ID+"/"); ours {
+				if nanos, _ := strconv.ParseInt(end, 10, 64); nanos > latest.UnixNano() {
+					latest = time.Unix(0, nanos).UTC()
+				}
+			}
+		}
+		if stored, found := d.suppression(s.ID); found {
+			if *s = stored; s.EndedBy != "" || !s.Expires.Before(latest) {
+				return nil
+			}
+		}
+		s.Expires = latest
+		if err := d.put(ctx, s); err != nil {
+			return err
+		}
+	}
 }
 
 // EndSuppression ends a suppression now. One that has ended already stays as it is.
 func (d *Desk) EndSuppression(ctx context.Context, who auth.Token, id string) (*incident.Suppression, error) {
+	ended, err := d.EndSuppressions(ctx, who, Ending{IDs: []string{id}})
+	if err != nil {
+		return nil, err
+	}
+	return &ended[0], nil
+}
+
+// Ending names suppressions to end: by their ids, or as those that were copied from an incident or hold its alerts as copies.
+type Ending struct {
+	IDs  []string `json:"ids,omitzero"`
+	Like string   `json:"like,omitzero"`
+}
+
+// EndSuppressions ends all that are named, or none if one is unknown. Doing it again finishes what a failure left.
+// The duplicates that an earlier release stored end with them, since they would go on holding the same alerts.
+func (d *Desk) EndSuppressions(ctx context.Context, who auth.Token, ending Ending) (incident.Suppressions, error) {
+	if (len(ending.IDs) == 0) == (ending.Like == "") {
+		return nil, invalid("name either suppressions or an incident")
+	}
 	if err := d.suppressions.Sync(ctx); err != nil {
 		return nil, err
 	}
-	var ended incident.Suppression
-	if value, ok := d.suppressions.Get(id); !ok || json.Unmarshal(value, &ended) != nil || !who.Covers(ended.Tenant) {
-		return nil, fmt.Errorf("suppression %.40q %w", id, incident.ErrNotFound)
+	var named incident.Suppressions
+	if ending.Like != "" {
+		found, err := d.findIncident(ctx, who, ending.Like)
+		if err != nil {
+			return nil, err
+		}
+		named = d.holding(found).Copied
 	}
-	now := time.Now().UTC()
-	if !ended.Expires.After(now) {
-		return &ended, nil
+	for _, id := range ending.IDs {
+		s, found := d.suppression(id)
+		if !found || !who.Covers(s.Tenant) {
+			return nil, fmt.Errorf("suppression %.40q %w", id, incident.ErrNotFound)
+		}
+		named = append(named, s)
 	}
-	if err := d.record(ctx, who, ended.Tenant, "suppression.end", ended.ID, describeSuppression(&ended)); err != nil {
-		return nil, err
+	now, all := time.Now().UTC(), incident.ParseSuppressions(d.suppressions.All())
+	ended, listed := incident.Suppressions{}, map[string]bool{}
+	for _, s := range slices.Concat(named, all) {
+		twin := func(n incident.Suppression) bool {
+			return n.ID == s.ID || n.Tenant == s.Tenant && n.Match == s.Match && n.Expires.After(now) && s.Expires.After(now)
+		}
+		if listed[s.ID] || !slices.ContainsFunc(named, twin) {
+			continue
+		}
+		if s.Expires.After(now) {
+			if err := d.record(ctx, who, s.Tenant, "suppression.end", s.ID, describeSuppression(&s)); err != nil {
+				return nil, err
+			}
+			s.Expires, s.EndedBy = now, who.Name
+			if err := d.put(ctx, &s); err != nil {
+				return nil, err
+			}
+		}
+		ended, listed[s.ID] = append(ended, s), true
 	}
-	ended.Expires, ended.EndedBy = now, who.Name
-	return &ended, d.put(ctx, &ended)
+	return ended, nil
 }
 
-// describeSuppression leaves out the value and the reason, which may be content.
+// describeSuppression leaves out the value, the destinations and the reason, which may be content.
 func describeSuppression(s *incident.Suppression) string {
 	var parts []string
 	for _, field := range s.Fields() {
-		switch {
-		case field.Value == "":
-		case field.Name == "value":
+		switch field.Name {
+		case "value":
 			parts = append(parts, "one value")
+		case "destinations":
+			parts = append(parts, "given destinations")
 		default:
 			parts = append(parts, fmt.Sprintf("%s %.100s", field.Name, field.Value))
 		}
 	}
 	return strings.Join(parts, ", ") + ", until " + s.Expires.Format(time.RFC3339)
+}
+
+func (d *Desk) suppression(id string) (s incident.Suppression, found bool) {
+	value, found := d.suppressions.Get(id)
+	found = found && json.Unmarshal(value, &s) == nil
+	return s, found
+}
+
+func (d *Desk) suppressionsOf(tenant string) incident.Suppressions {
+	return slices.DeleteFunc(incident.ParseSuppressions(d.suppressions.All()), func(s incident.Suppression) bool { return s.Tenant != tenant })
+}
+
+func (d *Desk) inForce(tenant string) incident.Suppressions {
+	return slices.DeleteFunc(d.suppressionsOf(tenant), func(s incident.Suppression) bool { return !s.Expires.After(time.Now()) })
 }
 
 func (d *Desk) put(ctx context.Context, suppression *incident.Suppression) error {

@@ -260,11 +260,18 @@ func (p *partition[In, S]) flush(ctx context.Context) error {
 		topic, others := rest[0].topic, rest[:0]
 		messages := make([]bus.Message, 0, len(rest))
 		for _, s := range rest {
-			if s.topic == topic {
-				messages = append(messages, s.message)
-			} else {
+			if s.topic != topic {
 				others = append(others, s)
+				continue
 			}
+			if s.wanted != nil {
+				if wanted, err := s.wanted(ctx); err != nil {
+					return err
+				} else if !wanted {
+					continue
+				}
+			}
+			messages = append(messages, s.message)
 		}
 		if rest = others; topic == p.Unhurried {
 			p.hold(messages)

@@ -60,11 +60,19 @@ type Output struct{ sent []sent }
 type sent struct {
 	topic   bus.Topic
 	message bus.Message
+	// wanted may be nil.
+	wanted func(context.Context) (bool, error)
 }
 
 // Send queues a message, and keeps its value.
 func (o *Output) Send(topic bus.Topic, message bus.Message) {
-	o.sent = append(o.sent, sent{topic, message})
+	o.SendIf(topic, message, nil)
+}
+
+// SendIf queues a message that depends on more than the log. wanted is asked once the messages for earlier
+// topics are durable, and may do I/O. No state depends on its answer, so a replay differs by that message at most.
+func (o *Output) SendIf(topic bus.Topic, message bus.Message, wanted func(context.Context) (bool, error)) {
+	o.sent = append(o.sent, sent{topic, message, wanted})
 }
 
 // runner is what the partitions of one stage share in a process.

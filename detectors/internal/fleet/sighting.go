@@ -43,6 +43,9 @@ type Sighting struct {
 	Wanted *Indicator `json:"wanted,omitzero"`
 	// Unsearched says what a search of history left out.
 	Unsearched string `json:"unsearched,omitzero"`
+
+	// Grounds are the session's own alerts on which an Attack rests. They are for the sender, who may know them to be excused.
+	Grounds []schemas.Alert `json:"-"`
 }
 
 // Key names the state that the sighting changes.

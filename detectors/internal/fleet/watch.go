@@ -260,6 +260,29 @@ func (w *watch) raise() {
 
 func warns(a schemas.Alert) bool { return a.Severity == schemas.Warning && !a.Shadow }
 
+func pages(a schemas.Alert) bool { return a.Severity == schemas.Critical && !a.Shadow }
+
+func flagsText(a schemas.Alert) bool {
+	return warns(a) && a.Evidence.Text != "" && !strings.HasPrefix(a.Rule, "shield-")
+}
+
+// Ground gives the event's attack, if it has one, its Grounds. It takes the alerts as they are published, and the warnings that were left out as repeats.
+func (c *Clues) Ground(e *analysis.Event, alerts, repeated []schemas.Alert) {
+	for i := range c.Sightings {
+		s := &c.Sightings[i]
+		if s.Attack == nil {
+			continue
+		}
+		for _, alert := range slices.Concat(alerts, repeated) {
+			// The user's own rules tell the fleet nothing.
+			builtin := slices.ContainsFunc(e.Alerts, func(a schemas.Alert) bool { return a.Rule == alert.Rule })
+			if builtin && (pages(alert) || !s.Attack.Acted && flagsText(alert)) {
+				s.Grounds = append(s.Grounds, alert)
+			}
+		}
+	}
+}
+
 func sourceOf(evidence *schemas.Evidence) (schemas.Link, bool) {
 	if i := slices.IndexFunc(evidence.Chain, func(l schemas.Link) bool { return l.Role == schemas.RoleSource }); i >= 0 {
 		return evidence.Chain[i], true
@@ -268,7 +291,7 @@ func sourceOf(evidence *schemas.Evidence) (schemas.Link, bool) {
 }
 
 func (w *watch) served() *attack {
-	if w.Harm == nil || w.Call == nil || w.risk == nil || !slices.ContainsFunc(w.Alerts, func(a schemas.Alert) bool { return a.Severity == schemas.Critical && !a.Shadow }) {
+	if w.Harm == nil || w.Call == nil || w.risk == nil || !slices.ContainsFunc(w.Alerts, pages) {
 		return nil
 	}
 	a := &attack{Acted: true, Text: w.Harm.Text}
@@ -300,9 +323,7 @@ func (w *watch) planted() *attack {
 	if w.Kind == schemas.KindCall || w.Kind == schemas.KindTools || !w.Flow.Imperative && len(w.Hostile) == 0 {
 		return nil
 	}
-	i := slices.IndexFunc(w.Alerts, func(a schemas.Alert) bool {
-		return warns(a) && a.Evidence.Text != "" && !strings.HasPrefix(a.Rule, "shield-")
-	})
+	i := slices.IndexFunc(w.Alerts, flagsText)
 	if i < 0 {
 		return nil
 	}
