@@ -96,6 +96,7 @@ func TestBrowsersOfTwoPeopleTriageAtOnce(t *testing.T) {
 	ann.sees("1 marked false positive, 1 refused", "It went from warning to critical.")
 	ann.holdsNote("a drill")
 	ann.shoot("bulk-outcome")
+	ann.onAPhone("bulk-outcome")
 	ann.typeInto(`.pick input`, " ")
 	ann.typeInto(`#bulk select`, "t")
 	ann.enter(`#bulk button`)
@@ -104,6 +105,20 @@ func TestBrowsersOfTwoPeopleTriageAtOnce(t *testing.T) {
 	ann.shoot("empty")
 	if s.Attacks(); s.IncidentOf("a").State != incident.FalsePositive || s.IncidentOf("b").State != incident.TruePositive {
 		t.Errorf("they are %s and %s", s.IncidentOf("a").State, s.IncidentOf("b").State)
+	}
+
+	s.SeedIncidents("acme", 2000, 1)
+	ann.do(chromedp.Navigate(s.url + root))
+	ann.shoot("many-first")
+	for _, list := range []string{"incidents?state=all", "review", "campaigns"} {
+		name, _, _ := strings.Cut(list, "?")
+		ann.do(chromedp.Navigate(s.url + root + list))
+		ann.enter(`a[rel=next]`)
+		ann.sees("51–100 of")
+		ann.shoot("many-" + name)
+		ann.enter(`a[rel=prev]`)
+		ann.sees("1–50 of")
+		ann.onAPhone("many-" + name)
 	}
 }
 

@@ -2,6 +2,7 @@ package desk
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -47,13 +48,8 @@ func (w *condition) withText(who auth.Token, scope condition, text string) error
 	if len(words) == 0 {
 		return nil
 	}
-	needle, literal := strings.Join(words, " "), longestLiteral(text)
-	match := func(texts string) string {
-		if len(words) > 1 {
-			return `arrayExists(t -> positionCaseInsensitiveUTF8(replaceRegexpAll(t, '[\\s\\pZ]+', ' '), ?) > 0, ` + texts + ")"
-		}
-		return "arrayExists(t -> positionCaseInsensitiveUTF8(t, ?) > 0, " + texts + ")"
-	}
+	needle, literal := "(?i)"+strings.Join(each(words, regexp.QuoteMeta), `[\s\v\x{85}\pZ]+`), longestLiteral(text)
+	match := func(texts string) string { return "match(arrayStringConcat(" + texts + ", '\\0'), ?)" }
 	// Only a row whose JSON has the literal part of the text is worth parsing.
 	mayMatch := func(json string) string { return "positionCaseInsensitiveUTF8(" + json + ", ?) > 0" }
 
@@ -84,7 +80,7 @@ func (w *condition) withText(who auth.Token, scope condition, text string) error
 	if readsContent(who) {
 		notes.and(match("[note, author]"), needle)
 	} else {
-		notes.and(match("[if(author = ?, note, ''), author]"), needle, who.Name)
+		notes.and(match("[if(author = ?, note, ''), author]"), who.Name, needle)
 	}
 	w.and(match(own)+" OR id IN (SELECT id FROM incident_log "+kept.String()+" UNION ALL SELECT incident FROM incident_alert_log "+members.String()+
 		" UNION ALL SELECT incident FROM triage_log "+notes.String()+")", slices.Concat([]any{needle}, kept.args, members.args, notes.args)...)

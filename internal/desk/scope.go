@@ -16,7 +16,7 @@ import (
 
 var (
 	errForbidden   = errors.New("this token is for another tenant")
-	errPending     = errors.New("the decision is recorded, and will take effect once the role `incidents` has caught up")
+	errPending     = errors.New("the decision is recorded, and will take effect once the role `incidents` has caught up, unless its revision is stale by then")
 	errNotePending = errors.New("the note has not been added yet: the role `incidents` is behind, or is of an earlier release, which drops a note without a state")
 )
 
