@@ -58,6 +58,14 @@ func TestOnCallFromTheCommandLine(t *testing.T) {
 	says("dropzone.invalid", "incidents", "show", id)
 	says("exfiltration", "session", "first")
 	says(`"kind":"call"`, "session", "first", "--events")
+	says("open", "incidents", "note", id, "first line\nsecond line")
+	says("| second line", "incidents", "show", id)
+	if got := runProgram(t, nil, "incidents", "--data", s.dir, "mark", id, "false_positive", "--revision", "1"); got.code == 0 || !strings.Contains(got.stderr, "added a note") {
+		t.Errorf("a stale verdict gave %+v", got)
+	}
+	if got := runProgram(t, nil, "incidents", "--data", s.dir, "mark", id, "0123456789abcdef", "acknowledged"); !strings.Contains(got.stdout, id) || !strings.Contains(got.stderr, "1 of 2 refused") {
+		t.Errorf("two verdicts gave %+v", got)
+	}
 	says("true_positive", "incidents", "mark", id, "true_positive", "--note", "a drill")
 	says(id, "suppress", "--like", id, "--dry-run")
 	added := says(`"reason":"a drill"`, "suppress", "--like", id, "--reason", "a drill", "--json")
