@@ -94,6 +94,7 @@ func TestEveryRouteAnswersWhileClickHouseHangs(t *testing.T) {
 	visit(admin, "suppressions", "", http.StatusOK)
 	visit(admin, "/v1/incidents/"+id, "", http.StatusOK)
 	for _, path := range []string{
+		"session?id=s&event=e", "session/row?id=s&call=1", "/v1/session?id=s&page=2", "/v1/session/row?id=s&call=1",
 		"session?id=s", "search?q=evil.example", "/v1/sessions?q=evil.example", "inventory", "incidents/0123456789abcdef",
 		"/v1/incidents", "/v1/incidents/0123456789abcdef", "/v1/session?id=s", "/v1/session/events?id=s", "/v1/labels", "/v1/summary", "/v1/inventory",
 	} {

@@ -14,7 +14,7 @@ import (
 func summarize(incident *Incident) string {
 	lead := incident.Lead()
 	var text strings.Builder
-	text.WriteString(strings.TrimRight(textcut.Clip(lead.Evidence.Reason, 600), ". "))
+	text.WriteString(strings.TrimRight(textcut.Clip(Reason(lead.Evidence), 600), ". "))
 	if text.Len() == 0 {
 		text.WriteString(lead.Title)
 	}
