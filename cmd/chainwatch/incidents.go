@@ -67,7 +67,7 @@ func incidentsCommand(a *app) *cobra.Command {
 		return err
 	}
 	completeFilters(a, cmd)
-	cmd.AddCommand(showCommand(a), markCommand(a), noteCommand(a), exportCommand(a))
+	cmd.AddCommand(showCommand(a), membersCommand(a), markCommand(a), noteCommand(a), exportCommand(a))
 	return cmd
 }
 

@@ -44,15 +44,16 @@ func (overviewView) Share(field string, share desk.Share) shareView {
 	return shareView{share, list.Newest(), list.with("state", string(incident.FalsePositive))}
 }
 
-// bar is one hour of the overview's chart, in the units of its view box.
+// bar is one hour of the overview's chart, in pixels. X is in percent, so that all hours fit any width.
 type bar struct {
 	desk.Hour
-	X, Top, Height, GraveTop, GraveHeight int
-	Labelled                              bool
+	X                                  float64
+	Top, Height, GraveTop, GraveHeight int
+	Labelled                           bool
 }
 
 func newBars(hours []desk.Hour, now time.Time) []bar {
-	const base, tallest, step = 96, 76, 50
+	const base, tallest = 96, 76
 	byStart, most := map[int64]desk.Hour{}, uint64(1)
 	for _, hour := range hours {
 		byStart[hour.Start.Unix()], most = hour, max(most, hour.Incidents)
@@ -64,7 +65,7 @@ func newBars(hours []desk.Hour, now time.Time) []bar {
 		hour := byStart[start.Unix()]
 		hour.Start = start
 		all, grave := height(hour.Incidents), height(hour.Critical)
-		bars[i] = bar{hour, i * step, base - all, all, base - grave, grave, i%3 == 2}
+		bars[i] = bar{hour, float64(100*i) / desk.SummaryHours, base - all, all, base - grave, grave, i%3 == 2}
 	}
 	return bars
 }

@@ -147,8 +147,8 @@ func (d *Desk) fillProfile(ctx context.Context, p *Profile, version uint64, sinc
 	}
 	var rows []struct {
 		Use
-		UseTotals
-		Lists []uint64 `ch:"lists"`
+		UseTotals `json:"-"`
+		Lists     []uint64 `ch:"lists"`
 	}
 	if err := d.db.Select(ctx, &rows, fmt.Sprintf(usesQuery, after, listed, called)+p.clause(), slices.Concat(listed.args, called.args, called.args, called.args)...); err != nil {
 		return err

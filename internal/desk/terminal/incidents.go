@@ -42,7 +42,7 @@ func Incident(i *incident.Incident) string {
 	}
 	field(&out, "Source", i.Source())
 	if i.SessionCount > 1 {
-		field(&out, "Sessions", fmt.Sprintf("%d: %s", i.SessionCount, strings.Join(i.Sessions, ", ")))
+		field(&out, "Sessions", fmt.Sprintf("%d, which `chainwatch incidents members %s` lists", i.SessionCount, i.ID))
 	} else if i.Machine() == "" {
 		field(&out, "Session", i.Lead().Session)
 	}
