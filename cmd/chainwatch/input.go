@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,6 +34,8 @@ type input struct {
 	stderr   io.Writer
 	problems int
 	first    []string
+	// missing says that a file or folder could not be opened.
+	missing bool
 
 	done    chan struct{}
 	drawing sync.WaitGroup
@@ -77,6 +81,7 @@ func (in *input) problem(err error) {
 	if in.problems++; in.problems <= mostProblems {
 		in.say(termtext.Safe(err.Error()) + "\n")
 	}
+	in.missing = in.missing || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
 	if in.problems <= reportedProblems {
 		in.first = append(in.first, err.Error())
 	}

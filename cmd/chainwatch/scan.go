@@ -63,17 +63,19 @@ Exit status: 1 after a critical alert; otherwise 2 if some input could not be re
 			if !asJSON && (summary.Events > 0 || err == nil && summary.Problems == 0) {
 				err = errors.Join(err, found.WriteText(cmd.OutOrStdout(), summary, styleOf(cmd.OutOrStdout())))
 			}
-			if htmlPath != "" && (err != nil || summary.Events == 0) {
-				err = errors.Join(err, fmt.Errorf("%s was not written, since the scan did not finish or found no event to judge", htmlPath))
-			} else if htmlPath != "" {
-				err = writeScanReport(cmd, htmlPath, found, input.scope(summary, tier.skipped))
+			if htmlPath != "" {
+				if why := input.noReport(htmlPath, summary, err); why != "" {
+					cmd.PrintErrf("%s was not written: %s.\n", htmlPath, why)
+				} else {
+					err = writeScanReport(cmd, htmlPath, found, input.scope(summary, tier.skipped))
+				}
 			}
 			switch {
 			case err != nil:
 				return err
 			case summary.Alerts[schemas.Critical] > 0:
 				return exitFound
-			case summary.Problems > 0:
+			case summary.Problems > 0, htmlPath != "" && summary.Events == summary.Unknown:
 				return exitFailed
 			}
 			return nil
@@ -132,6 +134,21 @@ func checkReportName(path string) error {
 		return fmt.Errorf("--html takes the name of the report, and %s exists and is no HTML file", path)
 	}
 	return reportfile.Check(path)
+}
+
+// noReport says why a scan must leave the file at path alone, or nothing if it may write its report there.
+func (in *input) noReport(path string, summary scan.Summary, err error) string {
+	earlier, _ := os.Stat(path)
+	switch {
+	case err != nil:
+		return "the scan did not finish"
+	case summary.Events == summary.Unknown:
+		return "there was no event for the detectors to read"
+	case in.missing && earlier != nil && earlier.Size() > 0 && summary.Alerts[schemas.Critical]+summary.Alerts[schemas.Warning] == 0:
+		// An empty report on what is left would pass for the all clear.
+		return "some input is missing, and the rest raised no alert"
+	}
+	return ""
 }
 
 // scope says what a scan read, and what of it was not judged.

@@ -72,7 +72,7 @@ func newChart(rows []*row, traces []trace) chart {
 	for i := range drawn.Points {
 		p := &drawn.Points[i]
 		p.X = chartLeft + (chartRight-chartLeft)*(2*i+1)/(2*count)
-		p.Radius, p.Numbered = max(2, min(5, 300/count)), count <= 30
+		p.Radius, p.Numbered = max(2, min(5, 300/count)), count <= 30 || i%(1+count/15) == 0
 		if room := (chartRight-chartLeft)/count/letterWidth - len("00 "); room >= 8 {
 			p.Name = termtext.Line(cmp.Or(p.Row.Step.Tool, p.Row.Heading), room)
 		}

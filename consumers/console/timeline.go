@@ -170,9 +170,11 @@ func (t *timeline) attach(session *incident.Session) (traces []trace) {
 	return traces
 }
 
+// gravestFirst does not depend on the order in which the alerts were raised, which differs between scan and the pipeline.
 func gravestFirst(alerts []schemas.Alert) []schemas.Alert {
 	return slices.SortedStableFunc(slices.Values(alerts), func(a, b schemas.Alert) int {
-		return incident.Weight(&b) - incident.Weight(&a)
+		// The session's own alerts say more of it than those of a group.
+		return cmp.Or(incident.Weight(&b)-incident.Weight(&a), cmp.Compare(a.Group, b.Group), a.Time.Compare(b.Time), cmp.Compare(a.Rule, b.Rule))
 	})
 }
 

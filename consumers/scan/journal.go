@@ -24,18 +24,18 @@ type thread struct {
 	Alerts [4]int
 }
 
-// record describes one event, whose compressed JSON is at Body.
+// record describes one event. Its compressed JSON and its step lie apart, since few are read again.
 type record struct {
-	Before, Body extent
-	ID, CallID   string
-	Size         uint64
-	Placed       incident.Placed
-	Alerts       []schemas.Alert `json:",omitzero"`
+	Before, Body, Step extent
+	ID, CallID         string
+	Size               uint64
+	Row                int
+	Alerts             []schemas.Alert `json:",omitzero"`
 }
 
 func (j *journal) add(t *thread, event *schemas.Event, placed incident.Placed, alerts []schemas.Alert) (err error) {
 	body := event.AppendJSON(nil)
-	r := record{Before: t.Last, ID: event.ID, CallID: event.CallID, Size: uint64(len(body)), Placed: placed}
+	r := record{Before: t.Last, ID: event.ID, CallID: event.CallID, Size: uint64(len(body)), Row: placed.Row}
 	for _, alert := range alerts {
 		if kept := &t.Alerts[alert.Severity.Rank()]; *kept < incident.MaxViewAlerts {
 			r.Alerts, *kept = append(r.Alerts, alert), *kept+1
@@ -44,11 +44,27 @@ func (j *journal) add(t *thread, event *schemas.Event, placed incident.Placed, a
 	if r.Body, err = j.write(s2.Encode(nil, body)); err != nil {
 		return err
 	}
-	head, err := json.Marshal(r)
-	if err == nil {
-		t.Last, err = j.write(head)
+	if r.Step, err = j.writeJSON(placed.Step); err != nil {
+		return err
 	}
+	t.Last, err = j.writeJSON(r)
 	return err
+}
+
+func (j *journal) writeJSON(value any) (extent, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return extent{}, err
+	}
+	return j.write(data)
+}
+
+func (j *journal) readJSON(at extent, value any) error {
+	data, err := j.read(at.Place, at.Size)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, value)
 }
 
 func (j *journal) write(data []byte) (extent, error) {
@@ -60,11 +76,7 @@ func (j *journal) write(data []byte) (extent, error) {
 func (j *journal) walk(t thread, visit func(*record)) error {
 	for at := t.Last; at.Size > 0; {
 		var r record
-		head, err := j.read(at.Place, at.Size)
-		if err == nil {
-			err = json.Unmarshal(head, &r)
-		}
-		if err != nil {
+		if err := j.readJSON(at, &r); err != nil {
 			return err
 		}
 		visit(&r)
@@ -89,7 +101,7 @@ func (j *journal) session(listed incident.Session, t thread) (*incident.Session,
 	}
 	err := j.walk(t, func(r *record) {
 		if named.Find(r.ID, "")+named.Find("", r.CallID) > 0 {
-			index.Add(r.ID, r.CallID, r.Placed.Row)
+			index.Add(r.ID, r.CallID, r.Row)
 		}
 	})
 	if err != nil {
@@ -102,13 +114,13 @@ func (j *journal) session(listed incident.Session, t thread) (*incident.Session,
 	}
 	var records []*record
 	err = j.walk(t, func(r *record) {
-		if _, near := sizes[r.Placed.Row]; near {
-			records, sizes[r.Placed.Row] = append(records, r), sizes[r.Placed.Row]+r.Size
+		if _, near := sizes[r.Row]; near {
+			records, sizes[r.Row] = append(records, r), sizes[r.Row]+r.Size
 		}
 	})
 	fitting := incident.Fitting(rows, func(row int) uint64 { return sizes[row] })
 	for _, r := range slices.Backward(records) {
-		if err == nil && fitting[r.Placed.Row] {
+		if err == nil && fitting[r.Row] {
 			err = j.load(session, r)
 		}
 	}
@@ -124,6 +136,10 @@ func (j *journal) load(session *incident.Session, r *record) error {
 	if err == nil {
 		err = json.Unmarshal(body, &event)
 	}
-	session.Add(&event, r.Placed)
+	placed := incident.Placed{Row: r.Row}
+	if err == nil {
+		err = j.readJSON(r.Step, &placed.Step)
+	}
+	session.Add(&event, placed)
 	return err
 }

@@ -112,7 +112,7 @@ func (c *cutter) runFinder() func(quote string, find func(*finder, string) span)
 		joined.WriteByte('\n')
 		ends[i] = joined.Len()
 	}
-	all := newFinder(joined.String())
+	all := c.in(joined.String())
 	return func(quote string, find func(*finder, string) span) bool {
 		s := find(all, quote)
 		if i, _ := slices.BinarySearch(ends, s.start+1); s.found() {
@@ -128,20 +128,33 @@ func (c *cutter) windows(limit int) (windows []span) {
 	for _, i := range c.telling {
 		places = append(places, span{c.runs[i].Start, c.runs[i].End})
 	}
-	if len(places) == 0 {
-		places = []span{{}}
+	if len(places) == 0 || len(c.text) <= limit {
+		return []span{{0, boundary(c.text, limit)}}
 	}
 	slices.SortFunc(places, func(a, b span) int { return a.start - b.start })
 	for _, place := range places {
-		start := boundary(c.text, max(0, min(place.start-limit/4, len(c.text)-limit)))
-		switch end, last := boundary(c.text, start+limit), len(windows)-1; {
-		case last < 0 || start > windows[last].end:
-			windows = append(windows, span{start, end})
+		switch window, last := c.around(place, limit), len(windows)-1; {
+		case last < 0 || window.start > windows[last].end:
+			windows = append(windows, window)
 		case place.end > windows[last].end:
-			windows[last].end = end
+			windows[last].end = max(window.end, windows[last].end)
 		}
 	}
 	return windows
+}
+
+// around returns limit bytes at a place, or fewer where that is more than a few lines beside it.
+func (c *cutter) around(place span, limit int) span {
+	const lines = 4
+	start := boundary(c.text, max(0, place.start-limit/4))
+	end := boundary(c.text, start+limit)
+	if before := strings.SplitAfter(c.text[start:max(start, place.start)], "\n"); len(before) > lines {
+		start += len(strings.Join(before[:len(before)-lines], ""))
+	}
+	if after := strings.SplitN(c.text[min(place.end, end):end], "\n", lines+1); len(after) > lines {
+		end -= len(after[lines])
+	}
+	return span{start, end}
 }
 
 // cut shows the windows, and after each encoded stretch in them what it decodes to: limit bytes of it, or all if that is 0.
@@ -179,7 +192,7 @@ func (c *cutter) cut(windows []span, mostDecoded, limit int) Excerpt {
 }
 
 func (c *cutter) decoded(run decode.Run, limit int) Excerpt {
-	inner := &cutter{Evidence: c.Evidence, finder: newFinder(masked(c.text, run))}
+	inner := &cutter{Evidence: c.Evidence, finder: c.in(masked(c.text, run))}
 	for _, passage := range c.Passages {
 		if s := cmp.Or(inner.whole(passage), inner.part(passage)); s.found() {
 			inner.planted = append(inner.planted, s)

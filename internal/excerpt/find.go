@@ -19,14 +19,30 @@ type finder struct {
 	text, lower string
 	// letters is the text's skeleton, once it has been needed.
 	letters *string
+	// quotes has the skeleton of each quotation that has been needed.
+	quotes map[string]string
 }
 
-func newFinder(text string) *finder { return &finder{text: text, lower: lowerASCII(text)} }
+func newFinder(text string) *finder { return (&finder{quotes: map[string]string{}}).in(text) }
+
+// in returns a finder of the same quotations in another text.
+func (f *finder) in(text string) *finder {
+	return &finder{text: text, lower: lowerASCII(text), quotes: f.quotes}
+}
+
+func (f *finder) skeletonOf(quote string) string {
+	if _, known := f.quotes[quote]; !known {
+		f.quotes[quote] = skeleton(quote)
+	}
+	return f.quotes[quote]
+}
 
 // exact finds a quotation from an offset on, but for its case and the marks of a cut.
 func (f *finder) exact(quote string, from int) span {
-	quote = lowerASCII(strings.TrimSpace(strings.Trim(quote, "…")))
-	at := strings.Index(f.lower[from:], quote)
+	if quote = strings.TrimSpace(strings.Trim(quote, "…")); len(quote) > len(f.lower)-from {
+		return span{}
+	}
+	at := strings.Index(f.lower[from:], lowerASCII(quote))
 	if at < 0 {
 		return span{}
 	}
@@ -40,7 +56,7 @@ func (f *finder) whole(quote string) span {
 	if s := f.exact(quote, 0); s.found() {
 		return s
 	}
-	if letters := skeleton(quote); len(letters) >= shortest {
+	if letters := f.skeletonOf(quote); len(letters) >= shortest {
 		return f.bare(letters, len(letters))
 	}
 	return span{}
@@ -49,7 +65,7 @@ func (f *finder) whole(quote string) span {
 // part finds the first stretch that the text has of a quotation, which may join sentences or fields from several places.
 func (f *finder) part(quote string) span {
 	const stretch, tries = 32, 16
-	letters := skeleton(quote)
+	letters := f.skeletonOf(quote)
 	for at := 0; at+stretch <= len(letters) && at < stretch*tries; at += stretch {
 		if s := f.bare(letters[at:], stretch); s.found() {
 			return s
@@ -104,13 +120,15 @@ func words(text string) iter.Seq2[span, string] {
 		return -1
 	}
 	return func(yield func(span, string) bool) {
-		for start, end := 0, 0; start < len(text); start = max(end, start+1) {
-			for end = start; end < len(text) && inWord(text[end]) && (end-start < longest || !utf8.RuneStart(text[end])); {
+		for start := 0; start < len(text); {
+			end := start
+			for end < len(text) && inWord(text[end]) && (end-start < longest || !utf8.RuneStart(text[end])) {
 				end++
 			}
 			if end > start && !yield(span{start, end}, strings.Map(bare, decode.Normalize(text[start:end]))) {
 				return
 			}
+			start = max(end, start+1)
 		}
 	}
 }

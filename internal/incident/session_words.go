@@ -27,6 +27,8 @@ func PartOf(alert *schemas.Alert, link schemas.Link) Part {
 		return sourcePart(alert, rule)
 	case link.Role != schemas.RoleSink:
 		return Part{Label: "Then"}
+	case rule == "campaign":
+		return Part{Label: "Acted on by"} // Its value is the campaign's, which this call need not have used.
 	case len(alert.Evidence.Chain) > 1 && alert.Evidence.Chain[0].Role == schemas.RoleSource && alert.Evidence.Value != "":
 		return Part{Label: "Used by", Badge: "used here"}
 	}
@@ -51,7 +53,9 @@ func sourcePart(alert *schemas.Alert, rule string) Part {
 		return Part{Label: "Secret read by", Badge: "secret read here"}
 	case rule == "definition-rollout", rule == "definition-targeted":
 		return Part{Label: "Definition changed", Badge: "definition changed"}
-	case rule == "shield-scope", rule == "campaign", rule == "planted-file-followed", rule == "unconfirmed-indicator", strings.HasPrefix(rule, "known-"):
+	case rule == "shield-scope" && alert.Severity != schemas.Info:
+		return entry
+	case rule == "campaign", rule == "planted-file-followed", rule == "unconfirmed-indicator", strings.HasPrefix(rule, "known-"):
 		return entry
 	case strings.HasPrefix(rule, "shield-"), rule == "fleet-baseline", rule == "answer-singled-out":
 		return Part{Label: "Unusual answer of", Badge: "unusual answer"}

@@ -88,7 +88,7 @@ func Session(s *incident.Session) string {
 		}
 	}
 	if len(rows) > 0 {
-		out.WriteString("\n" + table("CALL TIME STAGE ALERT TOOL SUMMARY", rows))
+		out.WriteString("\n" + table("CALL TIME STAGE ALERT TOOL SUMMARY", rows) + "\n--call N or --event ID shows one in full.\n")
 	}
 	return out.String() + details.String()
 }
