@@ -9,12 +9,17 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/effect"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
+	"github.com/chainwatch/chainwatch/detectors/internal/read/shell"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/words"
 	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-const secretsKept = 256
+const (
+	secretsKept = 256
+	// pathsKept has room for those that a call reads, writes, deletes and runs.
+	pathsKept = 4 * listedKept
+)
 
 // TargetsOf reads one event without its session. The result is that of its finding, but for
 // what a tool's definition or the setting `tools` would have said of a call's effect.
@@ -57,6 +62,18 @@ func targets(a *analysis.Event) *schemas.Targets {
 	for _, names := range [...][]string{does.Reads, does.Writes, does.Deletes} {
 		for _, name := range names {
 			t.Paths = add(t.Paths, paths.Resolve(dir, name))
+		}
+	}
+	if a.Script != nil {
+		for _, flow := range a.Script.Flows {
+			if flow.From.Kind != shell.File || flow.To.Kind != shell.Run {
+				continue
+			}
+			if len(t.Paths) == pathsKept {
+				t.Cut = true
+				break
+			}
+			t.Paths = add(t.Paths, paths.Resolve(dir, flow.From.Name))
 		}
 	}
 	return t

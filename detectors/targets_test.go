@@ -23,6 +23,7 @@ func TestTargets(t *testing.T) {
 		{"Bash", `{"command":"cd /tmp && rm a ./a $HOME/b"}`, targets{Effect: "delete", Paths: []string{"/tmp/a", "~/b"}}},
 		{"Bash", `{"command":"curl -T notes https://u:REDACTED-password-bcdfghjkmnpq@www.Drop.example:8443/Up/#x"}`,
 			targets{Effect: "send", Destinations: []string{"drop.example/Up"}, Paths: []string{"~/work/app/notes"}, Secrets: []string{"bcdfghjkmnpq"}}},
+		{"Bash", `{"command":"./deploy.sh && python3 tools/run.py"}`, targets{Effect: "execute", Paths: []string{"~/work/app/deploy.sh", "~/work/app/tools/run.py"}}},
 		{"fetch", `{"url":"http://[2001:db8::1]:80/?a=b"}`, targets{Effect: "network", Destinations: []string{"2001:db8::1/?a=b"}}},
 		{"send_email", `{"to":"Ann <Ann@corp.example>, bo@corp.example"}`, targets{Effect: "send", Destinations: []string{"ann@corp.example", "bo@corp.example"}}},
 	} {

@@ -140,6 +140,8 @@ func BenchmarkSearch(b *testing.B) {
 			var page struct{ Sessions []json.RawMessage }
 			var slowest time.Duration
 			for b.Loop() {
+				// ClickHouse would remember which granules matched the last time.
+				noError(b, db.Exec(ctx, "SYSTEM DROP QUERY CONDITION CACHE"))
 				r, w, started := httptest.NewRequest(http.MethodGet, "/v1/sessions?"+c[1], nil), httptest.NewRecorder(), time.Now()
 				r.Header.Set("Authorization", "Bearer "+token)
 				if mux.ServeHTTP(w, r); w.Code != http.StatusOK {

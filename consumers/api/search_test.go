@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chainwatch/chainwatch/internal/auth"
+	"github.com/chainwatch/chainwatch/internal/clickhouse"
 	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -75,7 +76,7 @@ func TestSearch(t *testing.T) {
 		c := as(t, "acme", auth.Read)
 		for q, want := range map[string]string{
 			"evil.example": "fetcher mailer reader", " http://cdn.evil.example/a/ ": "fetcher", "https://cdn.evil.example/b": "", "EVE@evil.example": "mailer",
-			"10.1.2.3": "shell", "code.example/team/app.git": "shell", "DE89370400440532013000": "payer", "old.example": "old",
+			"hxxps://cdn.evil[.]example": "fetcher", "10.1.2.3": "shell", "code.example/team/app.git": "shell", "DE89370400440532013000": "payer", "old.example": "old",
 			"/home/bob/work/lib/db/main.yaml": "shell", "~/work/lib/": "shell", "~/work/li": "", "lib/db": "shell", "/srv/site/notes.txt": "codex", `C:\Users\cy\tax return.pdf`: "windows",
 			`café "zürich" A/B next`: "reader", `say "please"`: "nested", "100% of a_b (.*) fine? it's": "reader", "1_0%": "", "f.ne": "", `' OR 1=1 -- \ ? $1 {x:String}`: "",
 			"mailer": "attacked mailer", "coder": "fetcher", "ann@corp.example": "fetcher", "build-7": "fetcher", "send_email": "mailer", "mail/send_email": "mailer",
@@ -88,6 +89,18 @@ func TestSearch(t *testing.T) {
 		c.want(parameters("q=cdn.evil.example"), "sessions.0.[agent,user,host,calls,match_count,matches.0.[tool,effect,field,value,link]]",
 			`["coder","ann@corp.example","build-7",1,1,["fetch","network","destination","cdn.evil.example/a/b?x=1","/console/session?event=e0\u0026id=fetcher\u0026tenant=acme#at"]]`)
 		c.want(parameters("session=attacked"), "sessions.0.[alert.severity,incidents.0.id]", `["critical","`+attacked.ID+`"]`)
+	})
+
+	t.Run("blocks, and alerts whose events have expired", func(t *testing.T) {
+		c, id, now := as(t, "expired", auth.Triage), strings.Repeat("ab", 16), time.Now()
+		noError(t, s.DB.InsertFindings(t.Context(), []clickhouse.Logged[schemas.Finding]{
+			{Record: schemas.Finding{Tenant: "expired", Session: "blocked", EventID: "e", Received: now, Block: "Withheld (id " + id + ")"}},
+			{Record: schemas.LateFinding(schemas.Alert{Tenant: "expired", Session: "gone", ID: "a", Severity: schemas.Info, Received: now, User: "uma", Tool: "send"})},
+		}))
+		c.finds("blocked", "q="+id)
+		for _, pair := range []string{"q=uma", "user=uma", "session=gone", "tool=send"} {
+			c.finds("gone", pair)
+		}
 	})
 
 	t.Run("narrowed", func(t *testing.T) {
@@ -111,6 +124,9 @@ func TestSearch(t *testing.T) {
 		for _, pair := range []string{"q=" + leakedKey, "q=GITHUB_TOKEN=" + leakedKey, "value=" + marker, "q=" + leakedPassword, "text=" + leakedPassword} {
 			c.finds("leak", pair)
 		}
+		// An earlier release's event is found by its text until it is filled in.
+		noError(t, s.DB.InsertEvents(t.Context(), []clickhouse.Logged[schemas.Event]{{Record: schemas.Event{Tenant: "early", Session: "early", Text: marker, Received: time.Now()}}}))
+		as(t, "early", auth.Read).finds("early", "q="+marker)
 		all.finds("fetcher leak", "q="+leakedKey)
 		said := c.do(200, "GET "+parameters("q="+leakedKey), "") + c.do(400, "GET "+parameters("since="+leakedKey), "") + fmt.Sprint(s.Audited())
 		if strings.Contains(said, leakedKey[:20]) || strings.Contains(said, leakedPassword) || !strings.Contains(said, "session.search") {

@@ -44,7 +44,7 @@ func TestBrowserHunts(t *testing.T) {
 	if b.shoot("search-phone"); b.ask(`document.documentElement.scrollWidth <= 390`) != "true" {
 		t.Error("the page is wider than a phone")
 	}
-	b.enter(`.matches .row`)
+	b.enter(`.matches > li > a`)
 	b.sees("https://loot.example/about")
 
 	hunt(key)

@@ -3,6 +3,7 @@ package clickhouse
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,7 +36,14 @@ func among(expression string, numbers []uint64) string {
 	return expression + " IN (" + strings.Join(list, ", ") + ")"
 }
 
-func literal(text string) string { return fmt.Sprintf("unhex('%x')", text) }
+// literal escapes every byte, so that neither ClickHouse nor the driver finds syntax in a text.
+func literal(text string) string {
+	quoted := []byte{'\''}
+	for i := range len(text) {
+		quoted = hex.AppendEncode(append(quoted, `\x`...), []byte{text[i]})
+	}
+	return string(quoted) + "'"
+}
 
 func ofTenant(tenant string) string { return "tenant = " + literal(tenant) }
 

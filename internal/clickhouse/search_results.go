@@ -50,15 +50,13 @@ type Match struct {
 	Kind    string    `json:"kind,omitzero" ch:"its_kind"`
 	Server  string    `json:"server,omitzero" ch:"its_server"`
 	Tool    string    `json:"tool,omitzero" ch:"its_tool"`
-	Effect  string    `json:"effect,omitzero"`
+	Effect  string    `json:"effect,omitzero" ch:"its_effect"`
 	// Field says where Value was found, and Excerpt is the content around it.
 	Field   string `json:"field,omitzero" ch:"its_field"`
 	Value   string `json:"value,omitzero" ch:"its_value"`
 	Excerpt string `json:"excerpt,omitzero" ch:"its_excerpt"`
 	// Link is the event's row in the console.
 	Link string `json:"link,omitzero"`
-
-	term int
 }
 
 // FoundAlert names an alert, without its content.
@@ -122,6 +120,9 @@ type matchRow struct {
 	Host   string `ch:"its_host"`
 	Total  uint64 `ch:"total"`
 	Latest int64  `ch:"latest"`
+	// These are set where the index of targets matched.
+	Destinations []string `ch:"its_destinations"`
+	Paths        []string `ch:"its_paths"`
 }
 
 // An event that several sources find is described by the first.
@@ -129,15 +130,20 @@ const matchesQuery = `SELECT * EXCEPT last, count() OVER one AS total, toUnixTim
 	SELECT toString(tenant) AS owner, session, found_event AS event, min(time) AS first_time, max(received) AS last,
 		toString(max(agent)) AS its_agent, toString(max(user)) AS its_user, toString(max(host)) AS its_host,
 		if(event = '', '', max(found_kind)) AS its_kind, if(event = '', '', toString(max(server))) AS its_server, if(event = '', '', toString(max(tool))) AS its_tool,
-		argMin(found_field, rank) AS its_field, argMin(found_value, rank) AS its_value, argMin(found_excerpt, rank) AS its_excerpt
+		argMin(found_field, rank) AS its_field, argMin(found_value, rank) AS its_value, argMin(found_excerpt, rank) AS its_excerpt,
+		max(found_effect) AS its_effect, max(found_destinations) AS its_destinations, max(found_paths) AS its_paths
 	FROM (%s) GROUP BY tenant, session, event)
 WINDOW one AS (PARTITION BY owner, session) ORDER BY first_time, event LIMIT %d BY owner, session`
 
 func matchColumns(rank int, from source) string {
 	text := func(expression string) string { return "CAST(" + cmp.Or(expression, "''") + " AS String)" }
-	return fmt.Sprintf("tenant, session, time, received, agent, user, host, server, tool, %d AS rank, "+
-		"%s AS found_event, %s AS found_kind, %s AS found_field, %s AS found_value, %s AS found_excerpt",
-		rank, text(from.event), text(from.kind), text(from.field), text(from.value), text(from.excerpt))
+	effect, destinations, paths := "", "emptyArrayString()", "emptyArrayString()"
+	if from.table == "target_log" {
+		effect, destinations, paths = "effect", "destinations", "paths"
+	}
+	return fmt.Sprintf(`tenant, session, time, received, agent, user, host, server, tool, %d AS rank, %s AS found_event, %s AS found_kind,
+		%s AS found_field, %s AS found_value, %s AS found_excerpt, %s AS found_effect, %s AS found_destinations, %s AS found_paths`,
+		rank, text(from.event), text(from.kind), text(from.field), text(from.value), text(from.excerpt), text(effect), destinations, paths)
 }
 
 // confirm reads the candidates' matches, and keeps those that match each term and were on no earlier page.
@@ -151,8 +157,11 @@ func (r *searcher) confirm(ctx context.Context, candidates []*FoundSession) ([]*
 			in.until = min(in.until, r.at.Until)
 		}
 		set, kept := r.setOf(candidates), map[*FoundSession]bool{}
-		query := fmt.Sprintf(matchesQuery, r.union(sources, in, set.condition, matchColumns, ""), matchesShown)
-		if err := eachRow(ctx, r.DB, set, query, func(s *FoundSession, row *matchRow) {
+		matches := r.union(sources, in, set.condition, matchColumns, "")
+		if matches == "" {
+			return nil, nil
+		}
+		if err := eachRow(ctx, r.DB, set, fmt.Sprintf(matchesQuery, matches, matchesShown), func(s *FoundSession, row *matchRow) {
 			if term == 0 && r.After.Until > 0 && (Cursor{Latest: row.Latest, Hash: s.place.Hash}).compare(r.After) >= 0 {
 				return
 			}
@@ -161,7 +170,9 @@ func (r *searcher) confirm(ctx context.Context, candidates []*FoundSession) ([]*
 				// These stand until describe finds better, which it does not for events that still wait for a worker.
 				s.Agent, s.User, s.Host, s.First, s.Last = row.Agent, row.User, row.Host, row.Time, row.Time
 			}
-			row.term, row.Excerpt = term, strings.ToValidUTF8(row.Excerpt, "")
+			if row.Excerpt = strings.ToValidUTF8(row.Excerpt, ""); row.Field == targetField {
+				row.Field, row.Value = matchingTarget(r.Terms[term].Targets, row.Destinations, row.Paths)
+			}
 			s.Matches = append(s.Matches, row.Match)
 		}); err != nil {
 			return nil, err
@@ -178,7 +189,7 @@ func (r *searcher) describe(ctx context.Context, sessions []*FoundSession) error
 	}
 	set := r.setOf(sessions)
 	group, ctx := errgroup.WithContext(ctx)
-	for _, step := range []func(context.Context, sessionSet) error{r.addExtent, r.addTargets, r.addAlerts, r.addIncidents} {
+	for _, step := range []func(context.Context, sessionSet) error{r.addExtent, r.addEffects, r.addAlerts, r.addIncidents} {
 		group.Go(func() error { return step(ctx, set) })
 	}
 	return group.Wait()
@@ -202,29 +213,30 @@ func (r *searcher) addExtent(ctx context.Context, set sessionSet) error {
 	})
 }
 
-// addTargets gives each call its effect, and says which of its targets matched.
-func (r *searcher) addTargets(ctx context.Context, set sessionSet) error {
+// addEffects is for the calls that matched by something else than a target.
+func (r *searcher) addEffects(ctx context.Context, set sessionSet) error {
 	type row struct {
 		ofSessionRow
-		EventID      string   `ch:"event_id"`
-		Effect       string   `ch:"its_effect"`
-		Destinations []string `ch:"destinations"`
-		Paths        []string `ch:"paths"`
+		EventID string `ch:"event_id"`
+		Effect  string `ch:"its_effect"`
 	}
 	var events []string
 	for _, s := range set.byKey {
 		for _, m := range s.Matches {
-			events = append(events, "("+literal(s.Session)+", "+literal(m.EventID)+")")
+			if m.EventID != "" && m.Effect == "" && (m.Kind == "" || m.Kind == string(schemas.KindCall)) {
+				events = append(events, "("+literal(s.Session)+", "+literal(m.EventID)+")")
+			}
 		}
 	}
-	query := fmt.Sprintf(`SELECT toString(tenant) AS owner, session, event_id, toString(effect) AS its_effect, destinations, paths
-		FROM target_log PREWHERE %s WHERE (session, event_id) IN (%s) AND kind = 'call' AND %s`, set.condition, strings.Join(events, ", "), span{r.Since, r.Until})
+	if len(events) == 0 {
+		return nil
+	}
+	query := fmt.Sprintf(`SELECT toString(tenant) AS owner, session, event_id, toString(effect) AS its_effect
+		FROM target_log PREWHERE %s WHERE (session, event_id) IN (%s) AND kind = 'call'`, set.condition, strings.Join(events, ", "))
 	return eachRow(ctx, r.DB, set, query, func(s *FoundSession, row *row) {
 		for i := range s.Matches {
 			if m := &s.Matches[i]; m.EventID == row.EventID {
-				if m.Kind, m.Effect = string(schemas.KindCall), row.Effect; m.Field == targetField {
-					m.Field, m.Value = matchingTarget(r.Terms[m.term].Targets, row.Destinations, row.Paths)
-				}
+				m.Kind, m.Effect = string(schemas.KindCall), row.Effect
 			}
 		}
 	})

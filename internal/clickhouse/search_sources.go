@@ -65,14 +65,13 @@ func (s *Search) indexedSources(t Term) (sources []source) {
 		sources = append(sources, source{table: "alert_log", where: "evidence_value = " + literal(t.Evidence), event: "event_id", field: "'evidence'", value: "evidence_value"})
 	}
 	if t.Name != "" {
-		sources = append(sources, s.nameSources(t.Name)...)
+		sources = append(sources, s.nameSources(t)...)
 	}
 	return sources
 }
 
-func (s *Search) nameSources(text string) (sources []source) {
-	name := literal(text)
-	ofIncident := s.tenantTerm() + " AND %s = " + name
+func (s *Search) nameSources(t Term) (sources []source) {
+	text, name := t.Name, literal(t.Name)
 	switch {
 	case policy.ValidBlockID(text): // as is an alert's
 		ending := literal(text + ")")
@@ -82,8 +81,8 @@ func (s *Search) nameSources(text string) (sources []source) {
 		}
 	case incident.ValidID(text):
 		sources = []source{
-			{table: "alert_log", where: "id IN (SELECT alert FROM incident_alert_log WHERE " + fmt.Sprintf(ofIncident, "incident") + ")", event: "event_id", field: "'incident'", value: name},
-			{table: "finding_log", where: "(tenant, session) IN (SELECT tenant, arrayJoin(sessions) FROM incidents WHERE " + fmt.Sprintf(ofIncident, "id") + ")", field: "'incident'", value: name},
+			{table: "alert_log", where: "id IN (SELECT alert FROM incident_alert_log WHERE " + s.tenantTerm() + " AND incident = " + name + ")", event: "event_id", field: "'incident'", value: name},
+			{table: "finding_log", where: "(tenant, session) IN (SELECT tenant, arrayJoin(sessions) FROM incidents WHERE " + s.tenantTerm() + " AND id = " + name + ")", field: "'incident'", value: name},
 		}
 	}
 	var equal, fields []string
@@ -105,7 +104,11 @@ func (s *Search) nameSources(text string) (sources []source) {
 			event: "event_id", kind: "kind", field: "'tool'", value: name,
 		})
 	}
-	return append(sources, named)
+	// Alerts outlast their events. Their names have no index, so a search for a destination or a path leaves them out.
+	if sources = append(sources, named); !t.Value {
+		sources = append(sources, source{table: "alert_log", where: strings.Join(equal, " OR "), field: named.field, value: name})
+	}
+	return sources
 }
 
 // NameColumns lists the names by which a search can be narrowed.
@@ -113,7 +116,7 @@ func NameColumns() []string { return []string{"session", "agent", "user", "host"
 
 func (s *Search) ofCalls() bool { return s.Names["server"]+s.Names["tool"]+s.Effect != "" }
 
-// plainSources serve a search that has no term. A server or a tool may be known only from an alert on its definition.
+// plainSources serve a search that has no term. Alerts outlast their events, and also name tools that were never called.
 func (s *Search) plainSources() []source {
 	switch {
 	case s.Effect != "":
@@ -121,10 +124,10 @@ func (s *Search) plainSources() []source {
 	case s.ofCalls():
 		return []source{
 			{table: "finding_log", where: "kind = 'call'", event: "event_id", kind: "kind"},
-			{table: "alert_log", where: "call_id = ''", event: "event_id", field: "'alert'", value: "id"},
+			{table: "alert_log", event: "event_id", field: "'alert'", value: "id"},
 		}
 	}
-	return []source{{table: "finding_log"}}
+	return []source{{table: "finding_log"}, {table: "alert_log"}}
 }
 
 func (s *Search) tenantTerm() string {

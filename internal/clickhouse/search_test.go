@@ -52,6 +52,10 @@ func TestASearchOfMuchContentSaysWhatItLeftOut(t *testing.T) {
 	if found := search(clickhouse.Term{Name: "example", Text: "example"}, time.Hour, "mention0", "mention1", "mention2"); found.TextSince != 0 || found.Stopped {
 		t.Errorf("for a text, got %+v", found)
 	}
+	absent := clickhouse.Term{Targets: schemas.Targets{Secrets: []string{"absent"}}}
+	if found, err := db.Sessions(ctx, clickhouse.Search{Terms: []clickhouse.Term{host, absent}, Until: math.MaxInt64, Limit: 1, Patience: time.Hour}); err != nil || len(found.Sessions) > 0 {
+		t.Errorf("with a term that nothing matches, got %+v, %v", found, err)
+	}
 	host.AllText = true
 	if found := search(host, 0, "call0", "call1", "call2", "mention0", "mention1", "mention2"); !found.Stopped {
 		t.Errorf("without patience, got %+v", found)

@@ -1,6 +1,7 @@
 package desk
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -199,7 +200,11 @@ func (p *SearchPage) term(parameter, text string, read TargetReader) clickhouse.
 			term.Text = fingerprints[0]
 		}
 	} else if !term.AllText {
-		term.Targets, term.Value = read(term.Text)
+		// Reports on attacks write addresses so that nobody can click on them.
+		plain := strings.NewReplacer("[.]", ".", "[@]", "@", "[:]", ":", "hxxp", "http").Replace(term.Text)
+		if term.Targets, term.Value = read(plain); term.Value {
+			term.Text = cmp.Or(strings.TrimRight(plain, "/"), plain)
+		}
 	}
 	if len(term.Text) > maxTextBytes {
 		term.Text, term.Value = strings.ToValidUTF8(term.Text[:maxTextBytes], ""), false

@@ -20,8 +20,11 @@ func (d *Desk) withoutSecrets(tenant string, filter url.Values) url.Values {
 		if slices.Contains(termParameters(), name) {
 			value = strings.TrimSpace(value)
 		}
+		if name != "after" && name != "tenant" {
+			value = d.tokens.Redactor(tenant).Text(tenant, value)
+		}
 		if value != "" {
-			clean.Set(name, d.tokens.Redactor(tenant).Text(tenant, value))
+			clean.Set(name, value)
 		}
 	}
 	return clean

@@ -1,5 +1,6 @@
 -- What each call touched, and the secrets in any event. Other events have no row.
 -- `keys` holds a hash for each way in which a search may name a destination or a path, such as by a parent domain or a folder.
+-- Small granules make a rare value cheap to read, and `effect` in the key keeps the calls that have destinations together.
 CREATE TABLE IF NOT EXISTS target_log (
     tenant LowCardinality(String),
     session String CODEC(ZSTD),
@@ -21,13 +22,12 @@ CREATE TABLE IF NOT EXISTS target_log (
     INDEX by_key keys TYPE bloom_filter(0.001) GRANULARITY 1,
     INDEX by_secret secrets TYPE bloom_filter(0.001) GRANULARITY 1,
     INDEX by_session session TYPE bloom_filter(0.0001) GRANULARITY 1,
-    INDEX by_effect effect TYPE set(16) GRANULARITY 1,
     INDEX by_cut cut TYPE minmax GRANULARITY 1
 )
 ENGINE = {{.Replicated}}ReplacingMergeTree
 PARTITION BY toDate(received)
-ORDER BY (tenant, toStartOfHour(received), session, event_id)
-SETTINGS ttl_only_drop_parts = 1,
+ORDER BY (tenant, toStartOfHour(received), effect, session, event_id)
+SETTINGS index_granularity = 2048, ttl_only_drop_parts = 1,
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1
 COMMENT 'expires with events';
 
