@@ -219,6 +219,10 @@ func (s *searcher) readPages(places map[string]string) {
 		if met[path] || !strings.HasPrefix(path, "/console/") || strings.Contains(path, "audit?") {
 			continue
 		}
+		// Every value links to a search. That without terms lists all sessions.
+		if strings.HasPrefix(path, "/console/search?") && !strings.Contains(path, "alice") {
+			continue
+		}
 		met[path], s.paths[path] = true, true
 		status, page := get(s.url + path)
 		if status >= http.StatusInternalServerError {
@@ -227,7 +231,9 @@ func (s *searcher) readPages(places map[string]string) {
 		// A page may repeat what it was asked for.
 		asked, _ := url.Parse(path)
 		for _, values := range asked.Query() {
-			page = strings.ReplaceAll(page, `value="`+values[0]+`"`, "")
+			if strings.Contains(values[0], "alice") {
+				page = strings.NewReplacer(values[0], "", url.QueryEscape(values[0]), "").Replace(page)
+			}
 		}
 		if status == http.StatusOK {
 			places[path] = page

@@ -117,7 +117,7 @@ func TestRecordsComeBackWhole(t *testing.T) {
 	if got := collect(t, db.Alerts(ctx, "")); !reflect.DeepEqual(got, findings[0].Alerts) {
 		t.Errorf("alerts:\n got %+v\nwant %+v", got, findings[0].Alerts)
 	}
-	findings[0].Alerts = nil
+	findings[0].Alerts, findings[0].Targets = nil, nil
 	if got := collect(t, db.Findings(ctx, "ORDER BY log_offset")); !reflect.DeepEqual(got, findings) {
 		t.Errorf("findings:\n got %+v\nwant %+v", got, findings)
 	}

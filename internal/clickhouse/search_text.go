@@ -58,15 +58,15 @@ func plainestRun(text string) string {
 // textSource looks for a text in the content of events.
 func textSource(text string, wholeName bool) source {
 	const around = 80
-	var holds, fields, contents []string
-	for column := range strings.SplitSeq(contentColumns, ", ") {
-		test := fmt.Sprintf(`(positionCaseInsensitive(%[1]s, %[2]s) > 0 OR position(%[1]s, '\\u') > 0) AND match(%[1]s, pattern)`, column, literal(plainestRun(text)))
-		holds, fields, contents = append(holds, test), append(fields, test, "'"+column+"'"), append(contents, test, column)
+	var holds []string
+	columns := strings.Split(contentColumns, ", ")
+	for _, column := range columns {
+		holds = append(holds, fmt.Sprintf(`(positionCaseInsensitive(%[1]s, %[2]s) > 0 OR position(%[1]s, '\\u') > 0) AND match(%[1]s, pattern)`, column, literal(plainestRun(text))))
 	}
 	return source{
 		table: "event_log", with: literal(textPattern(text, wholeName)) + " AS pattern", where: strings.Join(holds, " OR "), event: "id", kind: "kind",
-		field:   "multiIf(" + strings.Join(fields, ", ") + ", '')",
-		value:   "left(extract(multiIf(" + strings.Join(contents, ", ") + ", '') AS content, pattern), 1000)",
+		field:   "[" + literals(columns) + "][arrayFirstIndex(one -> match(one, pattern), [" + contentColumns + "] AS contents) AS place]",
+		value:   "left(extract(contents[place] AS content, pattern), 1000)",
 		excerpt: fmt.Sprintf("substring(content, greatest(1, toInt64(position(content, found_value)) - %d), length(found_value) + %d)", around, 2*around),
 	}
 }
