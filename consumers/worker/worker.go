@@ -115,6 +115,7 @@ func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.
 		j.finding = schemas.Finding{
 			V: schemas.Version, Tenant: e.Tenant, Session: e.Session, EventID: e.ID, Kind: e.Kind,
 			Time: e.Time, Received: e.Received, Agent: e.Agent, Host: e.Host, User: e.User, Token: e.Token, Verified: e.Verified,
+			Targets: &schemas.Targets{}, // Without any, the store would parse the event in the worker's place.
 		}
 	}
 	key := bus.SessionKey(e.Tenant, e.Session)

@@ -122,7 +122,7 @@ func (d *Desk) Profile(ctx context.Context, who auth.Token, filter url.Values) (
 	if !readsContent(who) {
 		p.Versions = each(p.Versions, bareVersion)
 	}
-	return p, d.recordRead(ctx, who, tenant, "inventory.read", incident.ToolName(p.Server, p.toolName()), "")
+	return p, d.recordRead(ctx, who, tenant, "inventory.read", "", "")
 }
 
 func (d *Desk) fillProfile(ctx context.Context, p *Profile, version uint64, since int64) error {
