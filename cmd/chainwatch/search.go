@@ -34,7 +34,7 @@ With -, it is read from standard input, which keeps a secret out of the shell's 
 		"value": "only those that touched this destination, path or secret, or have it as an alert's `VALUE`",
 		"text":  "only those with this `TEXT` in a prompt, argument or result; reads all of them",
 		"agent": "only of the agent with this `NAME`", "user": "only of the user with this `NAME`", "host": "only on the machine with this `NAME`",
-		"server": "only calls to the MCP server with this `NAME`", "tool": "only calls of the tool with this `NAME`",
+		"tool-server": "only calls to the MCP server with this `NAME`", "tool": "only calls of the tool with this `NAME`",
 		"session": "only the session with this `ID`", "tenant": "only of this `TENANT`",
 		"effect": "only calls with this `EFFECT`: " + strings.Join(schemas.Effects(), ", "),
 		"since":  "only from this `TIME` on: RFC 3339, or a span such as 12h or 7d", "until": "only before this `TIME`",
@@ -55,7 +55,8 @@ With -, it is read from standard input, which keeps a secret out of the shell's 
 			}
 		}
 		for name := range narrowing {
-			filter.Set(name, flags.Lookup(name).Value.String())
+			// The flag --server names the system that is asked.
+			filter.Set(strings.TrimPrefix(name, "tool-"), flags.Lookup(name).Value.String())
 		}
 		var told []string
 		err := listPages(a, cmd, "/v1/sessions", filter, *limit, "session", terminal.Found, func(page desk.SearchPage) ([]*clickhouse.FoundSession, string) {
