@@ -2,12 +2,14 @@ package console
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/rs/zerolog"
 
 	"github.com/chainwatch/chainwatch/consumers/internal/oncalltest"
 	"github.com/chainwatch/chainwatch/internal/auth"
@@ -28,16 +30,36 @@ func (b browser) onAPhone(name string) {
 }
 
 func TestBrowserFollowsACampaignAndAChangedTool(t *testing.T) {
-	s, mux := start(t)
+	t.Parallel()
+	s, mux := oncalltest.Start(t), http.NewServeMux()
+	d, database := s.BehindProxy()
+	check(t, Mount(mux, d, s.Tokens, zerolog.Nop()))
 	server := httptest.NewServer(mux)
 	defer server.Close()
 	s.Attacks(oncalltest.Campaign("acme", 230, 15)...)
 	s.Detect(oncalltest.RugPull("acme", "notes", 5, 3)...)
 	b := newBrowser(t)
 	b.do(chromedp.Navigate(Link(server.URL, s.Token("ann", "acme", auth.Admin))))
+	b.onAPhone("fleet")
+	b.enter(`nav a[href$=incidents]`)
+	b.onAPhone("incidents")
 
-	b.do(chromedp.Navigate(server.URL + root + "incidents/" + s.IncidentOf("victim-0").ID))
-	b.sees("victim-0", "victim-229", "user-59", "laptop-59")
+	campaign := chromedp.Navigate(server.URL + root + "incidents/" + s.IncidentOf("victim-0").ID)
+	database.Down()
+	b.do(campaign)
+	b.sees("OF WHICH THE FIRST 200", "which of them acted, is in ClickHouse")
+	b.shoot("campaign-away")
+	b.enter(`button[value=acknowledged]`)
+	b.sees("acknowledged by ann")
+	b.do(chromedp.Navigate(server.URL + root + "inventory/profile?server=notes"))
+	b.sees("did not answer")
+
+	// Slow is not away: the page is whole.
+	database.Up()
+	database.Delay(150 * time.Millisecond)
+	b.do(campaign)
+	database.Delay(0)
+	b.sees("victim-0", "victim-229", "user-59", "laptop-59", "exfiltration")
 	acted := b.ask(`[...document.querySelectorAll(".members tbody tr")].map(row => +!!row.querySelector(".critical")).join("")`)
 	if acted != strings.Repeat("1", 15)+strings.Repeat("0", 215) {
 		t.Errorf("the members that acted are %s", acted)

@@ -35,13 +35,15 @@ type System struct {
 	Desk   *desk.Desk
 	Tokens *auth.Tokens
 
-	t testing.TB
+	t        testing.TB
+	database clickhouse.Config
 }
 
 // Start needs clickhousetest.Main in TestMain.
 func Start(t testing.TB) *System {
 	t.Helper()
-	s := &System{t: t, DB: clickhousetest.New(t), Bus: bustest.New(t)}
+	s := &System{t: t, database: clickhousetest.Config(t), Bus: bustest.New(t)}
+	s.DB = clickhousetest.Open(t, s.database)
 	var err error
 	s.Tokens, err = auth.Open(t.Context(), s.Bus)
 	s.must(err)
@@ -69,6 +71,18 @@ func (s *System) Console(config signin.Config) *desk.Desk {
 	s.Go(log.Run)
 	s.Go(signIn.Run)
 	return d
+}
+
+// BehindProxy opens one more desk, which reaches ClickHouse through a proxy.
+func (s *System) BehindProxy() (*desk.Desk, *bustest.Proxy) {
+	s.t.Helper()
+	dsn, err := url.Parse(s.database.DSN)
+	s.must(err)
+	proxy := bustest.NewProxy(s.t, dsn.Host)
+	dsn.Host = proxy.Address
+	d, err := desk.Open(s.t.Context(), s.Bus, clickhousetest.Open(s.t, clickhouse.Config{DSN: dsn.String()}))
+	s.must(err)
+	return d, proxy
 }
 
 // Audited returns the audit log's entries, oldest first, once ClickHouse has all that were written.
