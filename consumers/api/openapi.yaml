@@ -168,6 +168,7 @@ paths:
                         number: {type: integer, description: "Counts the tool's stored definitions from the oldest, so it falls when those expire."}
                         server_id: {type: string}
                         namesake: {type: integer, description: Tells apart servers of one name that have no id.}
+                        listed_as: {type: string, description: "The server's other name, if it gave this version only under that."}
                         change: {type: string, enum: ["", changed, added]}
                         first_seen: {$ref: "#/components/schemas/Time"}
                         last_seen: {$ref: "#/components/schemas/Time"}
