@@ -7,6 +7,7 @@ package incident
 
 import (
 	"context"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
@@ -24,8 +25,8 @@ const (
 
 // Run works until ctx ends. Any number of processes may run it.
 func Run(ctx context.Context, b *bus.Bus, metrics prometheus.Registerer, log zerolog.Logger) error {
-	table, err := holds.Open(ctx, b)
-	if err != nil {
+	table := holds.New(b)
+	if _, err := table.AsOf(ctx, time.Now()); err != nil {
 		if ctx.Err() != nil {
 			return nil
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -62,15 +61,9 @@ func (w Worker) Run(ctx context.Context) error {
 	if !w.Config.Detect {
 		w.Log.Warn().Msg("worker.detect is false: events are stored, and no attack will be seen")
 	}
-	suppressions, err := holds.Open(ctx, w.Bus)
-	if err != nil {
-		if ctx.Err() != nil {
-			return nil
-		}
-		return err
-	}
+	held := &heldFilter{table: holds.New(w.Bus), log: w.Log}
 	apply := func(session, partition *detectors.Session, j *job, out *keyed.Output) error {
-		return w.apply(session, partition, j, out, suppressions)
+		return w.apply(session, partition, j, out, held)
 	}
 	stage := keyed.Stage[*job, detectors.Session]{
 		Name: Group, Input: bus.Events, Unhurried: bus.Sightings,
@@ -96,7 +89,7 @@ func (w Worker) decode(r bus.Record) (string, *job, error) {
 	return key, &job{event: event, offset: r.Offset}, nil
 }
 
-func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.Output, suppressions *holds.Table) error {
+func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.Output, held *heldFilter) error {
 	e := &j.event
 	if j.notice {
 		return w.Engine.Notice(partition, e)
@@ -127,22 +120,9 @@ func (w Worker) apply(session, partition *detectors.Session, j *job, out *keyed.
 	for i := 0; i < len(clues.Sightings) && err == nil; i++ {
 		sighting := &clues.Sightings[i]
 		value, err = sighting.MarshalBinary()
-		out.SendIf(bus.Sightings, bus.Message{Key: sighting.Key(), Value: value}, unlessHeld(suppressions, sighting.Grounds))
+		out.SendIf(bus.Sightings, bus.Message{Key: sighting.Key(), Value: value}, held.unlessHeld(sighting.Grounds))
 	}
 	return err
-}
-
-// unlessHeld keeps from the fleet an attack all of whose alerts are held, so that it joins no campaign and makes no indicator.
-// Deciding here, and not in the fleet stage, puts the decision in that stage's log.
-func unlessHeld(suppressions *holds.Table, grounds []schemas.Alert) func(context.Context) (bool, error) {
-	if len(grounds) == 0 {
-		return nil
-	}
-	raised := time.Now()
-	return func(ctx context.Context) (bool, error) {
-		all, err := suppressions.AsOf(ctx, raised)
-		return slices.ContainsFunc(grounds, func(alert schemas.Alert) bool { return all.Hold(&alert) == nil }), err
-	}
 }
 
 func admit(j *job, erased erasure.Set) bool {

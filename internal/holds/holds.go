@@ -13,41 +13,56 @@ import (
 
 // Table is safe for concurrent use.
 type Table struct {
-	rows *bus.Table
+	bus *bus.Bus
 
-	mu     sync.Mutex
+	mu   sync.Mutex
+	rows *bus.Table
+	// synced is when the latest sync that succeeded began.
+	synced time.Time
 	parsed incident.Suppressions
 	// stale is closed when parsed no longer matches the rows.
 	stale <-chan struct{}
-	// synced is when the latest Sync that succeeded began.
-	synced time.Time
 }
 
-// Open follows the suppressions until the bus closes.
-func Open(ctx context.Context, b *bus.Bus) (*Table, error) {
-	rows, err := b.Table(ctx, incident.SuppressionTable)
-	return &Table{rows: rows}, err
-}
+// New returns a table that opens at its first use, and then follows the suppressions until the bus closes.
+func New(b *bus.Bus) *Table { return &Table{bus: b} }
 
 // AsOf returns at least the suppressions that any process had confirmed by a moment, which is read from
 // this process's clock. Callers that ask about the same moment share one request to the broker.
 func (t *Table) AsOf(ctx context.Context, moment time.Time) (incident.Suppressions, error) {
 	t.mu.Lock()
-	synced := t.synced
+	rows, current := t.rows, t.synced.After(moment)
 	t.mu.Unlock()
-	if !synced.After(moment) {
-		synced = time.Now()
-		if err := t.rows.Sync(ctx); err != nil {
-			return nil, err
-		}
+	if current {
+		return t.Known(), nil
+	}
+	var err error
+	began := time.Now()
+	if rows == nil {
+		rows, err = t.bus.Table(ctx, incident.SuppressionTable)
+	} else {
+		err = rows.Sync(ctx)
+	}
+	if err != nil {
+		return nil, err
 	}
 	t.mu.Lock()
+	if t.rows = rows; began.After(t.synced) {
+		t.synced = began
+	}
+	t.mu.Unlock()
+	return t.Known(), nil
+}
+
+// Known returns the suppressions that have arrived so far, without asking the broker.
+func (t *Table) Known() incident.Suppressions {
+	t.mu.Lock()
 	defer t.mu.Unlock()
-	if synced.After(t.synced) {
-		t.synced = synced
+	if t.rows == nil {
+		return nil
 	}
 	if changed := t.rows.Changed(); changed != t.stale {
 		t.stale, t.parsed = changed, incident.ParseSuppressions(t.rows.All())
 	}
-	return t.parsed, nil
+	return t.parsed
 }

@@ -262,16 +262,9 @@ func (p *partition[In, S]) flush(ctx context.Context) error {
 		for _, s := range rest {
 			if s.topic != topic {
 				others = append(others, s)
-				continue
+			} else if s.wanted == nil || s.wanted(ctx) {
+				messages = append(messages, s.message)
 			}
-			if s.wanted != nil {
-				if wanted, err := s.wanted(ctx); err != nil {
-					return err
-				} else if !wanted {
-					continue
-				}
-			}
-			messages = append(messages, s.message)
 		}
 		if rest = others; topic == p.Unhurried {
 			p.hold(messages)

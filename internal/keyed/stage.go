@@ -61,7 +61,7 @@ type sent struct {
 	topic   bus.Topic
 	message bus.Message
 	// wanted may be nil.
-	wanted func(context.Context) (bool, error)
+	wanted func(context.Context) bool
 }
 
 // Send queues a message, and keeps its value.
@@ -71,7 +71,7 @@ func (o *Output) Send(topic bus.Topic, message bus.Message) {
 
 // SendIf queues a message that depends on more than the log. wanted is asked once the messages for earlier
 // topics are durable, and may do I/O. No state depends on its answer, so a replay differs by that message at most.
-func (o *Output) SendIf(topic bus.Topic, message bus.Message, wanted func(context.Context) (bool, error)) {
+func (o *Output) SendIf(topic bus.Topic, message bus.Message, wanted func(context.Context) bool) {
 	o.sent = append(o.sent, sent{topic, message, wanted})
 }
 
