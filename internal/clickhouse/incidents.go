@@ -18,9 +18,6 @@ func (db *DB) InsertUpdates(ctx context.Context, updates []Logged[incident.Updat
 	var alerts, triage []Logged[incident.Update]
 	latest := map[string]Logged[incident.Update]{}
 	for _, update := range updates {
-		if update.Record.Refusal != nil {
-			continue
-		}
 		if update.Record.Alert != nil {
 			alerts = append(alerts, update)
 		}

@@ -36,14 +36,28 @@ func TestAStaleVerdictIsRefusedWithTheNews(t *testing.T) {
 	if file.Apply(stale) != nil {
 		t.Error("a repeat was answered")
 	}
-	seen.Revision = 99
-	if file.Apply(decisionAt(seen, "future", FalsePositive)).Refusal == nil {
+	future := decisionAt(seen, "future", FalsePositive)
+	if future.Revision = 99; file.Apply(future).Refusal == nil {
 		t.Error("a revision that never was is accepted")
 	}
 	var expired File
 	stale.Revision = 7
 	if expired.Apply(stale).Refusal == nil || len(expired.Cases) != 0 {
 		t.Errorf("a refusal brought back %+v", expired.Cases)
+	}
+}
+
+func TestAFileFromABackupOvertakesTheStoredIncident(t *testing.T) {
+	var file, backup File
+	first := alert("1", "s", "text", schemas.Warning, "")
+	stored := file.Apply(decisionAt(file.Apply(first).Incident, "a", Acknowledged)).Incident
+	backup.Apply(first)
+	refused := backup.Apply(decisionAt(stored, "b", FalsePositive))
+	if refused.Refusal == nil || refused.Incident.Revision <= stored.Revision {
+		t.Fatalf("after revision %d came %+v", stored.Revision, refused)
+	}
+	if again := backup.Apply(decisionAt(refused.Incident, "c", FalsePositive)); again.Incident.State != FalsePositive {
+		t.Errorf("the second try: %+v", again.Refusal)
 	}
 }
 

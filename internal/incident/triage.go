@@ -82,6 +82,10 @@ func (f *File) triage(input *Input, triage *Triage) *Update {
 		c = restore(input.Incident)
 	}
 	i := &c.Incident
+	// A file that was restored from a backup is behind the stored incident, which would go on being shown in its place.
+	if stored := input.Incident.Revision; stored > i.Revision {
+		i.Revision, c.Repeats = stored+1, 0
+	}
 	update := &Update{V: Version, Before: maps.Clone(i.Rules)}
 	if input.Revision != 0 && !c.accepts(input.Revision) {
 		update.Incident, update.Refusal = i.clone(), &Refusal{ID: triage.ID, News: c.news(input.Revision)}
