@@ -122,13 +122,13 @@ func TestSuppressions(t *testing.T) {
 			})
 		}
 		adding.Wait()
-		shorter := c.do(200, "POST /v1/suppressions", `{"agent":"0",`+rest)
-		listed := gjson.Get(c.do(200, "GET /v1/suppressions", ""), "suppressions").Array()
-		for _, one := range append(listed, gjson.Parse(shorter)) {
-			if len(listed) != 3 || time.Until(one.Get("expires").Time()) < 7*24*time.Hour+time.Hour {
-				t.Errorf("one of %d suppressions is %s", len(listed), one)
-			}
+		c.want("/v1/suppressions", "suppressions.#", "3")
+		longer := gjson.Get(c.do(200, "POST /v1/suppressions", `{"agent":"0","reason":"r","for":"30d"}`), "expires")
+		if time.Until(longer.Time()) < 29*24*time.Hour {
+			t.Errorf("it was not extended, and ends at %s", longer)
 		}
+		want(t, c.do(200, "POST /v1/suppressions", `{"agent":"0",`+rest), "expires", longer.Str)
+		c.want("/v1/suppressions", "suppressions.#", "3")
 	})
 
 	run("slips", func(t *testing.T, c caller) {

@@ -1,12 +1,10 @@
 package desk
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,13 +12,8 @@ import (
 	"github.com/chainwatch/chainwatch/internal/incident"
 )
 
-const (
-	// keepEnded is how long a suppression stays listed after its end.
-	keepEnded = 90 * 24 * time.Hour
-	// lifetimeTable holds, for keepLifetimes, each end that was asked for a suppression. The key is its id, a slash and the end.
-	lifetimeTable = "lifetimes"
-	keepLifetimes = time.Hour
-)
+// keepEnded is how long a suppression stays listed after its end.
+const keepEnded = 90 * 24 * time.Hour
 
 // Suppress adds a suppression in the name of the token, or returns the equal one that is in force.
 func (d *Desk) Suppress(ctx context.Context, who auth.Token, request SuppressionRequest) (*incident.Suppression, error) {
@@ -32,6 +25,7 @@ func (d *Desk) Suppress(ctx context.Context, who auth.Token, request Suppression
 }
 
 // SuppressAll saves the suppressions of a draft. If one is refused none is saved, and if one cannot be written the new ones are ended again.
+// Equal ones that are saved at the same moment get the same id, so the last write wins.
 func (d *Desk) SuppressAll(ctx context.Context, who auth.Token, draft SuppressionDraft) (incident.Suppressions, error) {
 	plan, err := d.plan(ctx, who, draft)
 	if err != nil {
@@ -46,7 +40,7 @@ func (d *Desk) SuppressAll(ctx context.Context, who auth.Token, draft Suppressio
 			continue
 		}
 		if err = d.record(ctx, who, p.Tenant, "suppression."+p.Change, p.ID, describeSuppression(&p.Suppression)); err == nil {
-			err = d.save(ctx, &saved[i])
+			err = d.put(ctx, &saved[i])
 		}
 		if err != nil {
 			d.takeBack(ctx, who, plan[:i+1])
@@ -68,45 +62,6 @@ func (d *Desk) takeBack(ctx context.Context, who auth.Token, plan []PlannedSuppr
 	for _, p := range plan {
 		if p.Change == created {
 			_, _ = d.EndSuppression(ctx, who, p.ID)
-		}
-	}
-}
-
-// save writes a suppression, and updates it to what is stored. Processes that add the same one at once write to one row, where the
-// last write wins. So each first notes the end that it wants, and then writes until the row has the latest end that any has noted.
-func (d *Desk) save(ctx context.Context, s *incident.Suppression) error {
-	lifetimes, err := d.bus.Table(ctx, lifetimeTable)
-	if err != nil {
-		return err
-	}
-	for key, noted := range lifetimes.All() {
-		if at, _ := time.Parse(time.RFC3339, string(noted)); time.Since(at) > keepLifetimes {
-			_ = lifetimes.Delete(ctx, key) // The next addition tries again.
-		}
-	}
-	if err := lifetimes.Put(ctx, fmt.Sprint(s.ID, "/", s.Expires.UnixNano()), []byte(time.Now().Format(time.RFC3339))); err != nil {
-		return err
-	}
-	for {
-		if err := cmp.Or(lifetimes.Sync(ctx), d.suppressions.Sync(ctx)); err != nil {
-			return err
-		}
-		latest := s.Expires
-		for key := range lifetimes.All() {
-			if end, ours := strings.CutPrefix(key, s.ID+"/"); ours {
-				if nanos, _ := strconv.ParseInt(end, 10, 64); nanos > latest.UnixNano() {
-					latest = time.Unix(0, nanos).UTC()
-				}
-			}
-		}
-		if stored, found := d.suppression(s.ID); found {
-			if *s = stored; s.EndedBy != "" || !s.Expires.Before(latest) {
-				return nil
-			}
-		}
-		s.Expires = latest
-		if err := d.put(ctx, s); err != nil {
-			return err
 		}
 	}
 }
