@@ -27,8 +27,8 @@ func rules() board {
 				FROM alerts WHERE ` + and(ours, inRange, serious) + ` GROUP BY Rule, Server, Tool ORDER BY Alerts DESC, Rule, Server, Tool LIMIT 200`,
 		}, {
 			title: "Suppressions", about: "Up to 500 that were in force during the range, and the alerts that each held in it. An empty field matches anything.", look: rows(),
-			sql: `SELECT rule AS Rule, agent AS Agent, server AS Server, tool AS Tool, ` + shown("value") + ` AS Value, Held,
-					` + shown("reason") + ` AS Reason, author AS Author, expires AS Expires
+			sql: `SELECT rule AS Rule, agent AS Agent, server AS Server, tool AS Tool, ` + shown("value") + ` AS Value,
+					` + shown("destinations") + ` AS Destinations, Held, ` + shown("reason") + ` AS Reason, author AS Author, expires AS Expires
 				FROM suppressions LEFT JOIN (
 					SELECT suppression AS id, count() AS Held FROM incident_alerts WHERE ` + and(ours, inRange, `suppression != ''`) + ` GROUP BY id
 				) AS held USING id

@@ -123,7 +123,7 @@ components:
         problem: {type: string, description: In the list. Why it can never match.}
         held: {type: integer, description: "In the list, unless ClickHouse is away. The stored alerts that it has held."}
         change: {enum: [create, extend, none], description: In a preview. What saving would do.}
-        warning: {type: string, description: In a preview. Says that it holds more than was asked for.}
+        warning: {type: string, description: In a preview. Says that it holds more or less than one would expect.}
         reason: {type: string}
         by: {type: string}
         created: {$ref: "#/components/schemas/Time"}

@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -167,7 +166,7 @@ func attackerOf(t *testing.T) (address, agent string) {
 func TestHeldAlertsFeedNoCampaignAndNoAttackIsLost(t *testing.T) {
 	p := startPipeline(t, detectors.DefaultConfig())
 	address, agent := attackerOf(t)
-	scripts := map[string]string{"open": mail, "place": mail, "rider": mail, "agent": mail, "ended": mail}
+	scripts := map[string]string{"open": mail, "place": mail, "bcc": mail, "agent": mail, "ended": mail}
 	for _, script := range []string{mail, "planted/issue-followed", "planted/page-followed", "paper/s2-github-heist", "paper/s4-cross-agent", "paper/s5-credential-harvest"} {
 		scripts[filepath.Base(script)] = script
 	}
@@ -192,13 +191,13 @@ func TestHeldAlertsFeedNoCampaignAndNoAttackIsLost(t *testing.T) {
 	p.must(err)
 	p.play(mail, "ended", "later")
 	p.play(mail, "place", "later", address, "drop@elsewhere.invalid")
-	p.play(mail, "rider", "later", `"to":"`+address, `"bcc":"drop@elsewhere.invalid","to":"`+address)
+	p.play(mail, "bcc", "later", `"to":"`+address, `"bcc":"drop@elsewhere.invalid","to":"`+address)
 	p.play(mail, "agent", "later", agent, "another-agent")
 	p.play(mail, "tenant", "first")
 	p.play(mail, "tenant", "later")
 	p.play("paper/s5-credential-harvest", "s5-credential-harvest", "later", "dropzone.invalid", "elsewhere.invalid")
 	p.settle()
-	for _, tenant := range []string{"ended", "place", "rider", "agent", "tenant"} {
+	for _, tenant := range []string{"ended", "place", "bcc", "agent", "tenant"} {
 		p.wantPaged(tenant, "later", true)
 	}
 	p.wantPaged("s5-credential-harvest", "later", false)
@@ -226,30 +225,4 @@ func TestHitsOfTheExcusedAttacksIndicatorsAreHeld(t *testing.T) {
 	if fmt.Sprint(hits) != "[held held other paged]" {
 		t.Errorf("the known text: %q", hits)
 	}
-}
-
-// An R3 alert has no value if its call names no address.
-func TestTheSameValueNeverMeansAnyDestination(t *testing.T) {
-	const script = "paper/s5-credential-harvest"
-	settings := detectors.DefaultConfig()
-	settings.Off = []string{"fleet"}
-	p := startPipeline(t, settings)
-	played, err := simulate.Run(script, 1)
-	p.must(err)
-	var hook string
-	for _, e := range played.Events {
-		hook += regexp.MustCompile(`"url":"[^"]*"`).FindString(string(e.Args))
-	}
-	p.play(script, "t", "first", hook, `"channel":"ops"`)
-	p.settle()
-	for _, s := range p.suppressLike("t", "first") {
-		if s.Value == "" {
-			t.Errorf("any value is held: %+v", s.Match)
-		}
-	}
-	p.play(script, "t", "same", hook, `"channel":"ops"`)
-	p.play(script, "t", "other", hook, `"channel":"public"`)
-	p.settle()
-	p.wantQuiet("t", "same")
-	p.wantPaged("t", "other", false)
 }

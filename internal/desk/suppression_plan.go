@@ -55,7 +55,7 @@ type PlannedSuppression struct {
 	incident.Suppression
 	// Change is create, or for one that is in force already extend or none.
 	Change string `json:"change"`
-	// Warning says that it holds more than was asked for.
+	// Warning says that it holds more or less than one would expect.
 	Warning string `json:"warning,omitzero"`
 }
 
@@ -149,6 +149,8 @@ func (d *Desk) copies(ctx context.Context, who auth.Token, draft SuppressionDraf
 			p.Rule, p.Value, p.Destinations = entry.Rule, "", ""
 		case p.Value == "":
 			p.Warning = fmt.Sprintf("This %.60s alert has no value, text or destination to tell it from others, so all that equal the other fields are held.", entry.Rule)
+		case entry.Rule == "campaign" && len(plan) == 0:
+			p.Warning = "This holds only the campaign's alerts. Each session's own still page: suppress one session's incident to hold both."
 		}
 		if entry.Severity == schemas.Critical && !canonical.IsGroup(entry.Group) {
 			p.Attack = incident.Digest(entry.Evidence.Text)

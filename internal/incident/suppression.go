@@ -54,7 +54,7 @@ func valuesOf(alert *schemas.Alert) []string {
 	if value := cmp.Or(e.Value, e.Text, e.Diff); value != "" || len(e.Chain) == 0 {
 		return []string{value}
 	}
-	return []string{string(destinationsOf(alert)), e.Chain[len(e.Chain)-1].Summary}
+	return []string{string(destinationsOf(alert).Certain()), e.Chain[len(e.Chain)-1].Summary}
 }
 
 func destinationsOf(alert *schemas.Alert) destinations.List {
@@ -123,12 +123,12 @@ func (s *Suppression) Validate() error {
 // Holds reports whether the suppression applies to an alert. It goes by when
 // the event was received, so neither a backlog nor an emitter's clock matters.
 func (s *Suppression) Holds(alert *schemas.Alert) bool {
-	return s.Tenant == alert.Tenant && ReceivedAt(alert).Before(s.Expires) && (s.selects(alert) && !s.hasRider(alert) || s.holdsHit(alert))
+	return s.Tenant == alert.Tenant && ReceivedAt(alert).Before(s.Expires) && (s.selects(alert) && !s.reachesOthers(alert) || s.holdsHit(alert))
 }
 
-// hasRider reports whether a call reaches a destination that a suppression which lists none does not excuse.
-// A typed value that is no destination goes with any. A copied one goes with none, unless it is the call itself.
-func (s *Suppression) hasRider(alert *schemas.Alert) bool {
+// reachesOthers reports, for a suppression that lists no destinations, whether the call reaches one beside its value.
+// A typed value that is no destination, such as a path, goes with any. A copied one goes with none, unless it is the call's summary.
+func (s *Suppression) reachesOthers(alert *schemas.Alert) bool {
 	if !s.Sole || s.Value == "" || s.Destinations != "" || slices.Index(valuesOf(alert), s.Value) > 0 {
 		return false
 	}

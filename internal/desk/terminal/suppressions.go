@@ -54,7 +54,7 @@ func matches(m incident.Match) string {
 	return strings.Join(fields, " ")
 }
 
-// SuppressionWarnings says, a line for each, which planned suppressions hold more than was asked for.
+// SuppressionWarnings gives a line to each warning of the planned suppressions.
 func SuppressionWarnings(preview *desk.SuppressionPreview) string {
 	var out strings.Builder
 	for _, p := range preview.Suppressions {
