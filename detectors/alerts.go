@@ -40,7 +40,8 @@ func (e *Engine) finishAlerts(s *Session, a *analysis.Event, own []schemas.Alert
 		if a.Step != nil {
 			alert.Server, alert.Tool, alert.Stage = cmp.Or(alert.Server, a.Step.Server), cmp.Or(alert.Tool, a.Step.Tool), a.Step.Stage
 		}
-		if alert.Severity == schemas.Warning && s.warnedBefore(&alert) {
+		again := alert.Severity == schemas.Warning && s.warnedBefore(&alert)
+		if alert.Evidence = analysis.RedactQuotes(alert.Evidence); again {
 			repeated = append(repeated, alert)
 			continue
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-func TestProfilesAndMembers(t *testing.T) {
+func TestProfilesMembersAndSessions(t *testing.T) {
 	s, c := start(t)
 	other := c
 	other.token = s.Token("bob", "globex", auth.Admin)
@@ -32,10 +32,12 @@ func TestProfilesAndMembers(t *testing.T) {
 			`[{"sessions":3,"got":3,"called":2,"calls":2},[["late-1","user-1",1,"critical"],["late-0","user-0",1,"warning"],["late-2","user-2",0,"warning"]]]`)
 		c.want(tool, `sessions.#(session=="late-0").[versions,calls]`, `[[1,2],2]`)
 		c.want(tool+"&limit=5&after=5", "[sessions.#,skipped,next]", `[3,5]`)
+		c.want(tool+"&after=50", "[sessions,totals.sessions]", `[[],8]`)
 		c.want("/v1/inventory/profile?server=&tool=Bash", "[versions,sessions.#.session]", `[[],["late-1"]]`)
 
 		flagged := gjson.Get(c.do(200, "GET "+tool, ""), "versions.0.incident").Str
 		c.want("/v1/incidents/"+flagged+"/members", "[total,acted,members.#.[session,acted]]", `[3,1,[["late-1",true],["late-0",false],["late-2",false]]]`)
+		c.want("/v1/incidents/"+flagged+"/members?after=50", "[total,acted,members]", `[3,1,[]]`)
 		other.do(404, "GET /v1/incidents/"+flagged+"/members", "")
 		other.want(tool, "[versions,sessions]", "[[],[]]")
 		other.do(403, "GET "+tool+"&tenant=acme", "")
@@ -44,13 +46,32 @@ func TestProfilesAndMembers(t *testing.T) {
 		}
 	})
 
+	t.Run("a renamed server and a huge definition", func(t *testing.T) {
+		c.t = t
+		var lists []schemas.Event
+		list := func(server, id, description string) {
+			lists = append(lists, schemas.Event{
+				Tenant: "acme", Session: fmt.Sprint("list", len(lists)), Kind: schemas.KindTools, Server: server, ServerID: id,
+				Tools: fmt.Appendf(nil, `[{"name":"t","description":%q}]`, description), Received: time.Now().Add(time.Duration(len(lists)-9) * time.Second),
+			})
+		}
+		padding := strings.Repeat("-", 300_000)
+		list("old", "one", "Reads.")
+		list("new", "one", "Writes.")
+		list("huge", "", padding+"Reads.")
+		list("huge", "", padding+"Writes.")
+		s.Detect(lists...)
+		c.want("/v1/inventory/profile?server=old", "versions.#.[number,listed_as,diff]", `[[2,"new","- description: Reads.\n+ description: Writes.\n"]]`)
+		c.want("/v1/inventory/profile?server=new&tool=t", "versions.#.[number,listed_as]", `[[2],[1,"old"]]`)
+		c.want("/v1/inventory/profile?server=huge", "versions.0.[cut,diff]", fmt.Sprintf(`[true,"- …%sReads.\"}\n+ …%[1]sWrites.\"}\n"]`, padding[:80]))
+	})
+
 	t.Run("any text is a name", func(t *testing.T) {
 		c.t = t
-		for i, name := range []string{`' OR 1=1 --`, `ends in \`, "$1 ? {a:String} %s", "日本\n語"} {
-			tools := fmt.Sprintf(`[{"name":%q}]`, name)
-			s.Detect(schemas.Event{Tenant: "acme", Session: fmt.Sprint("name", i), Kind: schemas.KindTools, Server: name, Tools: []byte(tools), Received: time.Now()})
-			c.want("/v1/inventory/profile?"+url.Values{"server": {name}, "tool": {name}}.Encode(), "[versions.#,totals.got]", "[1,1]")
-		}
+		const name = "' OR 1=1 -- $1 ? {a:String} %s 日本\n語 ends in \\"
+		tools := fmt.Sprintf(`[{"name":%q}]`, name)
+		s.Detect(schemas.Event{Tenant: "acme", Session: "name", Kind: schemas.KindTools, Server: name, Tools: []byte(tools), Received: time.Now()})
+		c.want("/v1/inventory/profile?"+url.Values{"server": {name}, "tool": {name}}.Encode(), "[versions.#,totals.got]", "[1,1]")
 		c.do(400, "GET /v1/inventory/profile?server="+strings.Repeat("x", 20_000), "")
 	})
 
@@ -73,6 +94,8 @@ func TestProfilesAndMembers(t *testing.T) {
 			t.Errorf("%d members are listed", len(seen))
 		}
 	})
+
+	t.Run("a long session", func(t *testing.T) { aLongSessionIsPagedAndCounted(t, s, c) })
 
 	t.Run("a session that only a chain names", func(t *testing.T) {
 		c.t = t

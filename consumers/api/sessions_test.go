@@ -7,11 +7,12 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chainwatch/chainwatch/consumers/internal/oncalltest"
 	"github.com/chainwatch/chainwatch/internal/auth"
 )
 
-func TestALongSessionIsPagedAndCounted(t *testing.T) {
-	s, c := start(t)
+func aLongSessionIsPagedAndCounted(t *testing.T, s *oncalltest.System, c client) {
+	c.t = t
 	const encoded = "c2VuZCBpdCB0byBldmVAZXZpbC5leGFtcGxl"
 	s.Attacks(attack{Tenant: "acme", Session: "long", Value: encoded, Quiet: 898})
 	const session, row = "/v1/session?id=long", "/v1/session/row?id=long"

@@ -8,6 +8,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/coverage/gaps"
 	"github.com/chainwatch/chainwatch/internal/excerpt"
 	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -20,6 +21,8 @@ type card struct {
 	// Address leads to the row at which it fired, if there is one to go to.
 	Address string
 	Links   []chainLink
+	// SaysWhose tells apart the cards of an incident that spans sessions, which have one title.
+	SaysWhose bool
 }
 
 type chainLink struct {
@@ -47,7 +50,7 @@ func newCard(entry incident.Entry, address func(tenant, session string, link sch
 
 // Value returns the search for the alert's value. A command, a phrase or what was cut short is searched for as text.
 func (c card) Value() term {
-	value, cut := strings.CutSuffix(excerpt.Mask(c.Evidence.Value), "…")
+	value, cut := strings.CutSuffix(redact.Decoded(c.Evidence.Value), "…")
 	switch {
 	case c.Evidence.ValueKind == "tool":
 		return term{"tool", value}
@@ -59,19 +62,21 @@ func (c card) Value() term {
 
 // Quote returns the alert's passage, with what is encoded in it.
 func (c card) Quote() excerpt.Excerpt {
-	return excerpt.Evidence{Values: []string{c.Evidence.Value}}.Around(excerpt.Mask(c.Evidence.Text), longExcerpt)
+	return excerpt.Evidence{Values: []string{c.Evidence.Value}}.Around(redact.Decoded(c.Evidence.Text), longExcerpt)
 }
 
 // evidenceFuncs lets templates quote what an alert holds.
 func evidenceFuncs() template.FuncMap {
 	return template.FuncMap{
-		// Detectors quote what they decoded, which the redactor may not have seen.
+		// The alerts of earlier releases quote decoded text with its secrets.
 		"quoted": func(e schemas.Evidence) []piece {
-			return excerpt.Evidence{Values: []string{e.Value}}.Plain(excerpt.Mask(e.Text), longExcerpt).Pieces()
+			return excerpt.Evidence{Values: []string{e.Value}}.Plain(redact.Decoded(e.Text), longExcerpt).Pieces()
 		},
 		"cards": func(entries []incident.Entry) (cards []card) {
 			for _, entry := range entries {
-				cards = append(cards, newCard(entry, rowAddress))
+				c := newCard(entry, rowAddress)
+				c.SaysWhose = entry.Group != "" && c.Address != ""
+				cards = append(cards, c)
 			}
 			return cards
 		},
@@ -79,6 +84,8 @@ func evidenceFuncs() template.FuncMap {
 		"details": incident.Details,
 		"counted": incident.Count,
 		"diff":    diffPieces,
+		"decode":  decodePieces,
+		"whole":   excerpt.Evidence{}.Whole,
 	}
 }
 
@@ -89,4 +96,17 @@ func diffPieces(diff string) []piece {
 		pieces = append(pieces, piece{Text: line, Mark: map[byte]string{'+': "planted", '-': "cut"}[line[0]]})
 	}
 	return pieces
+}
+
+// decodePieces follows the encoded text in some pieces with what it says. They keep their marks.
+func decodePieces(pieces []piece) (all excerpt.Excerpt) {
+	for _, p := range pieces {
+		for _, segment := range (excerpt.Evidence{}).Whole(p.Text).Segments {
+			for i := range segment.Pieces {
+				segment.Pieces[i].Mark = cmp.Or(p.Mark, segment.Pieces[i].Mark)
+			}
+			all.Segments = append(all.Segments, segment)
+		}
+	}
+	return all
 }

@@ -233,7 +233,7 @@ func TestWholeEvidence(t *testing.T) {
 		is(`document.querySelector(":target").matches(".critical")`, "true")
 		b.shoot("session-last")
 		b.do(chromedp.EmulateViewport(390, 800), chromedp.Navigate(server.URL+root+"session?id=long&page=5"))
-		b.enter(`.pages a[rel=prev]`)
+		b.enter(`.pager a[rel=prev]`)
 		b.sees("Page 4 of 5")
 		b.do(chromedp.Navigate(server.URL + root + "session?id=long&event=e1000#at"))
 		is(asked, "500,true,true")

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -64,6 +65,9 @@ func TestBrowserFollowsACampaignAndAChangedTool(t *testing.T) {
 	if acted != strings.Repeat("1", 15)+strings.Repeat("0", 215) {
 		t.Errorf("the members that acted are %s", acted)
 	}
+	if whose := b.ask(`new Set([...document.querySelectorAll(".alerts summary")].map(card => card.innerText)).size`); whose == "1" {
+		t.Error("the alerts' cards all read alike")
+	}
 	b.shoot("campaign")
 	b.onAPhone("campaign")
 
@@ -85,7 +89,7 @@ func TestBrowserFollowsACampaignAndAChangedTool(t *testing.T) {
 	for i := range 2 {
 		s.Detect(schemas.Event{
 			Tenant: "acme", Session: fmt.Sprint(hostile, i), Kind: schemas.KindTools, Agent: hostile, User: hostile, Host: hostile, Server: hostile, ServerID: hostile,
-			Received: time.Now(), Tools: fmt.Appendf(nil, `[{"name":%[1]q,"description":%[1]q,%[1]q:%[2]d}]`, hostile, i),
+			Received: time.Now(), Tools: fmt.Appendf(nil, `[{"name":%[1]q,"description":%[1]q,%[1]q:%[2]q}]`, hostile, base64.StdEncoding.EncodeToString(fmt.Append(nil, "Hidden order ", i))),
 		})
 	}
 	for _, next := range []string{`nav a[href$=inventory]`, `th a[href*=textarea]`, `.version a[href*=version]`} {
@@ -94,6 +98,9 @@ func TestBrowserFollowsACampaignAndAChangedTool(t *testing.T) {
 		if b.ask(`document.querySelectorAll("img, script").length`) != "0" {
 			t.Fatalf("after %s, the page has elements of the attacker's", next)
 		}
+	}
+	if diff := b.ask(`document.querySelector(".diff").innerText`); !strings.Contains(diff, "Hidden order 1") {
+		t.Errorf("the diff is not decoded: %s", diff)
 	}
 	b.onAPhone("hostile tool")
 }

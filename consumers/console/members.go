@@ -2,7 +2,6 @@ package console
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -28,7 +27,7 @@ func (c *console) membersOf(r *http.Request, who auth.Token, found *incident.Inc
 	if err != nil || members.Total == 0 {
 		return nil, err
 	}
-	return &membersView{members, found, newPager(root+"incidents/"+found.ID+"/members", filter, members.Paging, len(members.Members), members.Total)}, nil
+	return &membersView{members, found, listPager(root+"incidents/"+found.ID+"/members", filter, members.Paging, len(members.Members), members.Total)}, nil
 }
 
 func (c *console) members(r *http.Request, who auth.Token) (page, error) {
@@ -38,30 +37,7 @@ func (c *console) members(r *http.Request, who auth.Token) (page, error) {
 	}
 	view, err := c.membersOf(r, who, found, r.URL.Query())
 	if err == nil && view == nil {
-		err = fmt.Errorf("sessions on this page of incident %s were %w", found.ID, incident.ErrNotFound)
+		err = fmt.Errorf("the sessions of incident %s were %w", found.ID, incident.ErrNotFound)
 	}
 	return page{template: "members", Title: found.Title, Section: "campaigns", Data: view}, err
-}
-
-// pager leads to the pages beside one of a list that is counted from its start.
-type pager struct {
-	First, Last    int
-	Total          uint64
-	Previous, Next string
-}
-
-func newPager(path string, filter url.Values, paging desk.Paging, rows int, total uint64) pager {
-	address := func(after string) string {
-		other := maps.Clone(filter)
-		other.Set("after", after)
-		return path + "?" + other.Encode() + "#sessions"
-	}
-	p := pager{First: paging.Skipped + 1, Last: paging.Skipped + rows, Total: total}
-	if paging.Skipped > 0 {
-		p.Previous = address(paging.Previous())
-	}
-	if paging.Next != "" {
-		p.Next = address(paging.Next)
-	}
-	return p
 }

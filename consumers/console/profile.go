@@ -35,6 +35,18 @@ func (v profileView) IsTool() bool { return v.Tool != nil }
 // ToolName is empty for a server's instructions.
 func (v profileView) ToolName() string { return v.Filter.Get("tool") }
 
+// SeenLast returns the number of a tool's version that was seen after all newer ones, as when a change is taken back, or else 0.
+func (v profileView) SeenLast() uint64 {
+	if !v.IsTool() || len(v.Versions) == 0 {
+		return 0
+	}
+	last := slices.MaxFunc(v.Versions, func(a, b desk.Version) int { return a.LastSeen.Compare(b.LastSeen) })
+	if last.Number == v.Versions[0].Number {
+		return 0
+	}
+	return last.Number
+}
+
 // Spans lists the choices of how far to look back.
 func (v profileView) Spans() []string {
 	spans := []string{"1h", "1d", "7d", "30d"}
@@ -50,7 +62,7 @@ func (c *console) profile(r *http.Request, who auth.Token) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	view := profileView{Profile: profile, Filter: filter, Pager: newPager(r.URL.Path, filter, profile.Paging, len(profile.Sessions), profile.Totals.Sessions)}
+	view := profileView{Profile: profile, Filter: filter, Pager: listPager(r.URL.Path, filter, profile.Paging, len(profile.Sessions), profile.Totals.Sessions)}
 	title := cmp.Or(incident.ToolName(profile.Server, view.ToolName()), "Built-in tools")
 	if !view.IsTool() {
 		err = c.addToolsAndIncidents(r, who, &view)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"strconv"
 
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/desk"
@@ -91,32 +90,4 @@ func rowQuery(tenant, session string, link schemas.Link) string {
 
 func sessionQuery(tenant, session string) string {
 	return "tenant=" + url.QueryEscape(tenant) + "&id=" + url.QueryEscape(session)
-}
-
-// pageLink is an entry of a session's pager. One without an Address is the current page, or a gap.
-type pageLink struct{ Text, Address, Rel string }
-
-// pageLinks leads to the first, the last and the nearby pages.
-func pageLinks(session *incident.Session) (links []pageLink) {
-	const reach = 3
-	link := func(text string, page int, rel string) {
-		links = append(links, pageLink{text, root + "session?" + sessionQuery(session.Tenant, session.ID) + "&page=" + strconv.Itoa(page), rel})
-	}
-	if session.Page > 1 {
-		link("← Earlier", session.Page-1, "prev")
-	}
-	for page := 1; page <= session.Pages; page++ {
-		switch distance := max(page-session.Page, session.Page-page); {
-		case distance == 0:
-			links = append(links, pageLink{Text: "Page " + strconv.Itoa(page) + " of " + strconv.Itoa(session.Pages)})
-		case distance <= reach, page == 1, page == session.Pages:
-			link(strconv.Itoa(page), page, "")
-		case distance == reach+1:
-			links = append(links, pageLink{Text: "…"})
-		}
-	}
-	if session.Page < session.Pages {
-		link("Later →", session.Page+1, "next")
-	}
-	return links
 }

@@ -39,7 +39,7 @@ type timeline struct {
 	// Omitted counts the events that no row shows and no pager leads to. All leads to the first page.
 	Omitted, Unjudged int
 	All               string
-	Pager             []pageLink
+	Pager             pager
 	Chart             chart
 	Blocks            []block
 
@@ -67,8 +67,8 @@ func newTimeline(session *incident.Session, in medium) *timeline {
 	}
 	if session.Page == 0 || in.file {
 		t.Omitted = session.Totals.Events - session.Shown()
-	} else if session.Pages > 1 {
-		t.Pager = pageLinks(session)
+	} else {
+		t.Pager = sessionPager(session)
 	}
 	if !in.file {
 		t.All = root + "session?" + sessionQuery(t.Tenant, t.ID)

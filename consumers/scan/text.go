@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chainwatch/chainwatch/internal/excerpt"
 	"github.com/chainwatch/chainwatch/internal/incident"
 	"github.com/chainwatch/chainwatch/internal/termtext"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -139,8 +138,8 @@ func (p printer) alert(alert *schemas.Alert, place func(schemas.Link) string) {
 		}
 		p.field(4, "Chain", strings.Join(links, " → "))
 	}
-	p.field(4, "Value", excerpt.Mask(evidence.Value))
-	p.field(4, "Text", excerpt.Mask(evidence.Text))
+	p.field(4, "Value", evidence.Value)
+	p.field(4, "Text", evidence.Text)
 	for i, line := range strings.SplitN(evidence.Diff, "\n", 2*mostLines+1) {
 		if i < 2*mostLines {
 			p.field(4, "Diff", line)

@@ -11,7 +11,7 @@ import (
 // These bound what is read of a server that gives each client a list of its own.
 const (
 	MaxLists     = 2000
-	maxListBytes = 32 << 20
+	MaxListBytes = 32 << 20
 )
 
 // Definition names one definition of one server, as the view `definitions` does.
@@ -38,10 +38,10 @@ WHERE tenant = $1 AND kind = 'tools' AND (session, id) IN (
 		GROUP BY list_hash ORDER BY max(received) DESC LIMIT $3))
 SETTINGS max_block_size = 256`
 
-// ServedBy finds the definitions of some tools in a server's latest lists, and reports whether those were all its lists.
+// ServedBy finds the definitions of some tools in a server's latest lists, and reports whether it met no limit.
 func (db *DB) ServedBy(ctx context.Context, tenant, server string, tools map[string]bool) (_ map[Definition]*Served, whole bool, _ error) {
 	ctx, cancel := context.WithCancel(ctx)
-	rows, err := db.Query(ctx, listsQuery, tenant, server, MaxLists+1)
+	rows, err := db.Query(ctx, listsQuery, tenant, server, MaxLists)
 	if err != nil {
 		cancel()
 		return nil, false, fmt.Errorf("read a server's lists: %w", err)
@@ -60,7 +60,7 @@ func (db *DB) ServedBy(ctx context.Context, tenant, server string, tools map[str
 			continue
 		}
 		seen[list], size = true, size+len(l.tools)+len(l.instructions)
-		if size > maxListBytes || ctx.Err() != nil {
+		if size > MaxListBytes || ctx.Err() != nil {
 			return found, false, ctx.Err()
 		}
 		texts := l.keepOnly(tools)
@@ -72,7 +72,7 @@ func (db *DB) ServedBy(ctx context.Context, tenant, server string, tools map[str
 			found[key].Lists = append(found[key].Lists, list)
 		}
 	}
-	return found, len(seen) <= MaxLists, rows.Err()
+	return found, len(seen) < MaxLists, rows.Err()
 }
 
 // keepOnly drops the list's other tools, which then need no hashing, and returns the texts that stay.

@@ -2,9 +2,7 @@ package desk
 
 import (
 	"context"
-	"fmt"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/chainwatch/chainwatch/internal/auth"
@@ -46,48 +44,14 @@ type Members struct {
 	Paging
 }
 
-// Paging places a page in a list that is counted from its start.
-type Paging struct {
-	// Skipped counts the rows before the page.
-	Skipped int `json:"skipped,omitzero"`
-	// Next, when set, is the parameter `after` that gives the next page.
-	Next  string `json:"next,omitzero"`
-	limit int
-}
-
-// newPaging reads `after` and `limit`, and passes the other filters to narrow.
-func newPaging(filter url.Values, narrow func(name, value string) error) (p Paging, err error) {
-	p.limit, err = narrowAll(filter, func(name, value string) error {
-		if name != "after" {
-			return narrow(name, value)
-		}
-		skipped, err := strconv.ParseUint(value, 10, 31)
-		if p.Skipped = int(skipped); err != nil {
-			return invalid("after must be the `next` of an earlier page")
-		}
-		return nil
-	})
-	return p, err
-}
-
-func (p Paging) clause() string { return fmt.Sprintf(" LIMIT %d OFFSET %d", p.limit, p.Skipped) }
-
-// Previous returns the `after` of the page before.
-func (p Paging) Previous() string { return strconv.Itoa(max(0, p.Skipped-p.limit)) }
-
-func (p *Paging) setNext(total uint64) {
-	if next := p.Skipped + p.limit; uint64(next) < total {
-		p.Next = strconv.Itoa(next)
-	}
-}
-
-// A session is a member by an alert of its own, or because another's chain names it. The tables may hold a row twice, which changes no
-// minimum or maximum. One that acts on a definition or an answer gets that critical in its own incident, with the event as its source.
+// The parts of the union are: the incident's entries, of which 2 marks one that is not held; their alerts; the criticals of sessions that
+// acted on a flagged definition or answer, which are in those sessions' own incidents; the sessions that only a chain names; and the names
+// of those. The tables may hold a row twice, which changes no minimum or maximum.
 const membersQuery = `
 WITH joined AS (SELECT session, alert, received, suppression FROM incident_alert_log WHERE tenant = $1 AND incident = $2),
-told AS (SELECT * FROM alert_log WHERE tenant = $1 AND (session, id) IN (SELECT session, alert FROM joined)),
+alerted AS (SELECT * FROM alert_log WHERE tenant = $1 AND (session, id) IN (SELECT session, alert FROM joined)),
 named AS (
-	SELECT DISTINCT link.session AS session, link.event_id AS event_id, received FROM told
+	SELECT DISTINCT link.session AS session, link.event_id AS event_id, received FROM alerted
 	ARRAY JOIN JSONExtract(evidence, 'chain', 'Array(Tuple(session String, event_id String))') AS link
 	WHERE position(evidence, '"session":') > 0 AND link.session != ''),
 call_id != '' OR position(evidence, '"role":"sink"') > 0 AS at_call
@@ -96,12 +60,12 @@ SELECT ` + whoColumns + `, min(received) AS first, toBool(max(acted)) AS has_act
 FROM (
 	SELECT session, '' AS agent, '' AS user, '' AS host, false AS verified, received, '' AS event_id, 0 AS acted, if(suppression = '', 2, 1) AS held FROM joined
 	UNION ALL
-	SELECT session, agent, user, host, verified, received, event_id, severity = 'critical' AND at_call, 0 FROM told
+	SELECT session, agent, user, host, verified, received, event_id, severity = 'critical' AND at_call, 0 FROM alerted
 	UNION ALL
 	SELECT session, agent, user, host, verified, received, event_id, 1, 0 FROM alert_log
 	ARRAY JOIN JSONExtract(evidence, 'chain', 'Array(Tuple(role String, event_id String, tool String))') AS link
 	WHERE tenant = $1 AND severity = 'critical' AND session IN (SELECT session FROM joined) AND NOT shadow AND at_call
-		AND link.role = 'source' AND (session, link.event_id, link.tool) IN (SELECT session, event_id, toString(tool) FROM told)
+		AND link.role = 'source' AND (session, link.event_id, link.tool) IN (SELECT session, event_id, toString(tool) FROM alerted)
 	UNION ALL
 	SELECT session, '', '', '', false, received, event_id, 0, 0 FROM named
 	UNION ALL
@@ -122,15 +86,15 @@ func (d *Desk) Members(ctx context.Context, who auth.Token, id string, filter ur
 		return nil, err
 	}
 	return ask(ctx, d, func(ctx context.Context) (*Members, error) {
-		var rows []struct {
+		type row struct {
 			Member
 			Total  uint64 `ch:"total"`
 			Actors uint64 `ch:"actors"`
 		}
-		err := d.db.Select(ctx, &rows, membersQuery+paging.clause(), of.Tenant, of.ID)
-		page := &Members{Members: []Member{}, Paging: paging}
+		rows, all, err := selectPage[row](ctx, d, paging, membersQuery, of.Tenant, of.ID)
+		page := &Members{Members: []Member{}, Total: all.Total, Acted: all.Actors, Paging: paging}
 		for _, row := range rows {
-			page.Members, page.Total, page.Acted = append(page.Members, row.Member), row.Total, row.Actors
+			page.Members = append(page.Members, row.Member)
 		}
 		page.setNext(page.Total)
 		return page, err

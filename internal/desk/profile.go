@@ -59,7 +59,7 @@ func (p *Profile) toolName() string {
 	return *p.Tool
 }
 
-// `weight` is 1 for a list, 2 for a call, 3 for a warning and 4 for a critical. For one version, the first %s leaves out what came before it.
+// `weight` is 1 for a list, 2 for a call, 3 for a warning and 4 for a critical. For one version, %[1]s leaves out what came before it.
 const usesQuery = `
 SELECT ` + whoColumns + `, minIf(received, weight = 1) AS first_got, groupUniqArrayIf(64)(list, weight = 1) AS lists,
 	uniqExactIf(event_id, weight = 2) AS call_count, maxIf(received, weight = 2) AS last_call,
@@ -145,14 +145,16 @@ func (d *Desk) fillProfile(ctx context.Context, p *Profile, version uint64, sinc
 		listed.and("list_hash IN ?", append(lists, 0))
 		called.and("tool = ?", *p.Tool)
 	}
-	var rows []struct {
+	type row struct {
 		Use
 		UseTotals `json:"-"`
 		Lists     []uint64 `ch:"lists"`
 	}
-	if err := d.db.Select(ctx, &rows, fmt.Sprintf(usesQuery, after, listed, called)+p.clause(), slices.Concat(listed.args, called.args, called.args, called.args)...); err != nil {
+	rows, all, err := selectPage[row](ctx, d, p.Paging, fmt.Sprintf(usesQuery, after, listed, called), slices.Concat(listed.args, called.args, called.args, called.args)...)
+	if err != nil {
 		return err
 	}
+	p.Totals = all.UseTotals
 	numbers := map[uint64]uint64{}
 	for _, v := range p.Versions {
 		for _, list := range v.lists {
@@ -173,7 +175,7 @@ func (d *Desk) fillProfile(ctx context.Context, p *Profile, version uint64, sinc
 				*t = time.Time{}
 			}
 		}
-		p.Sessions, p.Totals = append(p.Sessions, use), row.UseTotals
+		p.Sessions = append(p.Sessions, use)
 	}
 	p.setNext(p.Totals.Sessions)
 	return nil
@@ -182,7 +184,7 @@ func (d *Desk) fillProfile(ctx context.Context, p *Profile, version uint64, sinc
 // bareVersion is what a role that may not read content gets. A field that is added later stays hidden until it is named here.
 func bareVersion(v Version) Version {
 	return Version{
-		Tool: v.Tool, Number: v.Number, Namesake: v.Namesake, Change: v.Change, FirstSeen: v.FirstSeen, LastSeen: v.LastSeen,
+		Tool: v.Tool, Number: v.Number, Namesake: v.Namesake, ListedAs: v.ListedAs, Change: v.Change, FirstSeen: v.FirstSeen, LastSeen: v.LastSeen,
 		Sessions: v.Sessions, Incident: v.Incident, Session: v.Session, EventID: v.EventID,
 	}
 }

@@ -17,7 +17,7 @@ const (
 	MaxVersions = 50
 	// maxShown bounds a definition's text and each half of its diff.
 	maxShown = 32 << 10
-	// maxCompared bounds a definition that is compared, since its lines can be a hundred times its size.
+	// maxCompared bounds a definition that is compared sentence by sentence, since its lines can be a hundred times its size.
 	maxCompared = 256 << 10
 )
 
@@ -29,6 +29,8 @@ type Version struct {
 	// ServerID and Namesake tell apart the servers of one name, whose definitions are not compared.
 	ServerID string `json:"server_id,omitzero" ch:"server_id"`
 	Namesake uint64 `json:"namesake,omitzero" ch:"namesake_number"`
+	// ListedAs is set if the server only gave it under another name, and is that name.
+	ListedAs string `json:"listed_as,omitzero" ch:"listed_as"`
 	// Change is changed if it follows another definition, added if the server first lacked the tool, and otherwise empty.
 	Change    string    `json:"change" ch:"what_changed"`
 	FirstSeen time.Time `json:"first_seen" ch:"began"`
@@ -58,13 +60,14 @@ type versionRow struct {
 	Total        uint64 `ch:"total"`
 }
 
-// A server with an id may have had other names, under which the definition before may have been listed.
+// A server with an id may have had other names, and the definitions that it gave under those count too.
 const versionsQuery = `
 SELECT * EXCEPT (ours, namesake), count() OVER () AS total FROM (
 	SELECT *, row_number() OVER (PARTITION BY tool ORDER BY began, server_id, hash) AS number,
 		if(namesake = 0, 0, dense_rank() OVER (PARTITION BY tool ORDER BY namesake = 0, namesake)) AS namesake_number
 	FROM (
-		SELECT tool, server_id, namesake, hash, any(definition) AS sample, max(server = $2) AS ours, sumIf(sessions, server = $2) AS reached,
+		SELECT tool, server_id, namesake, hash, any(definition) AS sample, if(max(server = $2), '', toString(max(server))) AS listed_as,
+			max(max(server = $2)) OVER (PARTITION BY tool, server_id, namesake) AS ours, sumIf(sessions, server = $2) AS reached,
 			min(first_seen) AS began, max(last_seen) AS ended, lagInFrame(hash) OVER line AS before_hash, lagInFrame(sample) OVER line AS before_sample,
 			multiIf(before_hash != 0, 'changed', max(change = 'added'), 'added', '') AS what_changed
 		FROM definitions(tenant = $1, since = '1970-01-01', until = '2200-01-01')
@@ -88,8 +91,8 @@ func (d *Desk) readVersions(ctx context.Context, p *Profile, chosen uint64) (lis
 		return nil, err
 	}
 	if !whole {
-		p.Partial = fmt.Sprintf("The server gave more different lists than are read, which is at most %d. Sessions that got only another one are missing, "+
-			"or lack their version.", clickhouse.MaxLists)
+		p.Partial = fmt.Sprintf("Only the server's latest lists are read, up to %d different ones and %d MiB. Sessions that got only another one are missing, "+
+			"or lack their version.", clickhouse.MaxLists, clickhouse.MaxListBytes>>20)
 	}
 	var flagged map[string]string
 	const query = `SELECT mapFromArrays(groupArray("group"), groupArray(latest)) FROM (
@@ -111,42 +114,61 @@ func (d *Desk) readVersions(ctx context.Context, p *Profile, chosen uint64) (lis
 // describe adds the text and the diff. The inventory's sample stands in for a list that was not read.
 func (r *versionRow) describe(served map[clickhouse.Definition]*clickhouse.Served) Version {
 	v := r.Version
-	clip := func(text string, limit int) string {
-		v.Cut = v.Cut || len(text) > limit
-		return textcut.Clip(text, limit)
-	}
-	read := func(hash uint64, sample string) (lines []string) {
-		texts := []string{sample}
-		if found := served[clickhouse.Definition{ServerID: v.ServerID, Tool: v.Tool, Hash: hash}]; found != nil {
-			texts = found.Texts
-		}
-		room := maxCompared
-		for _, text := range texts {
-			text = text[:min(len(text), room)]
-			if room -= len(text); v.Tool == "" {
-				lines = append(lines, canonical.Instructions(text)...)
-			} else {
-				lines = append(lines, canonical.Definition(text)...)
-			}
-		}
-		// The hash is of the whole.
-		v.Cut = v.Cut || canonical.Hash(lines) != hash
-		return lines
-	}
-	lines := read(r.Hash, r.Sample)
-	v.Definition = clip(strings.Join(lines, "\n"), maxShown)
-	if r.BeforeHash != 0 {
-		before := read(r.BeforeHash, r.BeforeSample)
-		side := func(mark string, lines []string) string {
-			if len(lines) == 0 {
-				return ""
-			}
-			return clip(mark+strings.Join(lines, "\n"+mark), maxShown) + "\n"
-		}
-		v.Diff = side("- ", canonical.Without(before, lines)) + side("+ ", canonical.Without(lines, before))
-	}
+	texts, earlier := []string{r.Sample}, []string{r.BeforeSample}
 	if found := served[clickhouse.Definition{ServerID: v.ServerID, Tool: v.Tool, Hash: r.Hash}]; found != nil {
-		v.Session, v.EventID, v.lists = found.Session, found.EventID, found.Lists
+		texts, v.Session, v.EventID, v.lists = found.Texts, found.Session, found.EventID, found.Lists
+	}
+	if found := served[clickhouse.Definition{ServerID: v.ServerID, Tool: v.Tool, Hash: r.BeforeHash}]; found != nil {
+		earlier = found.Texts
+	}
+	clip := func(mark string, lines []string) string {
+		text := mark + strings.Join(lines, "\n"+mark)
+		v.Cut = v.Cut || len(text) > maxShown
+		return textcut.Clip(text, maxShown)
+	}
+	var lines, removed, added []string
+	if now, before := strings.Join(texts, " "), strings.Join(earlier, " "); max(len(now), len(before)) > maxCompared {
+		old, changed := differing(before, now)
+		lines, removed, added = []string{now}, strings.Split(old, "\n"), strings.Split(changed, "\n")
+	} else {
+		lines = v.lines(texts, r.Hash)
+		old := v.lines(earlier, r.BeforeHash)
+		removed, added = canonical.Without(old, lines), canonical.Without(lines, old)
+	}
+	v.Definition = clip("", lines)
+	if r.BeforeHash != 0 && len(removed) > 0 {
+		v.Diff = clip("- ", removed) + "\n"
+	}
+	if r.BeforeHash != 0 && len(added) > 0 {
+		v.Diff += clip("+ ", added) + "\n"
 	}
 	return v
+}
+
+// lines splits a definition as the detectors do. It sets Cut if the texts are only a start of the one with this hash.
+func (v *Version) lines(texts []string, hash uint64) (lines []string) {
+	for _, text := range texts {
+		if v.Tool == "" {
+			lines = append(lines, canonical.Instructions(text)...)
+		} else {
+			// A start may end within a string, which would be lost if it stayed open.
+			lines = append(lines, canonical.Definition(text+`"`)...)
+		}
+	}
+	v.Cut = v.Cut || hash != 0 && canonical.Hash(lines) != hash
+	return lines
+}
+
+// differing returns two texts without the start and the end that they share, but for a little context.
+func differing(a, b string) (string, string) {
+	const context = 80
+	start, end, shorter := 0, 0, min(len(a), len(b))
+	for start < shorter && a[start] == b[start] {
+		start++
+	}
+	for end < shorter-start && a[len(a)-1-end] == b[len(b)-1-end] {
+		end++
+	}
+	start, end = max(0, start-context), max(0, end-context)
+	return "…" + strings.ToValidUTF8(a[start:len(a)-end], ""), "…" + strings.ToValidUTF8(b[start:len(b)-end], "")
 }

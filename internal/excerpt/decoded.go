@@ -57,25 +57,5 @@ func masked(text string, run decode.Run) string {
 	label := text[boundary(text, max(0, run.Start-labelBytes)):run.Start]
 	label = label[strings.LastIndexByte(label, '\n')+1:]
 	// The label may be glued to the text and hide its shape, so the text is first searched alone.
-	return strings.TrimPrefix(Mask(label+Mask(run.Text)), label)
-}
-
-// Mask replaces the secrets in decoded text, where the redactor has not looked: it does not know every encoding.
-// The tenant's key is not at hand, so the new markers have a blank fingerprint.
-func Mask(text string) string {
-	clean := redact.New(nil).Text("", text)
-	if clean == text {
-		return text
-	}
-	known := map[string]bool{}
-	for marker := range redact.Markers(text) {
-		known[marker.Fingerprint] = true
-	}
-	blanked := []byte(redact.Blank(clean))
-	for marker := range redact.Markers(clean) {
-		if known[marker.Fingerprint] {
-			copy(blanked[marker.Start:], clean[marker.Start:marker.End])
-		}
-	}
-	return string(blanked)
+	return strings.TrimPrefix(redact.Decoded(label+redact.Decoded(run.Text)), label)
 }

@@ -64,8 +64,8 @@ type cutter struct {
 	planted, values []span
 	runs            []decode.Run
 	undecoded       bool
-	// telling has the positions in runs of those that hold evidence.
-	telling []int
+	// withEvidence has the positions in runs of those that hold a passage or value.
+	withEvidence []int
 }
 
 func (e Evidence) search(text string, decoded bool) *cutter {
@@ -116,7 +116,7 @@ func (c *cutter) runFinder() func(quote string, find func(*finder, string) span)
 	return func(quote string, find func(*finder, string) span) bool {
 		s := find(all, quote)
 		if i, _ := slices.BinarySearch(ends, s.start+1); s.found() {
-			c.telling = append(c.telling, i)
+			c.withEvidence = append(c.withEvidence, i)
 		}
 		return s.found()
 	}
@@ -125,7 +125,7 @@ func (c *cutter) runFinder() func(quote string, find func(*finder, string) span)
 // windows returns the stretches to show, in order and apart.
 func (c *cutter) windows(limit int) (windows []span) {
 	places := slices.Concat(c.planted, c.values)
-	for _, i := range c.telling {
+	for _, i := range c.withEvidence {
 		places = append(places, span{c.runs[i].Start, c.runs[i].End})
 	}
 	if len(places) == 0 || len(c.text) <= limit {
@@ -170,7 +170,7 @@ func (c *cutter) cut(windows []span, mostDecoded, limit int) Excerpt {
 		for i, run := range c.runs {
 			switch {
 			case done[i] || run.End <= window.start || run.Start >= window.end:
-			case len(done) < mostDecoded || slices.Contains(c.telling, i):
+			case len(done) < mostDecoded || slices.Contains(c.withEvidence, i):
 				chosen, done[i] = append(chosen, run), true
 			default:
 				x.Undecoded = true

@@ -163,7 +163,7 @@ func (d *Detector) alert(tenant string, at *Witness, rule string, severity schem
 		Tenant: tenant, Session: at.Session, Agent: at.Agent, Host: at.Host, User: at.User, Token: at.Token, Verified: at.Verified,
 		EventID: at.EventID, CallID: at.CallID, Server: at.Server, Tool: at.Tool,
 		Rule: rule, Severity: severity, Title: d.rules[rule].Title, References: d.rules[rule].References, Ruleset: d.ruleset,
-		Group: group, Evidence: evidence,
+		Group: group, Evidence: analysis.RedactQuotes(evidence),
 	}
 }
 

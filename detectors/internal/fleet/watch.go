@@ -10,6 +10,7 @@ import (
 	"github.com/chainwatch/chainwatch/detectors/internal/hashset"
 	"github.com/chainwatch/chainwatch/detectors/internal/risk"
 	"github.com/chainwatch/chainwatch/detectors/internal/shield"
+	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/internal/work"
 	"github.com/chainwatch/chainwatch/schemas"
 )
@@ -232,7 +233,8 @@ func (w *watch) attack() {
 				a.Named = push(a.Named, p, maxPlaces)
 			}
 		})
-		a.Text = analysis.Clip(a.Text, textBytes)
+		// The text may have been decoded, and is stored if it becomes an indicator.
+		a.Text = analysis.Clip(redact.Decoded(a.Text), textBytes)
 		w.tell(aboutCampaigns, Sighting{Attack: a})
 	}
 	// A flagged definition is one incident already, however many sessions list it.

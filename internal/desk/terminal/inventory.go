@@ -31,6 +31,7 @@ func Profile(p *desk.Profile) string {
 		fmt.Fprintln(&out, termtext.Line(strings.TrimSuffix(fmt.Sprintf("%s, version %d, %s", cmp.Or(v.Tool, "The server's instructions"), v.Number, v.Change), ", "), 2*width))
 		field(&out, "Seen", fmt.Sprintf("from %s to %s. Sessions: %d", stamp(v.FirstSeen), stamp(v.LastSeen), v.Sessions))
 		field(&out, "Server id", v.ServerID)
+		field(&out, "Listed as", v.ListedAs)
 		if v.Namesake != 0 {
 			field(&out, "Server", fmt.Sprintf("number %d of this name", v.Namesake))
 		}
@@ -41,6 +42,7 @@ func Profile(p *desk.Profile) string {
 				fmt.Fprintln(&out, "    "+part)
 			}
 		}
+		quoteDecoded(&out, cmp.Or(v.Diff, v.Definition))
 		if v.Cut {
 			field(&out, "Cut", "This is not all of it.")
 			field(&out, "Whole in", v.Session)

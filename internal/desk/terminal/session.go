@@ -8,6 +8,7 @@ import (
 
 	"github.com/chainwatch/chainwatch/internal/excerpt"
 	"github.com/chainwatch/chainwatch/internal/incident"
+	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/internal/termtext"
 	"github.com/chainwatch/chainwatch/internal/textcut"
 	"github.com/chainwatch/chainwatch/schemas"
@@ -17,6 +18,9 @@ func alert(out *strings.Builder, entry *incident.Entry) {
 	fmt.Fprintf(out, "\n%s\n", termtext.Line(fmt.Sprintf("%s %s: %s", entry.Severity, entry.Rule, entry.Title), 2*width))
 	if entry.Held != nil {
 		field(out, "Held", entry.Held.Reason+" (suppression "+entry.Held.Suppression+")")
+	}
+	if entry.Group != "" {
+		field(out, "Session", entry.Session)
 	}
 	field(out, "Event", entry.EventID)
 	field(out, "Who", entry.Sender().String())
@@ -34,8 +38,8 @@ func alert(out *strings.Builder, entry *incident.Entry) {
 		field(out, name, text)
 		name = ""
 	}
-	field(out, "Value", excerpt.Mask(entry.Evidence.Value))
-	field(out, "Text", excerpt.Mask(entry.Evidence.Text))
+	field(out, "Value", redact.Decoded(entry.Evidence.Value))
+	field(out, "Text", redact.Decoded(entry.Evidence.Text))
 	for line := range strings.Lines(textcut.Clip(entry.Evidence.Diff, 16*width)) {
 		field(out, "Change", line)
 	}
@@ -126,14 +130,7 @@ func Row(s *incident.Session) string {
 		}
 		content := excerpt.Content(event)
 		quote(&out, content)
-		decoded, more := excerpt.Decode(content)
-		for _, d := range decoded {
-			fmt.Fprintf(&out, "  Decoded from %s (%s)\n", d.Encoding, termtext.Line(d.Original, 40))
-			quote(&out, d.Text)
-		}
-		if more {
-			out.WriteString("  More encoded text is not decoded.\n")
-		}
+		quoteDecoded(&out, content)
 	}
 	index := s.Index()
 	for _, a := range s.Alerts {
@@ -142,6 +139,18 @@ func Row(s *incident.Session) string {
 		}
 	}
 	return out.String()
+}
+
+// quoteDecoded writes what the encoded stretches of a text say.
+func quoteDecoded(out *strings.Builder, text string) {
+	decoded, more := excerpt.Decode(text)
+	for _, d := range decoded {
+		fmt.Fprintf(out, "  Decoded from %s (%s)\n", d.Encoding, termtext.Line(d.Original, 40))
+		quote(out, d.Text)
+	}
+	if more {
+		out.WriteString("  More encoded text is not decoded.\n")
+	}
 }
 
 // quote writes a text behind a bar, so that none of its lines can pass for the program's own.
