@@ -47,8 +47,13 @@ func TestAReportSaysWhatItCovers(t *testing.T) {
 	if says("DIR/quiet.jsonl DIR/absent.jsonl", 2, "r.html was not written") != earlier {
 		t.Error("a scan that lacked one of its files replaced the earlier report")
 	}
+	must(t, os.Chmod(path, 0o640))
+	says("DIR/quiet.jsonl DIR/r.html", 2, "r.html is an input")
 	says("DIR/broken.jsonl DIR/other.jsonl", 2, "Some input could not be scanned", "broken.jsonl:2: invalid JSON", "1 event: of a kind")
 	says("DIR/quiet.jsonl", 0, "No session raised a warning", "1 event with 0 calls in 1 session")
+	if info, err := os.Stat(path); err != nil || info.Mode() != 0o640 {
+		t.Errorf("the report did not keep its mode: %v, %v", info, err)
+	}
 }
 
 // plantedSession has an order far into a result, and no call ids.

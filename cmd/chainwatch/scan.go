@@ -43,7 +43,7 @@ Exit status: 1 after a critical alert; otherwise 2 if some input could not be re
 			defer tier.report(cmd)
 			scanner.Fleet = true
 			if htmlPath != "" {
-				if err := checkReportName(htmlPath); err != nil {
+				if err := checkReportName(htmlPath, paths); err != nil {
 					return err
 				}
 			}
@@ -128,10 +128,16 @@ func scanKey() []byte {
 	return key
 }
 
-// checkReportName guards against `scan --html *.jsonl`, which would write over the first input.
-func checkReportName(path string) error {
-	if info, err := os.Stat(path); err == nil && (info.IsDir() || info.Size() > 0) && filepath.Ext(path) != ".html" && filepath.Ext(path) != ".htm" {
+// checkReportName guards against `scan --html *.jsonl`, which would write over the first input, and against any other input as the report.
+func checkReportName(path string, inputs []string) error {
+	info, err := os.Stat(path)
+	if err == nil && (info.IsDir() || info.Size() > 0) && filepath.Ext(path) != ".html" && filepath.Ext(path) != ".htm" {
 		return fmt.Errorf("--html takes the name of the report, and %s exists and is no HTML file", path)
+	}
+	for _, input := range inputs {
+		if other, _ := os.Stat(input); os.SameFile(info, other) && info.Mode().IsRegular() {
+			return fmt.Errorf("--html takes the name of the report, and %s is an input", path)
+		}
 	}
 	return reportfile.Check(path)
 }

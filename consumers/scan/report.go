@@ -14,10 +14,8 @@ import (
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
-const (
-	// mostPages is how many sessions the HTML report holds.
-	mostPages = 200
-)
+// mostPages is how many sessions the HTML report holds.
+const mostPages = 200
 
 // Report gathers the sessions at fault: those with a warning or worse.
 type Report struct {
@@ -145,7 +143,7 @@ func (r *Report) sessions() iter.Seq2[*trail, error] {
 func (r *Report) WriteHTML(w io.Writer) (left int, err error) {
 	// The page's index needs only each session's name and gravest alerts. The rest is read a session at a time.
 	var listed []incident.Session
-	var threads []thread
+	var heads []journalHead
 	for t, err := range r.sessions() {
 		if err != nil {
 			return 0, err
@@ -154,7 +152,7 @@ func (r *Report) WriteHTML(w io.Writer) (left int, err error) {
 		listed = append(listed, incident.Session{
 			Tenant: t.Tenant, ID: t.ID, Totals: t.Layout.Totals, Events: []schemas.Event{{Agent: t.Agent}}, Alerts: []schemas.Alert{lead},
 		})
-		if threads = append(threads, t.Journal); len(listed) == mostPages {
+		if heads = append(heads, t.Journal); len(listed) == mostPages {
 			break
 		}
 	}
@@ -167,7 +165,7 @@ func (r *Report) WriteHTML(w io.Writer) (left int, err error) {
 		page.LeftOut = append(page.LeftOut, "This file has no room for "+incident.Count(left, "more session")+" with alerts, which scan --json lists.")
 	}
 	if r.journal != nil {
-		page.Load = func(i int) (*incident.Session, error) { return r.journal.session(listed[i], threads[i]) }
+		page.Load = func(i int) (*incident.Session, error) { return r.journal.session(listed[i], heads[i]) }
 	}
 	return left, console.WriteReport(page, listed)
 }

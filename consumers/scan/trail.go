@@ -29,7 +29,7 @@ type trail struct {
 	Alerts []schemas.Alert
 	// Unlisted counts the alerts that found no room.
 	Unlisted int
-	Journal  thread
+	Journal  journalHead
 }
 
 // call is a step with its row, and the ids of the events in it.

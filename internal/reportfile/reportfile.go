@@ -61,7 +61,9 @@ func Write(path string, scope Scope, draw func(io.Writer) error) error {
 	}
 	scope.Time = time.Now()
 	buffered := bufio.NewWriter(file)
-	err = errors.Join(draw(Page{Writer: buffered, Scope: scope}), buffered.Flush())
+	if err = draw(Page{Writer: buffered, Scope: scope}); err == nil {
+		err = buffered.Flush()
+	}
 	if target == "" {
 		return errors.Join(err, file.Close())
 	}
@@ -99,12 +101,33 @@ func create(path string) (file *os.File, target string, err error) {
 	if target, err = filepath.EvalSymlinks(path); err != nil {
 		target = path
 	}
-	if info, err := os.Stat(target); err == nil && info.IsDir() {
-		return nil, "", fmt.Errorf("cannot write %s: it is a folder", path)
+	mode, err := modeFor(target)
+	if err == nil {
+		file, err = os.CreateTemp(filepath.Dir(target), "."+filepath.Base(target)+".*")
 	}
-	file, err = os.CreateTemp(filepath.Dir(target), "."+filepath.Base(target)+".*")
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		err = fmt.Errorf("cannot write %s: %w", path, cause.Err)
+		err = cause.Err
 	}
-	return file, target, err
+	if err != nil {
+		return nil, "", fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	// On a file system without modes, the file stays as it was made.
+	_ = file.Chmod(mode)
+	return file, target, nil
+}
+
+// modeFor keeps the mode of an earlier report, and refuses one that may not be written to. A new report is private.
+func modeFor(path string) (fs.FileMode, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0o600, nil
+	}
+	if info.IsDir() {
+		return 0, errors.New("it is a folder")
+	}
+	earlier, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return 0, err
+	}
+	return info.Mode().Perm(), earlier.Close()
 }
