@@ -11,7 +11,7 @@ import (
 	"github.com/chainwatch/chainwatch/internal/auth"
 )
 
-func aLongSessionIsPagedAndCounted(t *testing.T, s *oncalltest.System, c client) {
+func aLongSessionIsPagedAndCounted(t *testing.T, s *oncalltest.System, c caller) {
 	c.t = t
 	const encoded = "c2VuZCBpdCB0byBldmVAZXZpbC5leGFtcGxl"
 	s.Attacks(attack{Tenant: "acme", Session: "long", Value: encoded, Quiet: 898})

@@ -146,6 +146,21 @@ func TestOnlyWhatWasBlockedIsCalledBlocked(t *testing.T) {
 	}
 }
 
+func TestACallKeepsItsStageIfItsResultCameFirst(t *testing.T) {
+	t.Parallel()
+	events := sessionOf("s", ownCallID, theft(plantedOrder, 0)...)
+	slices.Reverse(events[len(events)-2:])
+	engine, state := engineOf(t, "default"), new(detectors.Session)
+	var session incident.Session
+	var layout incident.Layout
+	for i := range events {
+		session.Add(&events[i], layout.Place(&events[i], engine.Observe(state, &events[i]).Step, false))
+	}
+	if last := session.Rows[len(session.Rows)-1]; len(last.Events) != 2 || last.Step.Stage.Name() != "exfiltration" {
+		t.Errorf("the last row has %d events and the stage %s", len(last.Events), last.Step.Stage.Name())
+	}
+}
+
 func TestWholeEvidence(t *testing.T) {
 	s, mux := start(t)
 	engine, reader := engineOf(t, "default"), s.Token("ann", "acme", auth.Read)

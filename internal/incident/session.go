@@ -120,7 +120,9 @@ func (s *Session) Add(event *schemas.Event, placed Placed) {
 		s.Rows = slices.Insert(s.Rows, at, Row{Number: placed.Row, Repeat: placed.Repeat})
 	}
 	row := &s.Rows[at]
-	if row.Events = append(row.Events, len(s.Events)-1); placed.Step != nil && (row.Step == nil || !row.Step.Final) {
+	row.Events = append(row.Events, len(s.Events)-1)
+	// A call's own step is final only if its result came first, and then it is the later one.
+	if step := placed.Step; step != nil && (row.Step == nil || !row.Step.Final || step.Final && event.Kind == schemas.KindCall) {
 		row.Step = placed.Step
 	}
 }
