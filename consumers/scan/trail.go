@@ -114,7 +114,11 @@ func (t *trail) index() *incident.RowIndex {
 
 // thin drops the older half of the calls, except those at which alerts fired or their chains start.
 func (t *trail) thin() {
-	index, named := t.index(), map[int]bool{}
+	var index *incident.RowIndex
+	if len(t.Alerts) > 0 {
+		index = t.index()
+	}
+	named := map[int]bool{}
 	for _, alert := range t.Alerts {
 		named[index.Find(alert.EventID, alert.CallID)] = true
 		if chain := alert.Evidence.Chain; len(chain) > 0 {

@@ -6,7 +6,8 @@ func Decoded(text string) string {
 	if text == "" {
 		return ""
 	}
-	clean := New(nil).Text("", text)
+	// New would derive the seed from a key, which costs more than the search of a short text.
+	clean := (&Redactor{seed: 1}).Text("", text)
 	if clean == text {
 		return text
 	}
