@@ -1,8 +1,10 @@
 package api
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +24,11 @@ func TestProfilesMembersAndSessions(t *testing.T) {
 	t.Run("a tool that turned", func(t *testing.T) {
 		c.t, other.t = t, t
 		s.Detect(oncalltest.RugPull("acme", "notes", 5, 3)...)
+		// As after an upgrade, the stored rows lack the column.
+		migration, err := os.ReadFile("../../schemas/migrations/0015_list_hash.sql")
+		if err := errors.Join(err, s.DB.Exec(t.Context(), "ALTER TABLE event_log DROP COLUMN list_hash"), s.DB.Exec(t.Context(), string(migration))); err != nil {
+			t.Fatal(err)
+		}
 		const server, tool = "/v1/inventory/profile?server=notes", "/v1/inventory/profile?server=notes&tool=add_note"
 		c.want(tool, "[version_count,versions.#.[number,change,sessions],totals]", `[2,[[2,"changed",3],[1,"",6]],{"sessions":8,"got":8,"called":7,"calls":8}]`)
 		// The change lies past the start that the inventory keeps.
