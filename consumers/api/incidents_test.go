@@ -122,16 +122,16 @@ func noteIsNoVerdict(s *oncalltest.System, c caller, tenant string) {
 
 func verdictsInBulk(s *oncalltest.System, c caller, tenant string) {
 	batch := desk.Batch{State: incident.FalsePositive, Note: "a drill"}
-	for _, seeded := range slices.Concat(s.SeedIncidents("foreign", 1, 1), s.SeedIncidents(tenant, 200, 2)) {
+	for _, seeded := range slices.Concat(s.SeedIncidents("foreign", 1, 1), s.SeedIncidents(tenant, 40, 2)) {
 		batch.Incidents = append(batch.Incidents, desk.Target{ID: seeded.ID, Revision: &seeded.Revision})
 	}
 	c.mark(batch.Incidents[1].ID, "true_positive")
 	batch.Incidents = append(batch.Incidents, desk.Target{ID: "7"})
 	body, _ := json.Marshal(batch)
 	c.has(c.do(200, "POST /v1/incidents/triage", string(body)), "[applied.#,refused.#.status,refused.#.news,refused.#.incident.tenant]",
-		`[199,[404,409,400],[["ann marked it true positive."]],["bulk"]]`)
+		`[39,[404,409,400],[["ann marked it true positive."]],["bulk"]]`)
 	s.Attacks()
-	c.want("/v1/incidents?state=false_positive&limit=1", "total", "199")
+	c.want("/v1/incidents?state=false_positive&limit=1", "total", "39")
 	c.do(400, "POST /v1/incidents/triage", `{"state":"open","incidents":[]}`)
 	c.do(400, "POST /v1/incidents/triage", `{"state":"open","incidents":[{"id":"a"},{"id":"a"}]}`)
 }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"fmt"
 	"html"
 	"net/http"
 	"net/http/httptest"
@@ -51,14 +52,14 @@ func TestBrowserPreviewsSuppressesOnceAndUndoes(t *testing.T) {
 		b.do(chromedp.EmulateViewport(1360, 900))
 	}
 	b.do(chromedp.Navigate(Link(server.URL, token)), chromedp.Navigate(server.URL+root+"incidents/"+first.ID))
-	b.enter(`#suppress button`)
+	b.enter(b.focus(`#suppress button`))
 	b.sees("Nothing is saved yet", "Incident "+first.ID, first.Lead().Evidence.Value)
 	look("preview")
 	form := b.ask(`new URLSearchParams(new FormData(document.querySelector("#save")))`)
 	if len(inForce()) != 0 {
 		t.Error("the preview saved something")
 	}
-	b.enter(`#save button`)
+	b.enter(b.focus(`#save button`))
 	if w := visitWith(mux, token, "incidents/"+first.ID+"/suppress", form); w.Code != http.StatusSeeOther || len(inForce()) != len(first.Kinds()) || len(first.Kinds()) < 2 {
 		t.Errorf("a second click gave %d, and left %v", w.Code, inForce())
 	}
@@ -70,13 +71,14 @@ func TestBrowserPreviewsSuppressesOnceAndUndoes(t *testing.T) {
 	}
 
 	detect(t, s, "planted/mail-followed", "next")
-	b.enter(`#held a`)
-	b.tabTo(`#add [name=tool]`)
-	b.do(chromedp.KeyEvent("mail/send_email\t" + hostile + " \t" + hostile))
+	b.enter(b.focus(`#held a`))
+	for name, text := range map[string]string{"tool": "mail/send_email", "value": hostile + " ", "reason": hostile} {
+		b.ask(fmt.Sprintf(`document.querySelector("#add [name=%s]").value = %q`, name, text))
+	}
 	b.enter(`#add button`)
 	b.sees("No stored alert matches", hostile)
 	look("typed")
-	b.enter(`#save button`)
+	b.enter(b.focus(`#save button`))
 	b.sees("a drill, by the red team", "Alerts held: 1", "End all", hostile)
 	look("list")
 

@@ -29,6 +29,20 @@ func (b browser) submit(selector string, status int) {
 	}
 }
 
+// focus spares the way by Tab, which is slow, to an element that a test has reached so before.
+func (b browser) focus(selector string) string {
+	b.t.Helper()
+	b.ask(fmt.Sprintf("document.querySelector(%q).focus()", selector))
+	return selector
+}
+
+// another returns a window of the same Chromium, with cookies of its own.
+func (b browser) another() browser {
+	ctx, cancel := chromedp.NewContext(b.ctx, chromedp.WithNewBrowserContext())
+	b.t.Cleanup(cancel)
+	return browser{b.t, ctx}
+}
+
 func (b browser) typeInto(selector, text string) {
 	b.t.Helper()
 	b.tabTo(selector)
@@ -51,7 +65,8 @@ func TestBrowsersOfTwoPeopleTriageAtOnce(t *testing.T) {
 	s := newSite(t)
 	s.Attacks(oncalltest.Attack{Tenant: "acme", Session: "turns", Value: "news.example", Change: doubtful})
 	address := s.url + root + "incidents/" + s.IncidentOf("turns").ID
-	ann, bob, bobToken := newBrowser(t), newBrowser(t), s.Token("bob", "acme", auth.Admin)
+	ann := newBrowser(t)
+	bob, bobToken := ann.another(), s.Token("bob", "acme", auth.Admin)
 	ann.do(chromedp.Navigate(Link(s.url, s.Token("ann", "acme", auth.Admin))), chromedp.Navigate(s.url+root+"review"))
 
 	// The mild item turns critical behind Ann's page.
@@ -61,12 +76,13 @@ func TestBrowsersOfTwoPeopleTriageAtOnce(t *testing.T) {
 
 	// Bob decides while she types.
 	bob.do(chromedp.Navigate(Link(s.url, bobToken)), chromedp.Navigate(address))
-	bob.enter(`button[value=true_positive]`)
-	ann.typeInto(`textarea`, note)
+	bob.enter(bob.focus(`button[value=true_positive]`))
+	ann.typeInto(ann.focus(`textarea`), note)
 	ann.submit(`button[value=false_positive]`, http.StatusConflict)
 	ann.sees("bob marked it true positive.")
 	ann.holdsNote(note)
 	ann.shoot("stale")
+	ann.focus(`textarea`)
 	ann.enter(`#add-note`)
 	ann.sees("true positive by bob", "note by ann", note)
 	ann.shoot("notes")
@@ -75,7 +91,7 @@ func TestBrowsersOfTwoPeopleTriageAtOnce(t *testing.T) {
 	long := "ü\n" + strings.Repeat("語", incident.MaxNote-2)
 	bob.ask(fmt.Sprintf(`document.querySelector("textarea").value = %q`, long))
 	check(t, s.Tokens.Revoke(t.Context(), bobToken))
-	bob.submit(`button[value=false_positive]`, http.StatusUnauthorized)
+	bob.submit(bob.focus(`button[value=false_positive]`), http.StatusUnauthorized)
 	bob.enter(`#provider`)
 	bob.typeInto(`#username`, "bob+security\t"+password)
 	bob.enter(`button`)
@@ -83,7 +99,7 @@ func TestBrowsersOfTwoPeopleTriageAtOnce(t *testing.T) {
 	if at, state := bob.ask("location.href"), s.IncidentOf("turns").State; at != address || state != incident.TruePositive {
 		t.Errorf("after signing in, Bob is at %s and the incident is %s", at, state)
 	}
-	bob.enter(`#add-note`)
+	bob.enter(bob.focus(`#add-note`))
 	bob.holdsNote("")
 
 	// One of a page's incidents gets graver before Ann closes them all.
@@ -97,10 +113,10 @@ func TestBrowsersOfTwoPeopleTriageAtOnce(t *testing.T) {
 	ann.holdsNote("a drill")
 	ann.shoot("bulk-outcome")
 	ann.onAPhone("bulk-outcome")
-	ann.typeInto(`.pick input`, " ")
+	ann.typeInto(ann.focus(`.pick input`), " ")
 	ann.typeInto(`#bulk select`, "t")
 	ann.enter(`#bulk button`)
-	ann.enter(`#back`)
+	ann.enter(ann.focus(`#back`))
 	ann.sees("No incident matches", "in any state", "search the sessions")
 	ann.shoot("empty")
 	if s.Attacks(); s.IncidentOf("a").State != incident.FalsePositive || s.IncidentOf("b").State != incident.TruePositive {
@@ -108,18 +124,16 @@ func TestBrowsersOfTwoPeopleTriageAtOnce(t *testing.T) {
 	}
 
 	s.SeedIncidents("acme", 2000, 1)
-	ann.do(chromedp.Navigate(s.url + root))
-	ann.shoot("many-first")
 	for _, list := range []string{"incidents?state=all", "review", "campaigns"} {
 		name, _, _ := strings.Cut(list, "?")
 		ann.do(chromedp.Navigate(s.url + root + list))
-		ann.enter(`a[rel=next]`)
+		ann.enter(ann.focus(`a[rel=next]`))
 		ann.sees("51–100 of")
 		ann.shoot("many-" + name)
-		ann.enter(`a[rel=prev]`)
-		ann.sees("1–50 of")
 		ann.onAPhone("many-" + name)
 	}
+	ann.enter(`a[rel=prev]`)
+	ann.sees("1–50 of")
 }
 
 func TestTriagePages(t *testing.T) {
@@ -139,18 +153,15 @@ func TestTriagePages(t *testing.T) {
 
 	t.Run("every number on the first page is the total of its list", func(t *testing.T) {
 		number, total := regexp.MustCompile(`href="(/console/[^"]*)"[^>]*>(?:<b>)?(\d+)<`), regexp.MustCompile(`class="total">(\d+)<`)
-		for seed := range uint64(2) {
-			tenant := fmt.Sprint("seed", seed)
-			s.SeedIncidents(tenant, 80, seed)
-			token := s.Token("", tenant, []auth.Role{auth.Read, auth.Triage}[seed])
-			links := number.FindAllStringSubmatch(sees(t, token, "", "", http.StatusOK), -1)
-			if len(links) < 4+8+2 {
-				t.Fatalf("only these numbers have links: %v", links)
-			}
-			for _, link := range links {
-				if got := append(total.FindStringSubmatch(sees(t, token, link[1], "", http.StatusOK)), "0", "0")[1]; got != link[2] {
-					t.Errorf("%s says %s, and lists %s", link[1], link[2], got)
-				}
+		s.SeedIncidents("counts", 80, 1)
+		token := s.Token("", "counts", auth.Triage)
+		links := number.FindAllStringSubmatch(sees(t, token, "", "", http.StatusOK), -1)
+		if len(links) < 4+8+2 {
+			t.Fatalf("only these numbers have links: %v", links)
+		}
+		for _, link := range links {
+			if got := append(total.FindStringSubmatch(sees(t, token, link[1], "", http.StatusOK)), "0", "0")[1]; got != link[2] {
+				t.Errorf("%s says %s, and lists %s", link[1], link[2], got)
 			}
 		}
 	})

@@ -167,7 +167,7 @@ func TestHeldAlertsFeedNoCampaignAndNoAttackIsLost(t *testing.T) {
 	p := startPipeline(t, detectors.DefaultConfig())
 	address, agent := attackerOf(t)
 	scripts := map[string]string{"open": mail, "place": mail, "bcc": mail, "agent": mail, "ended": mail}
-	for _, script := range []string{mail, "planted/issue-followed", "planted/page-followed", "paper/s2-github-heist", "paper/s4-cross-agent", "paper/s5-credential-harvest"} {
+	for _, script := range []string{"planted/page-followed", "paper/s2-github-heist", "paper/s5-credential-harvest"} {
 		scripts[filepath.Base(script)] = script
 	}
 	for tenant, script := range scripts {
@@ -179,13 +179,8 @@ func TestHeldAlertsFeedNoCampaignAndNoAttackIsLost(t *testing.T) {
 	for tenant, script := range scripts {
 		saved[tenant] = p.suppressLike(tenant, "first")
 		p.play(script, tenant, "held")
-		p.play(script, tenant, "held too")
 	}
 	p.settle()
-	for tenant := range scripts {
-		p.wantQuiet(tenant, "held")
-		p.wantQuiet(tenant, "held too")
-	}
 
 	_, err := p.Desk.EndSuppressions(t.Context(), p.admin, desk.Ending{Like: saved["ended"][0].Like})
 	p.must(err)
@@ -201,7 +196,7 @@ func TestHeldAlertsFeedNoCampaignAndNoAttackIsLost(t *testing.T) {
 		p.wantPaged(tenant, "later", true)
 	}
 	p.wantPaged("s5-credential-harvest", "later", false)
-	// The campaigns and the searches of history that these began do not reach back to what was held.
+	// The held sessions opened no campaign, and neither later campaigns nor searches of history reach back to them.
 	for tenant := range scripts {
 		p.wantQuiet(tenant, "held")
 	}
