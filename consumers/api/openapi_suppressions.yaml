@@ -13,7 +13,8 @@ paths:
       operationId: addSuppression
       summary: Keep the alerts that equal every given field from being delivered
       description: >-
-        Needs the role admin, and at least one field to match. An unknown rule is refused. Stray white space is trimmed, and a tool such as
+        Needs the role admin, and at least one field to match. One with an unknown rule is saved with a `problem`, and is not in force until the rule exists.
+        Stray white space is trimmed, and a tool such as
         mail/send_email is read as server and tool. If an equal suppression is in force, that one is returned, and extended if `for` reaches further.
       requestBody:
         required: true
@@ -35,7 +36,7 @@ paths:
                 for: {$ref: "#/components/schemas/Span", description: At most 366d.}
       responses:
         "200":
-          description: The suppression, which is now in force.
+          description: The suppression.
           content: {application/json: {schema: {$ref: "#/components/schemas/Suppression"}}}
         default: {$ref: "#/components/responses/Error"}
 
@@ -119,8 +120,8 @@ components:
         like: {type: string, description: The incident from which it was copied.}
         attack: {type: string, description: "Set for the copy of a critical alert, which also holds hits of that attack's indicators."}
         sole: {type: boolean, description: A value that is a destination excuses no other in the same call.}
-        in_force: {type: boolean, description: "In the list. False if it has ended, or has a `problem`."}
-        problem: {type: string, description: In the list. Why it can never match.}
+        in_force: {type: boolean, description: "In the list, and once added. False if it has ended, or has a `problem`."}
+        problem: {type: string, description: Beside `in_force`. Why it can never match.}
         held: {type: integer, description: "In the list, unless ClickHouse is away. The stored alerts that it has held."}
         change: {enum: [create, extend, none], description: In a preview. What saving would do.}
         warning: {type: string, description: In a preview. Says that it holds more or less than one would expect.}

@@ -147,10 +147,11 @@ func TestSuppressions(t *testing.T) {
 		for fields, cause := range map[string]string{
 			`"rule":"r3"`: "nearest are R3", `"rule":"directive-folowed"`: "nearest are directive-followed", `"rule":"R3","value":" "`: "white space",
 		} {
-			if got := c.do(400, "POST /v1/suppressions", "{"+fields+","+rest); !strings.Contains(got, cause) {
+			if got := c.do(400, "POST /v1/suppressions/batch", "{"+fields+","+rest); !strings.Contains(got, cause) {
 				t.Errorf("%s gave %s", fields, got)
 			}
 		}
+		want(t, c.do(200, "POST /v1/suppressions", `{"rule":"next-week",`+rest), "[in_force,problem]", `[false,"there is no such rule"]`)
 	})
 
 	run("earlier", func(t *testing.T, c caller) {

@@ -41,6 +41,9 @@ type SuppressionDraft struct {
 	AnyValue bool `json:"any_value,omitzero"`
 	// Digest, if set, is that of a preview. Nothing else is then saved.
 	Digest string `json:"digest,omitzero"`
+
+	// anyRule accepts a rule that the workers do not have.
+	anyRule bool
 }
 
 // What saving does with a planned suppression.
@@ -184,7 +187,7 @@ func (d *Desk) typed(ctx context.Context, who auth.Token, draft SuppressionDraft
 	if len(m.Fields()) < len(draft.Fields()) {
 		return nil, invalid("a field to match holds only white space")
 	}
-	if check.rules.Lack(m.Rule) && !check.seen(tenant, "rule", m.Rule) {
+	if !draft.anyRule && check.rules.Lack(m.Rule) && !check.seen(tenant, "rule", m.Rule) {
 		return nil, invalid("there is no rule %.60q; the nearest are %s", m.Rule, strings.Join(check.rules.Nearest(m.Rule), ", "))
 	}
 	if m.Destinations != "" {

@@ -16,12 +16,16 @@ import (
 const keepEnded = 90 * 24 * time.Hour
 
 // Suppress adds a suppression in the name of the token, or returns the equal one that is in force.
-func (d *Desk) Suppress(ctx context.Context, who auth.Token, request SuppressionRequest) (*incident.Suppression, error) {
-	saved, err := d.SuppressAll(ctx, who, SuppressionDraft{SuppressionRequest: request})
+// Unlike SuppressAll it takes an unknown rule, and names the problem: programs may add a suppression before its rule is deployed.
+func (d *Desk) Suppress(ctx context.Context, who auth.Token, request SuppressionRequest) (*ListedSuppression, error) {
+	saved, err := d.SuppressAll(ctx, who, SuppressionDraft{SuppressionRequest: request, anyRule: true})
 	if err != nil {
 		return nil, err
 	}
-	return &saved[0], nil
+	check, done := d.newMatchCheck(ctx)
+	defer done()
+	problem := check.problem(&saved[0])
+	return &ListedSuppression{Suppression: saved[0], InForce: problem == "", Problem: problem}, nil
 }
 
 // SuppressAll saves the suppressions of a draft. If one is refused none is saved, and if one cannot be written the new ones are ended again.

@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/chainwatch/chainwatch/internal/verdict"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -44,6 +45,17 @@ func TestAStaleVerdictIsRefusedWithTheNews(t *testing.T) {
 	stale.Revision = 7
 	if expired.Apply(stale).Refusal == nil || len(expired.Cases) != 0 {
 		t.Errorf("a refusal brought back %+v", expired.Cases)
+	}
+}
+
+func TestTheModelTiersVerdictIsNews(t *testing.T) {
+	var file File
+	doubt, judged := alert("1", "s", "text", schemas.Info, ""), alert("2", "s", verdict.RuleHarmless, schemas.Info, "")
+	doubt.Alert.Review, judged.Alert.Evidence.Details = true, map[string]string{verdict.DetailAlert: doubt.Alert.ID}
+	seen := file.Apply(doubt).Incident
+	file.Apply(judged)
+	if refusal := file.Apply(decisionAt(seen, "v", TruePositive)).Refusal; refusal == nil || !strings.Contains(refusal.News[0], verdict.RuleHarmless) {
+		t.Errorf("got %+v", refusal)
 	}
 }
 
