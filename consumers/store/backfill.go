@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/chainwatch/chainwatch/detectors"
@@ -44,7 +45,30 @@ func (s *Store) index(ctx context.Context, events []clickhouse.Logged[schemas.Ev
 			Agent: e.Agent, Host: e.Host, User: e.User, Step: &schemas.Step{Server: e.Server, Tool: e.Tool}, Targets: targetsOf(e),
 		}
 	}
-	return unerased(s, admitFinding, s.db.InsertTargets)(ctx, findings)
+	return unerased(s, admitFinding, s.insertTargets)(ctx, findings)
+}
+
+// insertTargets takes back what was erased during the insert. An erasure waits for the commits of other inserts, but this one has none.
+func (s *Store) insertTargets(ctx context.Context, findings []clickhouse.Logged[schemas.Finding]) error {
+	inserted := s.db.InsertTargets(ctx, findings)
+	// An insert that failed or was stopped may still have stored its rows, so the first check outlasts a shutdown.
+	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	for err := s.deleteErased(steady, findings); err != nil; err = s.deleteErased(ctx, findings) {
+		s.log.Warn().Err(err).Msg("cannot yet check the filled-in targets against the erasures")
+		if !pause.For(ctx, time.Second) {
+			return err
+		}
+	}
+	return inserted
+}
+
+func (s *Store) deleteErased(ctx context.Context, findings []clickhouse.Logged[schemas.Finding]) error {
+	if err := s.erasures.Sync(ctx); err != nil {
+		return err
+	}
+	erased := s.erasures.Set()
+	return s.db.DeleteTargets(ctx, slices.DeleteFunc(slices.Clone(findings), func(f clickhouse.Logged[schemas.Finding]) bool { return admitFinding(&f.Record, erased) }))
 }
 
 // targetsOf counts an event on which this release's detectors fail as cut. It would otherwise end the process at each start.

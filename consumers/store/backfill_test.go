@@ -5,8 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"strings"
+	"sync"
 	"testing"
 	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/chainwatch/chainwatch/internal/bus"
 	"github.com/chainwatch/chainwatch/internal/bus/bustest"
@@ -15,6 +19,19 @@ import (
 	"github.com/chainwatch/chainwatch/internal/erasure"
 	"github.com/chainwatch/chainwatch/schemas"
 )
+
+// beforeTargets runs a function just before the first insert of targets.
+type beforeTargets struct {
+	driver.Conn
+	run func()
+}
+
+func (c beforeTargets) PrepareBatch(ctx context.Context, query string, options ...driver.PrepareBatchOption) (driver.Batch, error) {
+	if strings.Contains(query, "target_log") {
+		c.run()
+	}
+	return c.Conn.PrepareBatch(ctx, query, options...)
+}
 
 func TestTargetsAreFilledInForWhatAnEarlierReleaseStored(t *testing.T) {
 	t.Parallel()
@@ -43,9 +60,12 @@ func TestTargetsAreFilledInForWhatAnEarlierReleaseStored(t *testing.T) {
 
 	storeAsReleased("before", "call", "")
 	storeAsReleased("erased", "call", "")
+	storeAsReleased("erased meanwhile", "call", "")
 	storeAsReleased("secret", "result", `"REDACTED-key-bcdfghjkmnpq"`)
 	must(t, r.db.Exec(ctx, "TRUNCATE TABLE unlisted_days"))
 	must(t, r.db.Exec(ctx, "ALTER TABLE schema_migrations DELETE WHERE name = '0013_targets.sql' SETTINGS mutations_sync = 2"))
+	// The migration does not wait for the old parts to be rewritten.
+	must(t, r.db.Exec(ctx, "SYSTEM STOP MERGES finding_log"))
 	must(t, r.db.Migrate(ctx))
 	erasures, err := r.bus.Erasures(ctx)
 	must(t, err)
@@ -54,6 +74,11 @@ func TestTargetsAreFilledInForWhatAnEarlierReleaseStored(t *testing.T) {
 	if err := r.db.IndexOldEvents(ctx, nothing, func(context.Context, []clickhouse.Logged[schemas.Event]) error { return stopped }); !errors.Is(err, stopped) || daysLeft() != 1 {
 		t.Fatalf("a run that was stopped gave %v, and left %d days", err, daysLeft())
 	}
+	r.db.Conn = beforeTargets{r.db.Conn, sync.OnceFunc(func() {
+		if err := erasures.Add(ctx, "2", erasure.Erasure{Tenant: "acme", Sessions: []uint64{erasure.Hash("erased meanwhile")}, Before: time.Now()}); err != nil {
+			t.Error(err)
+		}
+	})}
 	r.start()
 	await("before secret")
 	bustest.Eventually(t, "the day to be done", func() bool { return daysLeft() == 0 })
@@ -68,7 +93,7 @@ func TestTargetsAreFilledInForWhatAnEarlierReleaseStored(t *testing.T) {
 	await("before during secret waiting")
 	must(t, r.db.IndexOldEvents(ctx, nothing, func(_ context.Context, events []clickhouse.Logged[schemas.Event]) error {
 		for _, e := range events {
-			if e.Record.Session != "erased" {
+			if !strings.HasPrefix(e.Record.Session, "erased") {
 				t.Errorf("%s is read again", e.Record.Session)
 			}
 		}

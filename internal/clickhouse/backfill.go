@@ -6,6 +6,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/chainwatch/chainwatch/internal/erasure"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -102,6 +103,16 @@ func (db *DB) IndexOldEvents(ctx context.Context, awaitEvents func(context.Conte
 // InsertTargets stores the targets of findings that are stored already.
 func (db *DB) InsertTargets(ctx context.Context, findings []Logged[schemas.Finding]) error {
 	return db.anew().insertTargets(ctx, findings)
+}
+
+// DeleteTargets deletes the targets of findings. As an erasure does, it names them by hash.
+func (db *DB) DeleteTargets(ctx context.Context, findings []Logged[schemas.Finding]) error {
+	hashes := make([]uint64, len(findings))
+	for i := range findings {
+		f := &findings[i].Record
+		hashes[i] = erasure.Hash(f.Tenant + "\x00" + f.Session + "\x00" + f.EventID)
+	}
+	return db.deleteAmong(ctx, "target_log", "true", hashOf("concat(tenant, char(0), session, char(0), event_id)"), hashes)
 }
 
 // IndexAgain has the store look for missing targets on a day.

@@ -48,7 +48,8 @@ ALTER TABLE unlisted_days ADD COLUMN IF NOT EXISTS indexed SimpleAggregateFuncti
 CREATE MATERIALIZED VIEW IF NOT EXISTS unindexed_feed TO unlisted_days AS
 SELECT DISTINCT toDate(received) AS day, now64(3, 'UTC') AS noted FROM finding_log WHERE NOT indexed;
 
-INSERT INTO unlisted_days (day, noted) SELECT DISTINCT toDate(received), now64(3, 'UTC') - 3600 FROM finding_log;
+INSERT INTO unlisted_days (day, noted) SELECT DISTINCT toDate(partition), now64(3, 'UTC') - 3600
+FROM system.parts WHERE database = currentDatabase() AND table = 'finding_log' AND active;
 
 CREATE OR REPLACE VIEW findings AS
 SELECT * EXCEPT indexed FROM finding_log FINAL SETTINGS do_not_merge_across_partitions_select_final = 1;
@@ -56,6 +57,7 @@ SELECT * EXCEPT indexed FROM finding_log FINAL SETTINGS do_not_merge_across_part
 CREATE OR REPLACE VIEW steps AS
 SELECT * EXCEPT (block, stored, ask, fingerprint) FROM findings WHERE `index` > 0;
 
-ALTER TABLE finding_log MATERIALIZE INDEX by_name;
+-- The embedded engine would by default wait until all old parts are rewritten.
+ALTER TABLE finding_log MATERIALIZE INDEX by_name SETTINGS mutations_sync = 0, alter_sync = 0;
 
-ALTER TABLE alert_log MATERIALIZE COLUMN evidence_value;
+ALTER TABLE alert_log MATERIALIZE COLUMN evidence_value SETTINGS mutations_sync = 0, alter_sync = 0;
