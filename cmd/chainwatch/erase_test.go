@@ -212,6 +212,9 @@ func (s *searcher) readPages(places map[string]string) {
 	}
 	get(console.Link(s.url, s.token))
 	link := regexp.MustCompile(`href="(/console/[^"#]*)`)
+	// These show again what another page does: the search for each value, a session at each row, other ranges of time, and his own server.
+	variant := regexp.MustCompile(`^/console/(search\?|session\?.*event=|incidents\?.*since=24h|inventory/profile\?.*(since=7d|tool=&since=|server=bobtext))`)
+	heading := regexp.MustCompile(`(?s)<title>.*?</title>|<h1>.*?</h1>`)
 	met := map[string]bool{}
 	for queue := append(slices.Collect(maps.Keys(s.paths)), "/console/", "/console/incidents?state=all"); len(queue) > 0; queue = queue[1:] {
 		path := queue[0]
@@ -219,8 +222,7 @@ func (s *searcher) readPages(places map[string]string) {
 		if met[path] || !strings.HasPrefix(path, "/console/") || strings.Contains(path, "audit?") {
 			continue
 		}
-		// Every value links to a search. That without terms lists all sessions.
-		if strings.HasPrefix(path, "/console/search?") && !strings.Contains(path, "alice") {
+		if !s.paths[path] && variant.MatchString(path) {
 			continue
 		}
 		met[path], s.paths[path] = true, true
@@ -230,13 +232,15 @@ func (s *searcher) readPages(places map[string]string) {
 		}
 		// A page may repeat what it was asked for.
 		asked, _ := url.Parse(path)
-		for _, values := range asked.Query() {
-			if strings.Contains(values[0], "alice") {
-				page = strings.NewReplacer(values[0], "", url.QueryEscape(values[0]), "").Replace(page)
-			}
+		shown := page
+		if asked.Path == "/console/inventory/profile" {
+			shown = heading.ReplaceAllString(shown, "")
+		}
+		for name, values := range asked.Query() {
+			shown = strings.NewReplacer(`value="`+values[0]+`"`, "", name+"="+url.QueryEscape(values[0]), "").Replace(shown)
 		}
 		if status == http.StatusOK {
-			places[path] = page
+			places[path] = shown
 			for _, match := range link.FindAllStringSubmatch(page, -1) {
 				queue = append(queue, html.UnescapeString(match[1]))
 			}
@@ -281,6 +285,14 @@ func TestAfterEraseNothingShowsThePersonAndOthersAreWhole(t *testing.T) {
 	dir, config := t.TempDir(), filepath.Join(t.TempDir(), "config.yaml")
 	must(t, os.WriteFile(config, []byte("bus: {retention: 100h}\nnotify: {max_backoff: 1s, routes: [{name: pager, sink: webhook, secret: whsec_"+strings.Repeat("A", 32)+", url: "+sink.URL+"}]}"), 0o600))
 	s := &searcher{startUp(t, dir, "CHAINWATCH_CONFIG="+config), nil, map[string]bool{}}
+	// They search by name, by path, by text and by destination.
+	var searches []string
+	for _, query := range []string{"q=aliceid", "q=/tmp/alicetext", "text=alicetext", "value=archive@drop.invalid"} {
+		searches = append(searches, "/v1/sessions?"+query, "/console/search?"+query)
+	}
+	for _, path := range searches {
+		s.paths[path] = true
+	}
 	awaitCount := func(from string) {
 		t.Helper()
 		s.await(from, func() bool {
@@ -306,12 +318,12 @@ func TestAfterEraseNothingShowsThePersonAndOthersAreWhole(t *testing.T) {
 	must(t, s.catchUp())
 
 	found := strings.Join(holding(s.everything(), "alice"), "\n")
-	for _, place := range []string{
+	for _, place := range append(searches, []string{
 		"table event_log", "table finding_log", "table alert_log", "table incident_log", "table incident_alert_log", "table triage_log",
 		"table hourly_activity_log", "table hourly_session_log", "table definition_log", "table listing_log", "table target_log", "table control_log", "table definitions",
 		"state-workers", "state-fleet", "state-keeper", "state-notify-pager", "table-indicators", "copy chainwatch-indicators.json", "dead letters",
 		"/v1/alerts", "/v1/incidents/" + own, "/v1/inventory", "/v1/session?id=aliceid-1", "/console/incidents/" + own, "/console/inventory",
-	} {
+	}...) {
 		if !strings.Contains(found, place+":") {
 			t.Errorf("before the erasure, the search should find her in %s", place)
 		}

@@ -159,6 +159,11 @@ func checkData(t *testing.T, archive string) {
 	releasetest.Unpack(t, archive, c.dir)
 	b, settle := c.startSaved()
 
+	// A path is spelt as no event has it, so only the targets that the store fills in can match.
+	bustest.Eventually(t, "the search to find what was stored", func() bool {
+		return strings.Contains(c.command("search", "/home/someone/.aws", "--effect", "send", "--json"), `"session":"triaged"`)
+	})
+
 	attacks, honest := liveStories()
 	repeats := 0
 	for _, s := range append(attacks, honest) {
