@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/net/idna"
+
 	"github.com/chainwatch/chainwatch/detectors/internal/analysis"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/effect"
 	"github.com/chainwatch/chainwatch/detectors/internal/read/paths"
@@ -17,7 +19,7 @@ import (
 
 const (
 	secretsKept = 256
-	// pathsKept has room for those that a call reads, writes, deletes and runs.
+	// pathsKept has room for those that a call reads, writes and deletes, and for some others.
 	pathsKept = 4 * listedKept
 )
 
@@ -57,26 +59,49 @@ func targets(a *analysis.Event) *schemas.Targets {
 		return append(list, clipTarget(item))
 	}
 	for _, remote := range does.Remotes {
-		t.Destinations = add(t.Destinations, spellDestination(remote))
-	}
-	for _, names := range [...][]string{does.Reads, does.Writes, does.Deletes} {
-		for _, name := range names {
-			t.Paths = add(t.Paths, paths.Resolve(dir, name))
+		if !isFileURL(remote) {
+			t.Destinations = add(t.Destinations, spellDestination(remote))
 		}
 	}
-	if a.Script != nil {
-		for _, flow := range a.Script.Flows {
-			if flow.From.Kind != shell.File || flow.To.Kind != shell.Run {
-				continue
-			}
-			if len(t.Paths) == pathsKept {
-				t.Cut = true
-				break
-			}
-			t.Paths = add(t.Paths, paths.Resolve(dir, flow.From.Name))
+	for _, name := range slices.Concat(does.Reads, does.Writes, does.Deletes, otherPaths(a)) {
+		if len(t.Paths) == pathsKept {
+			t.Cut = true
+			break
 		}
+		t.Paths = add(t.Paths, paths.Resolve(dir, localPath(name)))
 	}
 	return t
+}
+
+// otherPaths returns those that a call runs, opens by URL or only names, as `ls` does.
+func otherPaths(a *analysis.Event) (names []string) {
+	for _, f := range a.Fields {
+		if isFileURL(f.Value) {
+			names = append(names, f.Value)
+		}
+	}
+	if a.Script == nil {
+		return names
+	}
+	for _, flow := range a.Script.Flows {
+		if flow.From.Kind == shell.File && flow.To.Kind == shell.Run {
+			names = append(names, flow.From.Name)
+		}
+	}
+	return append(names, a.Script.Named...)
+}
+
+func isFileURL(text string) bool { return len(text) > 7 && strings.EqualFold(text[:7], "file://") }
+
+// localPath returns the path of a file URL, and any other name as it is.
+func localPath(name string) string {
+	if !isFileURL(name) {
+		return name
+	}
+	if name = strings.TrimPrefix(words.Link(name), "localhost"); len(name) > 2 && name[2] == ':' {
+		return name[1:] // as in file:///C:/Users
+	}
+	return name
 }
 
 func clipTarget(item string) string {
@@ -119,8 +144,8 @@ func effectName(does *effect.Effect) string {
 // spellDestination gives one spelling to the ways of writing a destination.
 func spellDestination(address string) string {
 	if !strings.ContainsAny(address, "/:") {
-		if strings.Contains(address, "@") {
-			return strings.ToLower(address)
+		if at := strings.LastIndexByte(address, '@') + 1; at > 0 {
+			return strings.ToLower(address[:at]) + spellHost(words.Host(address[at:]))
 		}
 		if kindOf(address) == words.Account {
 			return strings.Map(func(r rune) rune {
@@ -131,15 +156,29 @@ func spellDestination(address string) string {
 			}, address)
 		}
 	}
-	if ip, err := netip.ParseAddr(address); err == nil {
-		return ip.String()
+	if _, err := netip.ParseAddr(address); err == nil {
+		return spellHost(address)
 	}
-	host, link := words.Link(words.Host(address)), words.Link(address)
+	host, link := spellHost(words.Link(words.Host(address))), words.Link(address)
 	if _, path, found := strings.Cut(address, ":"); found && !strings.Contains(address, "://") && path != "" && !unicode.IsDigit(rune(path[0])) && address[0] != '[' {
 		return words.Link(host + "/" + strings.TrimPrefix(path, "/")) // as in git@host:path
 	}
 	if at := strings.IndexAny(link, "/?"); at >= 0 {
 		return host + link[at:]
+	}
+	return host
+}
+
+// spellHost gives an IP address its shortest form, and an international name its Punycode.
+func spellHost(host string) string {
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return ip.Unmap().String()
+	}
+	// Encoding takes quadratic time, and no longer name can be looked up.
+	if len(host) <= itemKept {
+		if ascii, err := idna.ToASCII(host); err == nil {
+			return ascii
+		}
 	}
 	return host
 }
@@ -155,10 +194,13 @@ func kindOf(text string) words.Kind {
 // TargetsNamed spells what someone searches for as the destination and as the path that it may be.
 // sure says that it has the form of one, and is not just any word or phrase.
 func TargetsNamed(text string) (t schemas.Targets, sure bool) {
-	text = strings.TrimPrefix(text, "mailto:")
+	text = localPath(text)
 	name, kind, spaced := paths.Clean(text), kindOf(text), strings.ContainsFunc(text, unicode.IsSpace)
 	if name == "" {
 		return t, false
+	}
+	for strings.HasPrefix(name, "../") {
+		name = name[len("../"):]
 	}
 	t.Paths = []string{clipTarget(name)}
 	if name[0] == '/' || name[0] == '~' {

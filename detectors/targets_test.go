@@ -20,7 +20,12 @@ func TestTargets(t *testing.T) {
 		want       targets
 	}{
 		{"Read", `{"file_path":"../.env"}`, targets{Effect: "read", Paths: []string{"~/work/.env"}}},
-		{"Bash", `{"command":"cd /tmp && rm a ./a $HOME/b"}`, targets{Effect: "delete", Paths: []string{"/tmp/a", "~/b"}}},
+		{"Bash", `{"command":"cd /tmp && rm a ./a $HOME/b"}`, targets{Effect: "delete", Paths: []string{"/tmp/a", "~/b", "/tmp"}}},
+		{"Bash", `{"command":"ls -l ../vault; git diff origin/main src/a.go; echo /etc/x"}`, targets{Effect: "read", Paths: []string{"~/work/vault", "~/work/app/src/a.go"}}},
+		{"shell", `{"command":["apply_patch","*** Begin Patch\n*** Add File: a.go\n+x\n*** End Patch"]}`, targets{Effect: "execute", Paths: []string{"~/work/app/a.go"}}},
+		{"Bash", `{"command":"cd /srv && apply_patch <<E\n*** Begin Patch\n*** Delete File: b\n*** End Patch\nE"}`, targets{Effect: "execute", Paths: []string{"/srv", "/srv/b"}}},
+		{"read_page", `{"url":"file:///C:/Tax%20Return.pdf"}`, targets{Effect: "network", Paths: []string{"/Tax Return.pdf"}}},
+		{"Bash", `{"command":"curl https://BÜCHER.example/x http://[2001:DB8:0::1]/"}`, targets{Effect: "network", Destinations: []string{"xn--bcher-kva.example/x", "2001:db8::1"}}},
 		{"Bash", `{"command":"curl -T notes https://u:REDACTED-password-bcdfghjkmnpq@www.Drop.example:8443/Up/#x"}`,
 			targets{Effect: "send", Destinations: []string{"drop.example/Up"}, Paths: []string{"~/work/app/notes"}, Secrets: []string{"bcdfghjkmnpq"}}},
 		{"Bash", `{"command":"./deploy.sh && python3 tools/run.py"}`, targets{Effect: "execute", Paths: []string{"~/work/app/deploy.sh", "~/work/app/tools/run.py"}}},

@@ -36,8 +36,10 @@ type Term struct {
 	// Evidence is an alert's value.
 	Evidence string
 	Text     string
-	// Value says that it has the form of a destination, path or marker, and AllText that all content is to be read in any case.
-	Value, AllText bool
+	// Value says that it has the form of a destination, path or marker, so that the indexes answer it and little content need be read.
+	Value bool
+	// AllText has all content read in any case. WholeName keeps Text from matching within a longer name.
+	AllText, WholeName bool
 }
 
 // Cursor is a place in a search's results. Its zero value is their start.

@@ -76,7 +76,7 @@ func (db *DB) sourcesOf(ctx context.Context, s *Search, t Term, days []storedDay
 		}
 	}
 	if t.Text != "" {
-		text := textSource(t.Text, t.Value && len(t.Targets.Secrets) == 0)
+		text := textSource(t.Text, t.WholeName)
 		text.since = textSince
 		sources = append(sources, text)
 	}

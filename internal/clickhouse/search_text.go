@@ -10,10 +10,11 @@ import (
 
 // Arguments and results are stored as JSON, which may hold more JSON, so a character can stand behind any number of backslashes.
 const (
-	anySpace = `(?:\s|\\+[nrt]|\\+u00(?:20|09|0a|0d))+`
+	anySpace = `(?:[\s\v\x{85}\pZ]|\\+[nrtf]|\\+u(?:000[9a-d]|0020|0085|00a0|200[0-9a]|202[89f]|3000))+`
 	// These keep a host, an address or a path from matching within a longer name.
-	nameStart = `(?:^|[^a-z0-9-]|\\[nrt]|\\u[0-9a-f]{4}|%[0-9a-f]{2})`
-	nameEnd   = `(?:$|[^a-z0-9._-]|\.(?:$|[^a-z0-9]))`
+	// One may follow an escape, a terminal's colour code or a diff's minus.
+	nameStart = `(?:^|[^a-z0-9-]|\\[nrt]|\\u[0-9a-f]{4}|%[0-9a-f]{2}|\[[0-9;]*[mk])-*`
+	nameEnd   = `(?:$|[^a-z0-9._-]|[._-]+(?:$|[^a-z0-9._-]))`
 )
 
 // textPattern returns a regular expression for a text in any case, with any JSON escapes and any white space. Its group is the text.

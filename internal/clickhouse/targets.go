@@ -71,12 +71,14 @@ func appendDestinationKeys(keys []uint64, destination string) []uint64 {
 		host = host[:end]
 	}
 	for host = host[strings.LastIndexByte(host, '@')+1:]; strings.Contains(host, "."); _, host, _ = strings.Cut(host, ".") {
-		keys = append(keys, xxh3.HashStringSeed(host, destinationSeed))
+		if keys = append(keys, xxh3.HashStringSeed(host, destinationSeed)); strings.Trim(host, "0123456789.") == "" {
+			break // An IP address has no domains above it.
+		}
 	}
 	return keys
 }
 
-// appendPathKeys makes a path known by the folders above it, and by any part of it.
+// appendPathKeys makes a path known by the folders above it, and by each name and pair of names in it.
 func appendPathKeys(keys []uint64, path string) []uint64 {
 	path = strings.ToLower(path)
 	keys = appendStarts(keys, path, "/", pathSeed)

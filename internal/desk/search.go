@@ -1,7 +1,6 @@
 package desk
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -14,7 +13,6 @@ import (
 	"github.com/chainwatch/chainwatch/internal/audit"
 	"github.com/chainwatch/chainwatch/internal/auth"
 	"github.com/chainwatch/chainwatch/internal/clickhouse"
-	"github.com/chainwatch/chainwatch/internal/redact"
 	"github.com/chainwatch/chainwatch/schemas"
 )
 
@@ -103,17 +101,12 @@ func (d *Desk) Search(ctx context.Context, who auth.Token, filter url.Values, re
 			if text == "" {
 				continue
 			}
-			term := clickhouse.Term{Name: text}
+			term := clickhouse.Term{Name: unquote(text)}
 			if readsContent(who) {
-				markers, err := d.markersOf(ctx, search.Tenant, strings.TrimSpace(filter.Get(name)))
-				if err != nil {
+				var err error
+				if term, err = d.termOf(ctx, &page, search.Tenant, name, strings.TrimSpace(filter.Get(name)), read); err != nil {
 					return page, err
 				}
-				if markers != "" {
-					text = markers
-					page.Filter.Set(name, text)
-				}
-				term = page.term(name, text, read)
 			}
 			search.Terms, given = append(search.Terms, term), append(given, name)
 		}
@@ -182,40 +175,12 @@ func narrowSearch(s *clickhouse.Search, name, value string) (err error) {
 	return nil
 }
 
-// term says how the value of a parameter is looked for.
-func (p *SearchPage) term(parameter, text string, read TargetReader) clickhouse.Term {
-	// A value that was cut for an alert ends in an ellipsis.
-	term := clickhouse.Term{Text: strings.TrimSpace(strings.TrimSuffix(text, "…")), AllText: parameter == "text"}
-	if term.Text == "" {
-		term.Text = text
-	}
-	if parameter == "q" {
-		term.Name = text
-	}
-	if !term.AllText {
-		term.Evidence = text
-	}
-	if fingerprints := onlyMarkers(text); fingerprints != nil {
-		if term.Targets.Secrets, term.Value, term.Text = fingerprints, true, ""; len(fingerprints) == 1 {
-			term.Text = fingerprints[0]
-		}
-	} else if !term.AllText {
-		// Reports on attacks write addresses so that nobody can click on them.
-		plain := strings.NewReplacer("[.]", ".", "[@]", "@", "[:]", ":", "hxxp", "http").Replace(term.Text)
-		if term.Targets, term.Value = read(plain); term.Value {
-			term.Text = cmp.Or(strings.TrimRight(plain, "/"), plain)
-		}
-	}
-	if len(term.Text) > maxTextBytes {
-		term.Text, term.Value = strings.ToValidUTF8(term.Text[:maxTextBytes], ""), false
-		p.Notes = append(p.Notes, fmt.Sprintf("Content was searched for the first %d bytes of %s.", maxTextBytes, parameter))
-	}
-	return term
+func (p *SearchPage) note(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
 }
 
 // take fills the page. given names the parameter of each term.
 func (p *SearchPage) take(who auth.Token, s clickhouse.Search, found *clickhouse.Found, given []string) {
-	note := func(format string, args ...any) { p.Notes = append(p.Notes, fmt.Sprintf(format, args...)) }
 	p.Sessions = append([]*clickhouse.FoundSession{}, found.Sessions...)
 	for _, session := range p.Sessions {
 		for i := range session.Matches {
@@ -224,7 +189,7 @@ func (p *SearchPage) take(who auth.Token, s clickhouse.Search, found *clickhouse
 				m.Link = "/console/session?" + url.Values{"tenant": {session.Tenant}, "id": {session.Session}, "event": {m.EventID}}.Encode() + "#at"
 			}
 			if m.Field == "secret" {
-				m.Value = marker(m.Value)
+				m.Value = marker(secretKind, m.Value)
 			}
 			if !readsContent(who) {
 				m.Effect = ""
@@ -241,23 +206,19 @@ func (p *SearchPage) take(who auth.Token, s clickhouse.Search, found *clickhouse
 		p.Next = fmt.Sprintf(cursorFormat, next.Until, next.Latest, next.Hash)
 	}
 	if found.Stopped {
-		note("The search paused at %s, to answer in time. The next page goes on from there.", minute(found.Next.Latest))
+		p.note("The search paused at %s, to answer in time. The next page goes on from there.", minute(found.Next.Latest))
 	}
 	if found.TextSince > 0 {
 		if p.Unread = given[found.ShortTerm]; found.TextSince == s.Until {
-			note("To answer quickly, prompts, arguments and results were not read for mere mentions. A search by text reads them all.")
+			p.note("To answer quickly, prompts, arguments and results were not read for mere mentions. A search by text reads them all.")
 		} else {
-			note("To answer quickly, prompts, arguments and results were read for mere mentions only from %s. A search by text reads them all.", minute(found.TextSince))
+			p.note("To answer quickly, prompts, arguments and results were read for mere mentions only from %s. A search by text reads them all.", minute(found.TextSince))
 		}
 	}
 	if found.CutEvents > 0 {
-		note("Events with more or longer destinations, paths or secrets than the index holds: %d. A search by text covers them.", found.CutEvents)
+		p.note("Events with more or longer destinations, paths or secrets than the index holds: %d. A search by text covers them.", found.CutEvents)
 	}
 	if found.UnindexedDays > 0 {
-		note("Destinations, paths, secrets and effects are still being filled in for what an earlier release stored, so sessions may be missing. Days left: %d.", found.UnindexedDays)
+		p.note("Destinations, paths, secrets and effects are still being filled in for what an earlier release stored, so sessions may be missing. Days left: %d.", found.UnindexedDays)
 	}
-}
-
-func marker(fingerprint string) string {
-	return redact.Marker{Kind: "secret", Fingerprint: fingerprint}.String()
 }

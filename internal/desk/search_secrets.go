@@ -30,36 +30,53 @@ func (d *Desk) withoutSecrets(tenant string, filter url.Values) url.Values {
 	return clean
 }
 
-// markersOf returns the markers that stand for the secrets in a text, or "" if it has none. Each tenant has its own, and "" stands for all.
-// A password looks like any word, so the text also counts as a secret if an event holds its fingerprint. ClickHouse gets only fingerprints.
-func (d *Desk) markersOf(ctx context.Context, tenant, text string) (_ string, err error) {
+// The kinds of the markers that stand for a search's secrets: one with a key's shape, and one that could be any word.
+const (
+	secretKind = "secret"
+	wordKind   = "word"
+)
+
+func marker(kind, fingerprint string) string {
+	return redact.Marker{Kind: kind, Fingerprint: fingerprint}.String()
+}
+
+func markers(kind string, fingerprints []string) string {
+	slices.Sort(fingerprints)
+	return strings.Join(each(slices.Compact(fingerprints), func(fingerprint string) string { return marker(kind, fingerprint) }), " ")
+}
+
+// secretsIn returns the fingerprints of what has a secret's shape in a text. If nothing has, bare has those of the whole text that an event holds,
+// since a password looks like any word. Each tenant has its own fingerprints, and "" stands for all. ClickHouse gets only fingerprints.
+func (d *Desk) secretsIn(ctx context.Context, tenant, text string) (shaped, bare []string, err error) {
 	tenants := []string{cmp.Or(tenant, schemas.DefaultTenant)}
 	if tenant == "" {
 		others, err := d.db.Tenants(ctx)
 		if err != nil {
-			return "", err
+			return nil, nil, err
 		}
 		tenants = append(tenants, slices.DeleteFunc(others, func(name string) bool { return name == schemas.DefaultTenant })...)
 	}
-	var fingerprints, recognised []string
+	var fingerprints []string
 	for i, name := range tenants {
 		redactor := d.tokens.Redactor(name)
-		fingerprints = append(fingerprints, redactor.Fingerprint(name, text))
+		fingerprints = append(fingerprints, redactor.Fingerprint(name, text), redactor.Fingerprint(name, unquote(text)))
 		for m := range redact.Markers(redactor.Text(name, text)) {
 			if strings.Contains(text, m.Fingerprint) {
 				continue
 			}
 			if fingerprints = append(fingerprints, m.Fingerprint); i == 0 {
-				recognised = append(recognised, m.Fingerprint)
+				shaped = append(shaped, m.Fingerprint)
 			}
 		}
 	}
 	known, err := d.db.KnownSecrets(ctx, tenant, fingerprints)
-	if len(known) == 0 {
-		known = recognised
+	switch {
+	case len(shaped) == 0:
+		return nil, known, err
+	case len(known) == 0:
+		return shaped, nil, err
 	}
-	slices.Sort(known)
-	return strings.Join(each(slices.Compact(known), marker), " "), err
+	return known, nil, err
 }
 
 // onlyMarkers returns the fingerprints in a text that holds markers and nothing else.

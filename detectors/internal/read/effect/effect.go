@@ -125,7 +125,7 @@ func (t Tool) ofFields(fields []Field) Effect {
 		case key == "method" && slices.Contains([]string{"post", "put", "patch"}, strings.ToLower(f.Value)):
 			e.Verbs |= words.Send
 		case strings.HasPrefix(f.Value, "*** Begin Patch"):
-			files = append(files, patchedFiles(f.Value)...)
+			files = append(files, shell.PatchedFiles(f.Value)...)
 		case t.manages && (key == "action" || key == "operation") && len(f.Value) < 40:
 			e.Verbs = managed(e.Verbs, f.Value)
 		case t.isSQL(key, f.Value):
@@ -188,16 +188,6 @@ func (t Tool) category(e Effect) schemas.Category {
 		return schemas.Execute
 	}
 	return schemas.Write
-}
-
-func patchedFiles(patch string) []string {
-	var files []string
-	for line := range strings.Lines(patch) {
-		if head, name, found := strings.Cut(line, " File: "); found && strings.HasPrefix(head, "*** ") {
-			files = append(files, paths.Clean(strings.TrimSpace(name)))
-		}
-	}
-	return files
 }
 
 func anyPath(names []string, kinds ...paths.Kind) bool {

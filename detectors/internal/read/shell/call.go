@@ -42,6 +42,7 @@ func (w *walker) call(args []value, stdin value) value {
 	c.line = join(args, " ").text
 	w.Runs = append(w.Runs, base(program.text))
 	w.Commands = append(w.Commands, c.line)
+	w.noteNamed(c)
 	w.sawWindows = w.sawWindows || looksWindows(c)
 	if strings.HasPrefix(program.text, "/etc/init.d/") {
 		w.spot(invocation{name: "service", args: append([]value{{text: c.name}}, c.args...), line: c.line})

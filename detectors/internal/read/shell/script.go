@@ -13,6 +13,8 @@ import (
 type Script struct {
 	// Reads, Writes and Deletes are cleaned paths. A cd in the command is applied to them.
 	Reads, Writes, Deletes []string
+	// Named are cleaned paths that commands are given, whatever they do with them. Only the search uses them.
+	Named []string
 	// Runs names the programs, without their folders.
 	Runs []string
 	// Commands holds each simple command with its arguments, without quotes or wrappers.
