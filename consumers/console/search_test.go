@@ -63,6 +63,9 @@ func TestBrowserHunts(t *testing.T) {
 	if page := visitWith(mux, admin, "search?q=loot.example&limit=1", "").Body.String(); !strings.Contains(page, `rel="next"`) {
 		t.Errorf("the first of two pages leads nowhere: %s", page)
 	}
+	if w := visitWith(mux, "", "search?q="+key, ""); w.Code != http.StatusUnauthorized || strings.Contains(w.Body.String(), key) {
+		t.Errorf("without a sign-in, a search gave %d: %s", w.Code, w.Body)
+	}
 	check(t, s.DB.Exec(t.Context(), "DROP TABLE target_log"))
 	if w := visitWith(mux, admin, "search?q="+key, ""); w.Code != http.StatusServiceUnavailable || strings.Contains(w.Body.String(), key) {
 		t.Errorf("a search that failed gave %d: %s", w.Code, w.Body)

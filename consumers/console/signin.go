@@ -59,7 +59,7 @@ func (c *console) signedIn(needs auth.Role, next func(http.ResponseWriter, *http
 		}
 		back := root
 		if r.Method == http.MethodGet {
-			back = r.URL.RequestURI()
+			back = withoutSearchTerms(*r.URL)
 		} else if r.Pattern == triageRoute || r.Pattern == triageAllRoute {
 			back = c.keepDraft(w, r)
 			problem = cmp.Or(problem, "Sign in again") + ". Nothing was saved, and any note is kept for you"
@@ -71,6 +71,18 @@ func (c *console) signedIn(needs auth.Role, next func(http.ResponseWriter, *http
 		text := "this needs the role " + string(needs) + ", and you have " + string(who.Role)
 		c.render(w, http.StatusForbidden, page{template: "problem", Title: "Forbidden", Data: text, Who: who})
 	})
+}
+
+// withoutSearchTerms keeps what may be a pasted secret out of the sign-in page, and from the identity provider.
+func withoutSearchTerms(address url.URL) string {
+	if address.Path == root+"search" {
+		query := address.Query()
+		query.Del("q")
+		query.Del("value")
+		query.Del("text")
+		address.RawQuery = query.Encode()
+	}
+	return address.RequestURI()
 }
 
 func (c *console) askToSignIn(w http.ResponseWriter, status int, next, problem string) {
