@@ -39,21 +39,17 @@ func (c *console) list(r *http.Request, who auth.Token, shown page, fixed url.Va
 	return shown, view, err
 }
 
-// with returns the address of the list's first page with one parameter changed, or left out if the value is empty.
-func (v *listView) with(name, value string) string {
-	query := maps.Clone(v.Filter)
-	query.Del("after")
-	query.Del("before")
-	query.Set(name, value)
-	maps.DeleteFunc(query, func(name string, _ []string) bool { return query.Get(name) == "" })
-	return v.path + "?" + query.Encode()
-}
+func (v *listView) with(name, value string) string { return listAddress(v.path, v.Filter, name, value) }
 
-func (v *listView) First() int     { return v.Offset + 1 }
-func (v *listView) Last() int      { return v.Offset + len(v.Incidents) }
-func (v *listView) Newest() string { return v.with("after", "") }
-func (v *listView) Newer() string  { return v.with("before", v.Previous) }
-func (v *listView) Older() string  { return v.with("after", v.Next) }
+func (v *listView) Pager() pager {
+	p := cursorPager(v.path, v.Filter, v.Next)
+	if v.Previous != "" {
+		p.Previous = v.with("before", v.Previous)
+	} else if len(v.Incidents) > 0 {
+		p.First = ""
+	}
+	return p.counted(v.Offset, len(v.Incidents), v.Total)
+}
 
 // widening is a link to the same list with one filter less.
 type widening struct{ Text, Address string }
@@ -83,14 +79,6 @@ func (v *listView) Sessions() string {
 		}
 	}
 	return root + "search?" + query.Encode()
-}
-
-// olderPage returns the address of a list's next page, if it has one.
-func olderPage(r *http.Request, filter url.Values, next string) string {
-	if next == "" {
-		return ""
-	}
-	return (&listView{Filter: filter, path: r.URL.Path}).with("after", next)
 }
 
 func (c *console) incidents(r *http.Request, who auth.Token) (page, error) {

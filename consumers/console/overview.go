@@ -41,7 +41,7 @@ type shareView struct {
 func (overviewView) Share(field string, share desk.Share) shareView {
 	list := listView{Filter: desk.SummaryFilter("shares"), path: root + "incidents"}
 	list.Filter.Set(field, share.Name)
-	return shareView{share, list.Newest(), list.with("state", string(incident.FalsePositive))}
+	return shareView{share, list.with("after", ""), list.with("state", string(incident.FalsePositive))}
 }
 
 // bar is one hour of the overview's chart, in pixels. X is in percent, so that all hours fit any width.
