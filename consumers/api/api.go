@@ -3,6 +3,7 @@ package api
 
 import (
 	"context"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,9 @@ import (
 	"github.com/chainwatch/chainwatch/internal/desk"
 	"github.com/chainwatch/chainwatch/internal/incident"
 )
+
+//go:embed openapi.yaml
+var openAPI string
 
 const maxBody = 64 << 10
 
@@ -38,7 +42,7 @@ func Mount(mux *http.ServeMux, d *desk.Desk, tokens *auth.Tokens, log zerolog.Lo
 	}
 	mux.HandleFunc("GET /v1/openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
 		setType(w, "application/yaml")
-		_, _ = io.WriteString(w, openAPI())
+		_, _ = io.WriteString(w, openAPI)
 	})
 }
 

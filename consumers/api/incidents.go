@@ -32,6 +32,9 @@ func (s *server) incidentRoutes() []route {
 			}
 			return s.desk.Triage(r.Context(), who, r.PathValue("id"), decision)
 		})},
+		{"GET /v1/incidents/{id}/members", auth.View, s.answer(func(r *http.Request, who auth.Token) (any, error) {
+			return s.desk.Members(r.Context(), who, r.PathValue("id"), r.URL.Query())
+		})},
 		{"GET /v1/labels", auth.Read, s.answer(func(r *http.Request, who auth.Token) (any, error) {
 			labels, err := s.desk.Labels(r.Context(), who, r.FormValue("tenant"))
 			return map[string]any{"labels": labels}, err

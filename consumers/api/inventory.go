@@ -16,8 +16,5 @@ func (s *server) inventoryRoutes() []route {
 		{"GET /v1/inventory/profile", auth.View, s.answer(func(r *http.Request, who auth.Token) (any, error) {
 			return s.desk.Profile(r.Context(), who, r.URL.Query())
 		})},
-		{"GET /v1/incidents/{id}/members", auth.View, s.answer(func(r *http.Request, who auth.Token) (any, error) {
-			return s.desk.Members(r.Context(), who, r.PathValue("id"), r.URL.Query())
-		})},
 	}
 }

@@ -72,6 +72,419 @@ paths:
           content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Alert"}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/incidents:
+    get:
+      operationId: listIncidents
+      summary: List incidents, newest first, each with only its leading alert
+      parameters:
+        - $ref: "#/components/parameters/AnyTenant"
+        - name: state
+          in: query
+          description: "`active` is open or acknowledged, and above info unless `review` or `severity` is given."
+          schema: {enum: [active, open, acknowledged, true_positive, false_positive, suppressed, all], default: all}
+        - {name: severity, in: query, description: "`info`, `warning` or `critical`, or several with commas between.", schema: {type: string}}
+        - {name: rule, in: query, description: The rule of any of its alerts., schema: {type: string}}
+        - {name: agent, in: query, schema: {type: string}}
+        - {name: server, in: query, description: The server of the leading alert., schema: {type: string}}
+        - {name: session, in: query, schema: {type: string}}
+        - {name: search, in: query, description: "Text in the id, the names, any alert or a note, in any case. At most 4,096 bytes.", schema: {type: string}}
+        - {name: review, in: query, description: "With `state=active`, the review queue.", schema: {type: boolean}}
+        - {name: campaign, in: query, description: Incidents that span the fleet., schema: {type: boolean}}
+        - {name: since, in: query, description: "Those with an alert since this time, or in this span back from now.", schema: {type: string, examples: [24h, "2026-06-01T12:00:00Z"]}}
+        - {name: until, in: query, description: "Those that opened before this time, or longer ago than this span.", schema: {type: string}}
+        - {name: alerts, in: query, description: "`kept` gives each incident's 10 most telling alerts.", schema: {enum: [leading, kept], default: leading}}
+        - {name: before, in: query, description: The `previous` of the page after., schema: {$ref: "#/components/schemas/IncidentID"}}
+        - {name: after, in: query, description: The `next` of the page before., schema: {$ref: "#/components/schemas/IncidentID"}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [incidents, total, offset]
+                properties:
+                  incidents: {type: array, items: {$ref: "#/components/schemas/Incident"}}
+                  total: {type: integer, description: Counts the whole list.}
+                  offset: {type: integer, description: Counts the incidents before this page.}
+                  next: {$ref: "#/components/schemas/IncidentID"}
+                  previous: {$ref: "#/components/schemas/IncidentID"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/incidents/suggestions:
+    get:
+      operationId: suggestIncidentFilters
+      summary: List the rules, agents and servers that most incidents have, up to 200 of each
+      parameters: [{$ref: "#/components/parameters/AnyTenant"}]
+      responses:
+        "200":
+          description: The names.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [rules, agents, servers]
+                properties:
+                  rules: {$ref: "#/components/schemas/Texts"}
+                  agents: {$ref: "#/components/schemas/Texts"}
+                  servers: {$ref: "#/components/schemas/Texts"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/incidents/triage:
+    post:
+      operationId: triageIncidents
+      summary: Set the state of many incidents, or add a note to them
+      description: Needs the role triage or admin. Each incident is changed or refused by itself.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [incidents]
+              additionalProperties: false
+              properties:
+                incidents:
+                  type: array
+                  minItems: 1
+                  maxItems: 500
+                  items:
+                    type: object
+                    required: [id]
+                    properties: {id: {type: string}, revision: {$ref: "#/components/schemas/SeenRevision"}}
+                state: {$ref: "#/components/schemas/NewState"}
+                note: {$ref: "#/components/schemas/Note"}
+      responses:
+        "200":
+          description: What became of each, in the order asked. The incidents have only their leading alert.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [applied, refused]
+                properties:
+                  applied: {type: array, items: {$ref: "#/components/schemas/Incident"}}
+                  refused:
+                    type: array
+                    items:
+                      type: object
+                      required: [id, status, error]
+                      properties:
+                        id: {type: string}
+                        status: {type: integer, description: "What a request for this incident alone would have got. With 409 come `news` and `incident`."}
+                        error: {type: string}
+                        news: {$ref: "#/components/schemas/Texts"}
+                        incident: {$ref: "#/components/schemas/Incident"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/incidents/{id}:
+    get:
+      operationId: getIncident
+      summary: Read an incident
+      parameters: [{$ref: "#/components/parameters/Incident"}]
+      responses:
+        "200":
+          description: The incident.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Incident"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/incidents/{id}/triage:
+    post:
+      operationId: triageIncident
+      summary: Set an incident's state or add a note, in the name of the token
+      description: Needs the role triage or admin.
+      parameters: [{$ref: "#/components/parameters/Incident"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                state: {$ref: "#/components/schemas/NewState"}
+                note: {$ref: "#/components/schemas/Note"}
+                revision: {$ref: "#/components/schemas/SeenRevision"}
+      responses:
+        "200":
+          description: The changed incident.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Incident"}}}
+        "409":
+          description: The revision is stale, and nothing was changed.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [error, news, incident]
+                properties:
+                  error: {type: string}
+                  news: {$ref: "#/components/schemas/Texts", description: "What has changed since, in sentences."}
+                  incident: {$ref: "#/components/schemas/Incident"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/incidents/{id}/members:
+    get:
+      operationId: listMembers
+      summary: List every session of an incident
+      parameters:
+        - $ref: "#/components/parameters/Incident"
+        - {name: after, in: query, description: The `next` of the page before., schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
+      responses:
+        "200":
+          description: Those that acted, then the others, each oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [members, total, acted]
+                properties:
+                  total: {type: integer}
+                  acted: {type: integer}
+                  members:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        session: {type: string}
+                        agent: {type: string}
+                        user: {type: string}
+                        host: {type: string}
+                        verified: {type: boolean, description: A token vouches for `user` and `host`.}
+                        time: {$ref: "#/components/schemas/Time"}
+                        acted: {type: boolean}
+                        held: {type: boolean, description: Suppressions held all its alerts in the incident.}
+                        event_id: {type: string, description: "The call by which it acted, or else the event of its first alert."}
+                  skipped: {type: integer, description: The sessions before this page.}
+                  next: {type: string, description: The `after` of the next page.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/summary:
+    get:
+      operationId: getSummary
+      summary: Count the incidents without a verdict, and the last 24 hours
+      parameters: [{$ref: "#/components/parameters/AnyTenant"}]
+      responses:
+        "200":
+          description: The counts.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [waiting, traffic, hours, rules, agents, filters]
+                properties:
+                  waiting:
+                    type: object
+                    properties: {critical: {type: integer}, warning: {type: integer}, review: {type: integer}, campaigns: {type: integer}}
+                  traffic:
+                    type: object
+                    properties: {agents: {type: integer}, sessions: {type: integer}, calls: {type: integer}}
+                  hours:
+                    type: array
+                    items:
+                      type: object
+                      properties: {start: {$ref: "#/components/schemas/Time"}, incidents: {type: integer}, critical: {type: integer}}
+                  rules: {$ref: "#/components/schemas/Shares"}
+                  agents: {$ref: "#/components/schemas/Shares"}
+                  filters:
+                    type: object
+                    description: >-
+                      The query strings of /v1/incidents that were counted: one for each field of `waiting`,
+                      and `shares`, to which a `rule` or an `agent` is added.
+                    additionalProperties: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/suppressions:
+    get:
+      operationId: listSuppressions
+      summary: List suppressions, also those that ended in the last 90 days
+      parameters: [{$ref: "#/components/parameters/AnyTenant"}]
+      responses:
+        "200":
+          description: The one that ends last comes first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Suppressions"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: addSuppression
+      summary: Keep the alerts that equal every given field from being delivered
+      description: >-
+        Needs the role admin, and at least one field to match. One with an unknown rule is saved with a `problem`, and is not in force until the rule exists.
+        Stray white space is trimmed, and a tool such as
+        mail/send_email is read as server and tool. If an equal suppression is in force, that one is returned, and extended if `for` reaches further.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [reason, for]
+              additionalProperties: false
+              properties:
+                tenant: {type: string, description: For the first admin token. `default` when absent.}
+                rule: {type: string}
+                agent: {type: string}
+                server: {type: string}
+                tool: {type: string}
+                value: {type: string}
+                destinations: {type: string, description: "All that the call may reach, parted by commas."}
+                reason: {type: string, description: "At most 2,000 bytes."}
+                for: {$ref: "#/components/schemas/Span", description: At most 366d.}
+      responses:
+        "200":
+          description: The suppression.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Suppression"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/suppressions/preview:
+    post:
+      operationId: previewSuppressions
+      summary: Say what a draft would save, and which alerts of the last 30 days that would have held
+      description: Needs the role admin. It changes nothing, needs no reason, and answers while ClickHouse is away.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SuppressionDraft"}}}
+      responses:
+        "200":
+          description: The preview.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SuppressionPreview"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/suppressions/batch:
+    post:
+      operationId: addSuppressions
+      summary: Save a draft, such as one for all alerts of an incident
+      description: Needs the role admin. If one of its suppressions is refused, none is saved.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SuppressionDraft"}}}
+      responses:
+        "200":
+          description: The suppressions, which are now in force.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Suppressions"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/suppressions/end:
+    post:
+      operationId: endSuppressions
+      summary: End several suppressions now
+      description: Needs the role admin, and one of the two fields. If an id is unknown, none is ended.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                ids: {type: array, items: {type: string}}
+                like: {type: string, description: "An incident. The suppressions end that were copied from it, or from another and hold its alerts."}
+      responses:
+        "200":
+          description: The ended suppressions.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Suppressions"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/suppressions/{id}:
+    delete:
+      operationId: endSuppression
+      summary: End a suppression now
+      description: Needs the role admin.
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The ended suppression.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Suppression"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions:
+    get:
+      operationId: searchSessions
+      summary: Find sessions, the latest match first
+      description: >-
+        A session must match each of `q`, `value` and `text`. The other parameters narrow the events that can match.
+        A secret in any of them is replaced by its marker. The role triage may give neither `value`, `text` nor `effect`, and its `q` finds only names and ids.
+      parameters:
+        - $ref: "#/components/parameters/AnyTenant"
+        - {name: q, in: query, description: "A value, a text, a name, or the id of a session, alert, incident or block.", schema: {type: string, maxLength: 8192}}
+        - {name: value, in: query, description: "A destination, path or secret, or an alert's value.", schema: {type: string, maxLength: 8192}}
+        - {name: text, in: query, description: "Text in any content, in any case.", schema: {type: string, maxLength: 8192}}
+        - {name: session, in: query, schema: {type: string}}
+        - {name: agent, in: query, schema: {type: string}}
+        - {name: user, in: query, schema: {type: string}}
+        - {name: host, in: query, description: The machine that the agent ran on., schema: {type: string}}
+        - {name: server, in: query, schema: {type: string}}
+        - {name: tool, in: query, schema: {type: string}}
+        - {name: effect, in: query, schema: {$ref: "#/components/schemas/Effect"}}
+        - {name: since, in: query, description: "When events were received: RFC 3339, or a span back from now.", schema: {type: string}}
+        - {name: until, in: query, schema: {type: string}}
+        - {name: after, in: query, description: The `next` of the page before., schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
+      responses:
+        "200":
+          description: One page. It may be short or empty and still have a `next`, if the search paused to answer in time.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sessions, notes]
+                properties:
+                  sessions: {type: array, items: {$ref: "#/components/schemas/FoundSession"}}
+                  next: {type: string}
+                  since: {$ref: "#/components/schemas/Time", description: "Without it, the search goes back to the oldest that is stored."}
+                  until: {$ref: "#/components/schemas/Time"}
+                  notes: {$ref: "#/components/schemas/Texts", description: "What was left out, in words."}
+                  unread: {enum: [q, value], description: The parameter for which not all content was read. Give its value as `text` to read all.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/session:
+    get:
+      operationId: getSession
+      summary: Read a session with its steps and alerts
+      description: >-
+        A row is a call with its result, or one other event. A page holds 200 rows or 32 MiB. Without page, event, call and call_id,
+        it gives the 1,000 events, within 32 MiB, that are nearest to the gravest alerts.
+      parameters:
+        - {$ref: "#/components/parameters/Session"}
+        - {$ref: "#/components/parameters/OneTenant"}
+        - {name: page, in: query, schema: {type: string}, description: "A page's number, from 1, or `alerts` for the 500 rows nearest to the gravest alerts."}
+        - {name: event, in: query, schema: {type: string}, description: "The page that holds the event of this id."}
+        - {name: call, in: query, schema: {type: integer, minimum: 1}, description: "The page that holds the call of this number, which is its step's index."}
+        - {name: call_id, in: query, schema: {type: string}, description: "The page that holds the first call of this id."}
+      responses:
+        "200":
+          description: The part of the session.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SessionPart"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/session/row:
+    get:
+      operationId: getSessionRow
+      summary: Read one call with its result, or one other event, with its encoded text decoded
+      parameters:
+        - {$ref: "#/components/parameters/Session"}
+        - {$ref: "#/components/parameters/OneTenant"}
+        - {name: event, in: query, schema: {type: string}, description: "The row of the event of this id."}
+        - {name: call, in: query, schema: {type: integer, minimum: 1}, description: "The row of the call of this number, which is its step's index."}
+        - {name: call_id, in: query, schema: {type: string}, description: "The row of the first call of this id."}
+      responses:
+        "200":
+          description: The session, with the events of this row alone.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SessionPart"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/session/events:
+    get:
+      operationId: getSessionEvents
+      summary: Read all events of a session
+      parameters: [{$ref: "#/components/parameters/Session"}, {$ref: "#/components/parameters/OneTenant"}]
+      responses:
+        "200":
+          description: One event a line, in order. An unknown session has none.
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Event"}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/labels:
     get:
       operationId: listLabels
@@ -202,43 +615,6 @@ paths:
                   skipped: {type: integer, description: The sessions before this page.}
                   next: {type: string, description: The `after` of the next page.}
                   partial: {type: string, description: What the answer lacks.}
-        default: {$ref: "#/components/responses/Error"}
-
-  /v1/incidents/{id}/members:
-    get:
-      operationId: listMembers
-      summary: List every session of an incident
-      parameters:
-        - $ref: "#/components/parameters/Incident"
-        - {name: after, in: query, description: The `next` of the page before., schema: {type: string}}
-        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
-      responses:
-        "200":
-          description: Those that acted, then the others, each oldest first.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [members, total, acted]
-                properties:
-                  total: {type: integer}
-                  acted: {type: integer}
-                  members:
-                    type: array
-                    items:
-                      type: object
-                      properties:
-                        session: {type: string}
-                        agent: {type: string}
-                        user: {type: string}
-                        host: {type: string}
-                        verified: {type: boolean, description: A token vouches for `user` and `host`.}
-                        time: {$ref: "#/components/schemas/Time"}
-                        acted: {type: boolean}
-                        held: {type: boolean, description: Suppressions held all its alerts in the incident.}
-                        event_id: {type: string, description: "The call by which it acted, or else the event of its first alert."}
-                  skipped: {type: integer, description: The sessions before this page.}
-                  next: {type: string, description: The `after` of the next page.}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/policy:
@@ -694,6 +1070,262 @@ components:
               reason: {type: string}
               alerts: {type: array, items: {$ref: "#/components/schemas/Alert"}}
         error: {type: string}
+    Incident:
+      type: object
+      required: [v, id, tenant, revision, state, severity, title, summary, sessions, session_count, rules, opened, updated, alerts, alert_count, held_count]
+      properties:
+        v: {const: 1}
+        id: {$ref: "#/components/schemas/IncidentID"}
+        tenant: {type: string}
+        revision: {type: integer, description: Grows by one with every change.}
+        state: {$ref: "#/components/schemas/State"}
+        severity: {$ref: "#/components/schemas/Severity"}
+        title: {type: string}
+        summary: {type: string}
+        agent: {type: string}
+        group: {type: string, description: Set on a campaign or a tool definition.}
+        sessions: {$ref: "#/components/schemas/Texts", description: The first 200.}
+        session_count: {type: integer}
+        sources: {$ref: "#/components/schemas/Texts", description: "On a campaign, the first 20 servers and tools through which it came."}
+        source_count: {type: integer}
+        rules:
+          type: object
+          description: The highest severity of each rule, among the alerts that were not held.
+          additionalProperties: {$ref: "#/components/schemas/Severity"}
+        references: {$ref: "#/components/schemas/Texts"}
+        review: {type: boolean}
+        opened: {$ref: "#/components/schemas/Time"}
+        updated: {$ref: "#/components/schemas/Time"}
+        alerts: {type: array, description: "The 10 most telling, the leading one first.", items: {$ref: "#/components/schemas/Alert"}}
+        alert_count: {type: integer}
+        held_count: {type: integer}
+        kind_count: {type: integer, description: Counts the alerts that are not more of the same.}
+        history: {type: array, description: "The last 50 decisions, oldest first.", items: {$ref: "#/components/schemas/Triage"}}
+        notes: {type: array, description: "The last 50 notes that were added alone, oldest first. They have no state.", items: {$ref: "#/components/schemas/Triage"}}
+    Triage:
+      type: object
+      required: [id, incident, by, at]
+      properties:
+        id: {type: string}
+        incident: {$ref: "#/components/schemas/IncidentID"}
+        state: {$ref: "#/components/schemas/State"}
+        by: {type: string}
+        at: {$ref: "#/components/schemas/Time"}
+        note: {type: string}
+    NewState: {enum: [open, acknowledged, true_positive, false_positive], description: "Without one, the note is added alone."}
+    Note: {type: string, maxLength: 2000}
+    SeenRevision: {type: integer, minimum: 1, description: "The revision that was seen. If it is stale, the request is refused. Without one, nothing is checked."}
+    Shares:
+      type: array
+      items:
+        type: object
+        properties: {name: {type: string}, incidents: {type: integer}, false_positive: {type: integer}}
+    Suppression:
+      type: object
+      required: [v, id, tenant, reason, by, created, expires]
+      properties:
+        v: {const: 1}
+        id: {type: string}
+        tenant: {type: string}
+        rule: {type: string}
+        agent: {type: string}
+        server: {type: string}
+        tool: {type: string}
+        value: {type: string}
+        destinations: {type: string, description: "All that the call may reach, parted by commas."}
+        like: {type: string, description: The incident from which it was copied.}
+        attack: {type: string, description: "Set for the copy of a critical alert, which also holds hits of that attack's indicators."}
+        sole: {type: boolean, description: A value that is a destination excuses no other in the same call.}
+        in_force: {type: boolean, description: "In the list, and once added. False if it has ended, or has a `problem`."}
+        problem: {type: string, description: Beside `in_force`. Why it can never match.}
+        held: {type: integer, description: "In the list, unless ClickHouse is away. The stored alerts that it has held."}
+        change: {enum: [create, extend, none], description: In a preview. What saving would do.}
+        warning: {type: string, description: In a preview. Says that it holds more or less than one would expect.}
+        reason: {type: string}
+        by: {type: string}
+        created: {$ref: "#/components/schemas/Time"}
+        expires: {$ref: "#/components/schemas/Time"}
+        ended_by: {type: string, description: Who ended it early. `expires` then says when.}
+    Suppressions:
+      type: object
+      required: [suppressions]
+      properties:
+        suppressions: {type: array, items: {$ref: "#/components/schemas/Suppression"}}
+    SuppressionDraft:
+      type: object
+      description: Has either `like`, or the fields to match.
+      required: [for]
+      additionalProperties: false
+      properties:
+        tenant: {type: string, description: For the first admin token. `default` when absent.}
+        rule: {type: string}
+        agent: {type: string}
+        server: {type: string}
+        tool: {type: string}
+        value: {type: string}
+        destinations: {type: string}
+        like: {type: string, description: An incident. Each different alert that it keeps is copied.}
+        alerts: {type: array, items: {type: string}, description: "With `like`, the ids of the alerts to copy. All when absent."}
+        any_agent: {type: boolean, description: "With `like`, leaves out the agent."}
+        any_value: {type: boolean, description: "With `like`, leaves out the value and the destinations."}
+        reason: {type: string, description: "At most 2,000 bytes. Needed to save."}
+        for: {$ref: "#/components/schemas/Span", description: At most 366d.}
+        digest: {type: string, description: That of a preview. The draft is refused if it now comes to other matches.}
+    SuppressionPreview:
+      type: object
+      required: [suppressions, digest]
+      properties:
+        suppressions: {type: array, items: {$ref: "#/components/schemas/Suppression"}}
+        digest: {type: string}
+        unavailable: {type: string, description: Why there is no `matched`.}
+        matched:
+          type: object
+          required: [since, cut, alerts, criticals, sessions, incidents, true_positives, values, examples]
+          properties:
+            since: {$ref: "#/components/schemas/Time"}
+            cut: {type: boolean, description: "Only the latest 10,000 alerts with the given names were read, and `since` is later."}
+            alerts: {type: integer}
+            criticals: {type: integer}
+            sessions: {type: integer}
+            incidents: {type: integer}
+            true_positives: {type: integer, description: The incidents with that verdict.}
+            values: {type: integer, description: "The different values, each with its destinations."}
+            examples:
+              type: array
+              maxItems: 10
+              items:
+                type: object
+                required: [rule, severity, session, received]
+                properties:
+                  rule: {type: string}
+                  agent: {type: string}
+                  server: {type: string}
+                  tool: {type: string}
+                  value: {type: string}
+                  destinations: {type: string}
+                  severity: {type: string}
+                  session: {type: string}
+                  received: {$ref: "#/components/schemas/Time"}
+                  incident: {type: string}
+                  state: {type: string}
+    Effect: {enum: [read, write, delete, execute, network, send, configure]}
+    FoundSession:
+      type: object
+      required: [tenant, session, first, last, calls, matches, match_count, alert_count, incidents, incident_count]
+      properties:
+        tenant: {type: string}
+        session: {type: string}
+        agent: {type: string}
+        user: {type: string}
+        host: {type: string}
+        first: {$ref: "#/components/schemas/Time"}
+        last: {$ref: "#/components/schemas/Time"}
+        calls: {type: integer}
+        match_count: {type: integer}
+        matches:
+          type: array
+          description: The first five for each of `q`, `value` and `text`. One without an `event_id` is the session as a whole.
+          items:
+            type: object
+            required: [time]
+            properties:
+              event_id: {type: string}
+              time: {$ref: "#/components/schemas/Time"}
+              kind: {type: string}
+              server: {type: string}
+              tool: {type: string}
+              effect: {$ref: "#/components/schemas/Effect"}
+              field: {enum: [destination, path, secret, evidence, alert, block, incident, session, agent, user, host, server, tool, text, args, result, tools, instructions]}
+              value: {type: string, description: What matched.}
+              excerpt: {type: string, description: "The content around it, as it is stored."}
+              link: {type: string, description: The path of the event's row in the console.}
+        alert_count: {type: integer}
+        alert:
+          type: object
+          description: The gravest.
+          properties:
+            id: {type: string}
+            event_id: {type: string}
+            rule: {type: string}
+            severity: {$ref: "#/components/schemas/Severity"}
+            title: {type: string}
+        incident_count: {type: integer}
+        incidents:
+          type: array
+          description: The ten gravest.
+          items:
+            type: object
+            properties:
+              id: {$ref: "#/components/schemas/IncidentID"}
+              severity: {$ref: "#/components/schemas/Severity"}
+              state: {$ref: "#/components/schemas/State"}
+              title: {type: string}
+    SessionPart:
+      type: object
+      required: [tenant, session, events, steps, alerts, totals]
+      properties:
+        tenant: {type: string}
+        session: {type: string}
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
+        alerts:
+          type: array
+          description: The session's 1,000 gravest. A page or a row also has up to 1,000 more that fired in it.
+          items: {$ref: "#/components/schemas/Alert"}
+        omitted: {type: integer, description: How many events were left out.}
+        unjudged: {type: integer, description: How many events are dead letters or still wait for a worker.}
+        rows:
+          type: array
+          items:
+            type: object
+            required: [number, events]
+            properties:
+              number: {type: integer, description: Counts the session's rows from 1.}
+              events: {type: array, items: {type: integer}, description: "Positions in `events`, from 0."}
+              step: {$ref: "#/components/schemas/Step"}
+              repeat: {type: boolean, description: "A second emitter's report of a call or a result."}
+        totals:
+          type: object
+          description: Of the whole session.
+          required: [rows, events, calls, alerts, critical, warning]
+          properties:
+            rows: {type: integer}
+            events: {type: integer}
+            calls: {type: integer}
+            alerts: {type: integer, description: Includes info and shadow alerts.}
+            critical: {type: integer}
+            warning: {type: integer}
+            first: {type: string, format: date-time}
+            last: {type: string, format: date-time}
+        page: {type: integer, description: "The page that this is, or that holds this row."}
+        pages: {type: integer}
+        at: {type: integer, description: The number of the row that was asked for.}
+        decoded:
+          type: array
+          description: Only of one row. Secrets in the decoded text are masked.
+          items:
+            type: object
+            required: [event, encoding, original, text]
+            properties:
+              event: {type: string}
+              encoding: {type: string, description: "Layers are joined by +, outermost first."}
+              original: {type: string, description: The first 200 bytes of the encoded text.}
+              text: {type: string}
+        undecoded: {type: boolean, description: "There is more encoded text than `decoded` has room for."}
+    Step:
+      type: object
+      required: [index, call_id, tool, category, stage]
+      properties:
+        index: {type: integer}
+        call_id: {type: string}
+        server: {type: string}
+        tool: {type: string}
+        summary: {type: string}
+        category: {type: string}
+        stage: {type: integer, description: From 1 (reconnaissance) to 6 (exfiltration).}
+        confidence: {type: number}
+        features: {type: array, items: {type: number}}
+        final: {type: boolean}
     Policy:
       type: object
       required: [tenant, by, changed, tokens]

@@ -19,7 +19,7 @@ type spec struct {
 func loadSpec(t *testing.T) *spec {
 	t.Helper()
 	var document map[string]any
-	if err := yaml.Unmarshal([]byte(openAPI()), &document); err != nil {
+	if err := yaml.Unmarshal([]byte(openAPI), &document); err != nil {
 		t.Fatal(err)
 	}
 	s := &spec{map[string]bool{}, jsonschema.NewCompiler()}

@@ -19,7 +19,7 @@ func (c *console) mountSearch(routes *http.ServeMux) {
 // searchView is the data of the page.
 type searchView struct {
 	desk.SearchPage
-	Older string
+	Pager pager
 }
 
 func (c *console) search(w http.ResponseWriter, r *http.Request, who auth.Token) {
@@ -36,7 +36,7 @@ func (c *console) search(w http.ResponseWriter, r *http.Request, who auth.Token)
 			return
 		}
 	}
-	c.render(w, http.StatusOK, page{template: "search", Title: "Search", Section: "search", Who: who, Data: searchView{found, olderPage(r, found.Filter, found.Next)}})
+	c.render(w, http.StatusOK, page{template: "search", Title: "Search", Section: "search", Who: who, Data: searchView{found, cursorPager(r.URL.Path, found.Filter, found.Next)}})
 }
 
 // Effects lists the choices of the form.
