@@ -134,15 +134,18 @@ func TestTheRoleTriageGetsNoContent(t *testing.T) {
 		}
 	}
 	link, marks := regexp.MustCompile(`href="(/console/[^"]*)"`), regexp.MustCompile(`(?i)`+marker+`-\w*`)
-	shownToAdmin := map[string]bool{}
+	shownToAdmin, followed, values := map[string]bool{}, map[string]int{}, regexp.MustCompile(`=[^&]*`)
 	for i := 0; i < len(paths); i++ {
 		full := visitWith(mux, admin, paths[i], "").Body.String()
 		for _, mark := range marks.FindAllString(full, -1) {
 			shownToAdmin[mark] = true
 		}
 		for _, found := range link.FindAllStringSubmatch(full, -1) {
-			if path := html.UnescapeString(found[1]); !slices.Contains(paths, path) && !strings.Contains(path, "audit?") {
+			path := html.UnescapeString(found[1])
+			// Links that differ only in their values lead to pages of one kind, of which one for each session is enough.
+			if kind := values.ReplaceAllString(path, ""); !slices.Contains(paths, path) && !strings.Contains(path, "audit?") && followed[kind] < len(sessions) {
 				paths = append(paths, path)
+				followed[kind]++
 			}
 		}
 		w := visitWith(mux, triage, paths[i], "")

@@ -69,7 +69,7 @@ func TestALargeSessionIsShownInBoundedMemory(t *testing.T) {
 			t.Fatalf("%d: %s", w.Code, page)
 		}
 	})
-	if cost > 16*32<<20 || !bytes.Contains(page, []byte("Page 1 of 6")) || !bytes.Contains(page, []byte("have not seen 1200")) {
+	if cost > 16*32<<20 || !bytes.Contains(page, []byte(`Page 1 of <b class="total">6<`)) || !bytes.Contains(page, []byte("have not seen 1200")) {
 		t.Errorf("%d MB allocated, or the page does not say what it leaves out", cost>>20)
 	}
 }
